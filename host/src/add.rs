@@ -78,7 +78,7 @@ impl Device {
             None => "add is bound by memory, which wide accesses use best",
         };
         let settings = format!("{} threads a block", launches[0].block[0]);
-        Ok(Choice { kernel: kernel.name, reason, settings, scratch_bytes: 0, fallback_flag: None })
+        Ok(Choice { kernel: kernel.name, reason, settings, scratch_bytes: 0 })
     }
 
     /// Without an `a`, adds to `c`.

@@ -53,8 +53,7 @@ pub(crate) fn choose(gemm: &Gemm, options: &Options<'_>, hardware: &Hardware) ->
         count => format!("{}; in {count} parts of {m}×{n}×{k}", plan.settings()),
     };
     let (kernel, reason) = (plan.rung.name, plan.reason);
-    let (scratch_bytes, fallback_flag) = (plan.scratch_bytes(), plan.fallback_flag());
-    Ok(Choice { kernel, reason, settings, scratch_bytes, fallback_flag })
+    Ok(Choice { kernel, reason, settings, scratch_bytes: plan.scratch_bytes() })
 }
 
 /// The scratch that the product takes where there is plenty.

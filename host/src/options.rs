@@ -106,14 +106,7 @@ impl<'a> Options<'a> {
             })
         };
         let available = match self.workspace {
-            Some((address, 1..))
-                if address == 0 || !address.is_multiple_of(WORKSPACE_ALIGNMENT) =>
-            {
-                return Err(invalid!(
-                    "the workspace ({address:#x}) is null or not aligned to {WORKSPACE_ALIGNMENT} bytes"
-                ));
-            }
-            Some((_, bytes)) => bytes,
+            Some((address, bytes)) => check_workspace(address, bytes).map(|()| bytes)?,
             None => self.memory_cap.unwrap_or(u64::MAX),
         };
         Ok(plan::Request {
@@ -123,6 +116,15 @@ impl<'a> Options<'a> {
             scratch_limit: available.min(MOST_SCRATCH_BYTES),
         })
     }
+}
+
+pub(crate) fn check_workspace(address: u64, bytes: u64) -> Result<()> {
+    if bytes > 0 && (address == 0 || !address.is_multiple_of(WORKSPACE_ALIGNMENT)) {
+        return Err(invalid!(
+            "the workspace ({address:#x}) is null or not aligned to {WORKSPACE_ALIGNMENT} bytes"
+        ));
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Options<'_> {

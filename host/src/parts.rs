@@ -65,6 +65,20 @@ impl Parts {
         sides.map(|(side, part)| if side == part { 1 } else { side.div_ceil(part) }).product()
     }
 
+    /// The plan of each part, in order. None takes more scratch than the first.
+    pub fn into_plans(
+        self,
+        request: &Request,
+        hardware: &Hardware,
+    ) -> Result<Vec<Plan>, PlanError> {
+        if self.count() == 1 {
+            return Ok(vec![self.first]);
+        }
+        let request = Request { scratch_limit: self.first.scratch_bytes(), ..*request };
+        let later = self.iter().skip(1).map(|it| chooser::recent::choose(&it, &request, hardware));
+        std::iter::once(Ok(self.first.clone())).chain(later).collect()
+    }
+
     /// Each part, in the order to run them. No size may be zero.
     pub fn iter(&self) -> impl Iterator<Item = Gemm> {
         let (whole, [m, n, k]) = (self.whole, self.size);

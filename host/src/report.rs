@@ -43,10 +43,6 @@ pub struct Choice {
     pub settings: String,
     /// The device memory that it needs beyond the operands.
     pub scratch_bytes: u64,
-    /// For a guarded kernel, the offset in a [workspace](crate::Options::workspace) of a `u32` that
-    /// ends up non-zero if the product, or its last part, [fell back](Report::fell_back). Copying
-    /// it out on the same stream needs no wait.
-    pub fallback_flag: Option<u64>,
 }
 
 impl Report {

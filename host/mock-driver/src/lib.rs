@@ -130,7 +130,34 @@ export! { driver;
         driver.graphs.insert(handle, work);
         handle
     }
+    fn cuGraphCreate(graph: *mut Handle, flags: u32) => graph {
+        driver.create(Object::Draft(Draft::default()))?
+    }
+    fn cuGraphDestroy(graph: Handle) { driver.destroy(graph)? }
+    fn cuGraphAddKernelNode(
+        node: *mut usize, graph: Handle, after: usize, count: usize, kernel: *const KernelNode
+    ) => node {
+        let KernelNode { function, geometry, args } = kernel.read();
+        let work = launch(driver, function, geometry, args)?;
+        driver.draft(graph)?.add(work)
+    }
+    fn cuGraphAddDependencies_v2(
+        graph: Handle, from: *const usize, to: *const usize, edge: *const [u8; 8], count: usize
+    ) {
+        let (1, [0, 0, 0, ..] | [1, 0, 1, ..]) = (count, *edge) else { return Err(INVALID_VALUE) };
+        driver.draft(graph)?.link(*from, *to)
+    }
+    fn cuGraphInstantiateWithFlags(ready: *mut Handle, graph: Handle, flags: u64) => ready {
+        driver.not_replayable()?;
+        let (work, handle) = (driver.draft(graph)?.chain()?, driver.create(Object::Graph)?);
+        driver.graphs.insert(handle, work);
+        handle
+    }
+    fn cuGraphExecDestroy(graph: Handle) { driver.destroy(graph).map(|()| driver.graphs.remove(&graph))? }
     fn cuGraphLaunch(graph: Handle, stream: Handle) {
+        if driver.captures.contains_key(&driver.stream(stream)?) {
+            return Err(NOT_WHILE_CAPTURING);
+        }
         // A graph keeps its allocations for the next replay.
         let mut work = driver.graphs[&graph].clone().into_iter().filter(|w| !matches!(w, Work::Free(_)));
         work.try_for_each(|work| driver.enqueue(stream, work))?
@@ -243,11 +270,11 @@ export! { driver;
         function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared_bytes: u32,
         stream: Handle, args: *const *const u8, extra: usize
     ) {
-        let config = Config { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, stream };
-        launch(driver, function, &config, args)?
+        let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes };
+        driver.enqueue(stream, launch(driver, function, geometry, args)?)?
     }
     fn cuLaunchKernelEx(config: *const Config, function: Handle, args: *const *const u8, extra: usize) {
-        launch(driver, function, &*config, args)?
+        driver.enqueue((*config).stream, launch(driver, function, (*config).geometry, args)?)?
     }
 
     fn mock_fail(name: *const c_char, code: i32) {
@@ -264,37 +291,50 @@ export! { driver;
     }
 }
 
-/// The start of `CUlaunchConfig`.
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct Config {
+struct Geometry {
     grid: [u32; 3],
     block: [u32; 3],
     shared_bytes: u32,
+}
+
+/// The start of `CUlaunchConfig`.
+#[repr(C)]
+struct Config {
+    geometry: Geometry,
     stream: Handle,
+}
+
+/// The start of `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+struct KernelNode {
+    function: Handle,
+    geometry: Geometry,
+    args: *const *const u8,
 }
 
 /// # Safety
 /// `args` points at a pointer to each of the kernel's arguments.
 unsafe fn launch(
-    driver: &mut Driver,
+    driver: &Driver,
     function: Handle,
-    config: &Config,
+    Geometry { grid, block, shared_bytes }: Geometry,
     args: *const *const u8,
-) -> Result {
+) -> Result<Work> {
     let function = driver.functions.get(&function).ok_or(INVALID_HANDLE)?;
     let Object::Module(module) = driver.object(function.module)? else {
         return Err(INVALID_HANDLE);
     };
-    if config.shared_bytes > function.shared_allowed || config.grid.contains(&0) {
+    if shared_bytes > function.shared_allowed || grid.contains(&0) {
         return Err(INVALID_VALUE);
     }
     let entry = module.entry(&function.name).map_err(|_| INVALID_HANDLE)?;
-    let mut launch = sim::Launch::new(&function.name, config.grid, config.block);
+    let mut launch = sim::Launch::new(&function.name, grid, block);
     for (index, parameter) in entry.parameters.iter().enumerate() {
         // SAFETY: the caller's promise.
         let bytes = unsafe { std::slice::from_raw_parts(*args.add(index), parameter.size) };
         launch = launch.argument(bytes);
     }
-    let work = Work::Launch(Arc::clone(module), launch.shared_bytes(config.shared_bytes));
-    driver.enqueue(config.stream, work)
+    Ok(Work::Launch(Arc::clone(module), launch.shared_bytes(shared_bytes)))
 }

@@ -1,7 +1,7 @@
 //! What the mock driver keeps, and the rules that it enforces.
 
 use crate::memory::{Allocation, Pool};
-use crate::work::{Mark, Queue, Work};
+use crate::work::{Draft, Mark, Queue, Work};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -55,6 +55,9 @@ pub enum Object {
     Module(Arc<sim::Module>),
     Stream,
     Event(Mark),
+    Draft(Draft),
+    /// Its work is in `Driver::graphs`.
+    Graph,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +97,13 @@ impl Driver {
     pub fn event(&self, handle: Handle) -> Result<Mark> {
         let Object::Event(mark) = self.object(handle)? else { return Err(INVALID_HANDLE) };
         Ok(*mark)
+    }
+
+    pub fn draft(&mut self, handle: Handle) -> Result<&mut Draft> {
+        let Some((_, Object::Draft(draft))) = self.objects.get_mut(&handle) else {
+            return Err(INVALID_HANDLE);
+        };
+        Ok(draft)
     }
 
     pub fn destroy(&mut self, handle: Handle) -> Result {

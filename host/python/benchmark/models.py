@@ -1,6 +1,8 @@
 """The work that run.py times. It is plain PyTorch, and knows nothing of Warpline."""
 
 import copy
+import itertools
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from pydoc_data.topics import topics
@@ -49,7 +51,7 @@ class Transformer(nn.Module):  # type: ignore[misc, unused-ignore]
         self.layers = nn.Sequential(*blocks, nn.LayerNorm(768))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.layers(x + self.places)
+        x = self.layers(x + self.places[: x.shape[1]])
         return x
 
 
@@ -89,7 +91,7 @@ def relu_network(width: int, batch_size: int) -> Work:
     return training(nn.Sequential(*layers, nn.Linear(width, 10)), batch, 200)
 
 
-def gpt(sequences: int = 16, context: int = 256) -> Work:
+def gpt(sequences: int, context: int) -> Work:
     """Six layers that learn the bytes of Python's own manual."""
     text = torch.tensor(list("".join(topics.values()).encode()), device="cuda")
     offsets = torch.arange(context + 1, device="cuda")
@@ -123,6 +125,23 @@ def vit(batch_size: int) -> Work:
         return result
 
     return Work(step, logits)
+
+
+def encoder() -> Work:
+    """Twelve layers with random weights, on one sequence of 128 to 384 tokens."""
+    model, x = Transformer(384, 12, False).cuda(), torch.randn(1, 384, 768, device="cuda")
+    lengths = itertools.cycle(random.Random(0).sample(range(128, 385), 257))
+
+    @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
+    def step() -> None:
+        model(x[:, : next(lengths)])
+
+    @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
+    def output(dtype: torch.dtype) -> Tensor:
+        result: Tensor = copy.deepcopy(model).to(dtype)(x.to(dtype))
+        return result
+
+    return Work(step, output)
 
 
 def cholesky(size: int = 16384, block: int = 1024) -> Work:

@@ -24,11 +24,13 @@ Call = Callable[[], object]
 # Each with the least that its ratio should be on an H200.
 MODELS: dict[str, tuple[Callable[[], models.Work], float | None]] = {
     "ReLU network 4096 wide, training step": (partial(models.relu_network, 4096, 4096), 2.2),
-    "GPT of 6 layers of 768, training step": (models.gpt, 1.6),
+    "GPT of 6 layers of 768, 16×256 tokens": (partial(models.gpt, 16, 256), 1.6),
+    "GPT of 6 layers of 768, 8×1024 tokens": (partial(models.gpt, 8, 1024), 1.6),
     "ViT-B forward, batch 64": (partial(models.vit, 64), 1.9),
     "ViT-B forward, batch 1": (partial(models.vit, 1), 0.95),
     "Blocked Cholesky of an RBF matrix, 16384": (models.cholesky, 1.4),
     "ReLU network 256 wide, training step": (partial(models.relu_network, 256, 128), None),
+    "Encoder forward, a new length each time": (models.encoder, None),
 }
 
 
@@ -85,9 +87,12 @@ def time_model(make: Callable[[], models.Work], target: float | None) -> Row:
         work.step()
     torch.cuda.synchronize()
     row["fell_back"] = warpline.torch.stats().fell_back or 0
-    count = max(3, round(0.03 / seconds))
-    ours, peer = (partial(by_the_wall, work.step, count, on) for on in (True, False))
-    return row | in_turn(ours, peer, rounds=7 if seconds > 0.01 else 31)
+    rounds = 15 if seconds > 0.01 else 101
+    queueing = (partial(by_the_wall, work.step, 1, on, wait=False) for on in (True, False))
+    row["host"] = in_turn(*queueing, rounds=rounds)
+    return row | in_turn(
+        *(partial(by_the_wall, work.step, 4, on) for on in (True, False)), rounds=rounds
+    )
 
 
 def time_host(side: int, ours: Callable[..., object], peer: Callable[..., object]) -> Row:
@@ -98,6 +103,17 @@ def time_host(side: int, ours: Callable[..., object], peer: Callable[..., object
         partial(by_the_wall, lambda: peer(a, a), 50, on=False, wait=False),
         rounds=31,
     )
+
+
+def time_host_at_new_addresses(side: int) -> Row:
+    """The same for `torch.mm`, where no product comes twice."""
+    memory, starts = torch.randn(side * side + 2**20, device="cuda"), range(0, 2**20, 256)
+    fresh = iter([memory[start:][: side * side].view(side, side) for start in starts])
+
+    def multiply(a: torch.Tensor, _: torch.Tensor) -> None:
+        torch.mm(a, next(fresh))
+
+    return time_host(side, multiply, multiply)
 
 
 def time_add(length: int, is_misaligned: bool) -> Row:
@@ -118,7 +134,9 @@ def comparisons() -> Iterator[tuple[str, str, Callable[[], Row]]]:
     for name, (make, target) in MODELS.items():
         yield "models", name, partial(time_model, make, target)
     yield "host", "`torch.mm` at 64³, declined", partial(time_host, 64, torch.mm, torch.mm)
-    yield "host", "`torch.mm` at 2048³, taken", partial(time_host, 2048, torch.mm, torch.mm)
+    for side in (256, 2048):
+        yield "host", f"`torch.mm` at {side}³, again", partial(time_host, side, torch.mm, torch.mm)
+        yield "host", f"`torch.mm` at {side}³, new", partial(time_host_at_new_addresses, side)
     yield "host", "`warpline.matmul` at 64³", partial(time_host, 64, warpline.matmul, torch.mm)
     for name, length in (("25,000,000", 25_000_000), ("2²⁸", 2**28)):
         yield "add", name, partial(time_add, length, False)

@@ -37,6 +37,8 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 #[pyfunction]
 fn release_memory(py: Python<'_>) -> PyResult<()> {
+    #[cfg(target_os = "linux")]
+    py.detach(torch::forget_products);
     py.detach(warpline::release_memory).map_err(exception)
 }
 

@@ -101,7 +101,8 @@ def test_what_is_declined_gives_pytorchs_own_bits(torch, normal):
     ours = work()
     with warpline.torch.enabled(False):
         assert all(map(torch.equal, ours, work()))
-    assert warpline.torch.stats() == warpline.torch.Stats(0, 3, {}, {"small": 1, "tf32": 2}, None)
+    stats = warpline.torch.stats()
+    assert (stats.warpline, stats.reasons) == (0, {"small": 1, "tf32": 2})
 
 
 def test_fallbacks_are_counted_with_no_wait(torch, normal):
@@ -121,6 +122,66 @@ def test_fallbacks_are_counted_with_no_wait(torch, normal):
         torch.mm(*hard)
     torch.cuda.synchronize()
     assert warpline.torch.stats().fell_back == 4
+
+
+@pytest.mark.parametrize("shape", [(SIDE, SIDE, SIDE), (197, 768, 3072), (32, 32, 65536)])
+def test_a_replayed_product_has_the_same_bits_and_no_wait(torch, normal, shape):
+    m, n, k = shape
+    scales = 2.0 ** torch.randint(-16, 17, (k,), device="cuda")
+    plain = normal(m, k), normal(k, n)
+    # The graph is built on the first pair. The others fall back, to TF32 and to FP64.
+    pairs = [plain, (plain[0] * scales, plain[1] / scales[:, None]), (plain[0] * 1e37, plain[1])]
+    expected = [x @ y for x, y in pairs]
+    a, b, c, results = normal(m, k), normal(k, n), normal(m, n), normal(9, m, n)
+    warpline.release_memory()
+    warpline.torch.stats(reset=True)
+    torch.cuda._sleep(500_000_000)
+    (awake := torch.cuda.Event()).record()
+    for index, result in enumerate(results):
+        x, y = pairs[index // 3]
+        result.copy_(torch.mm(a.copy_(x), b.copy_(y), out=c))
+    warpline.release_memory()
+    assert not awake.query()
+    assert warpline.torch.stats().replayed == 7
+    for index, result in enumerate(results):
+        assert torch.equal(result.view(torch.int32), expected[index // 3].view(torch.int32))
+
+
+def test_building_graphs_disturbs_no_other_thread(torch, normal):
+    a, outputs, x = normal(SIDE, SIDE), normal(40, SIDE, SIDE), normal(8)
+    expected = a @ a
+    torch.cuda.synchronize()
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def multiply(outputs):
+        with torch.cuda.stream(side):
+            for c in outputs:
+                for _ in range(3):
+                    torch.mm(a, a, out=c)
+
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(multiply, outputs[:20])
+        while not work.done():
+            torch.cuda.synchronize()
+        work.result()
+        # Unlike `torch.cuda.graph`, this leaves the other thread's scratch in PyTorch's cache.
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph.capture_begin()
+            x.zero_()
+            pool.submit(multiply, outputs[20:]).result()
+            graph.capture_end()
+    graph.replay()
+    torch.cuda.synchronize()
+    assert warpline.torch.stats().replayed == 40
+    assert (outputs == expected).all() and not x.any()
+
+
+def test_a_product_in_parts_is_replayed(torch, normal):
+    a, b, c = normal(100, SIDE, SIDE), normal(100, SIDE, SIDE), normal(100, SIDE, SIDE)
+    for _ in range(3):
+        torch.bmm(a.normal_(), b, out=c)
+    assert warpline.torch.stats().replayed == 1
+    assert error(c[::9], a[::9].double() @ b[::9].double()) < 5e-7
 
 
 def test_streams_and_threads(torch, normal):
@@ -197,16 +258,18 @@ def test_with_no_room_for_scratch_pytorch_runs(torch, normal):
     assert error(c[:64], a[:64].double() @ a.double()) < 1e-5
 
 
-@pytest.mark.parametrize(
-    "name", ["mm", "addmm", "bmm", "baddbmm", "matmul", "nn.functional.linear", "einsum"]
-)
-@pytest.mark.filterwarnings("ignore")
-def test_opinfo_samples(torch, name):
-    """Results, gradients, `out=`, the form in place and the errors, on against off."""
-    database = importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
-    samples = 0
+OPERATORS = ["mm", "addmm", "bmm", "baddbmm", "matmul", "nn.functional.linear"]
 
-    def results(op, sample):
+
+def opinfos(name):
+    database = importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
+    return [op for op in database if op.name == name]
+
+
+def on_and_off(torch, op, sample):
+    """The result, the gradients, `out=` and the form in place: with Warpline, and without."""
+
+    def results():
         inputs = sample.input, *sample.args
         flat = torch.utils._pytree.tree_leaves((inputs, sample.kwargs))
         result = op(*inputs, **sample.kwargs)
@@ -222,21 +285,44 @@ def test_opinfo_samples(torch, name):
                 )
         return found
 
-    for op in (op for op in database if op.name == name):
+    with warpline.torch.enabled(force=True):
+        ours = results()
+    with warpline.torch.enabled(False):
+        return ours, results()
+
+
+@pytest.mark.parametrize("name", [*OPERATORS, "einsum"])
+@pytest.mark.filterwarnings("ignore")
+def test_opinfo_samples(torch, name):
+    for op in opinfos(name):
         for sample in op.reference_inputs("cuda", torch.float32, requires_grad=True):
             for each in (sample, sample.noncontiguous()):
-                with warpline.torch.enabled(force=True):
-                    ours = results(op, each)
-                with warpline.torch.enabled(False):
-                    torch.testing.assert_close(ours, results(op, each), rtol=1e-5, atol=1e-4)
-                samples += 1
+                torch.testing.assert_close(*on_and_off(torch, op, each), rtol=1e-5, atol=1e-4)
         for bad in op.error_inputs("cuda") if op.error_inputs_func else []:
             sample = bad.sample_input
             with pytest.raises(bad.error_type, match=bad.error_regex):
                 op(sample.input, *sample.args, **sample.kwargs)
-    stats = warpline.torch.stats()
-    print(f"{name}: {samples} samples, {stats}")
+    print(name, stats := warpline.torch.stats())
     assert stats.warpline > 0 and stats.pytorch == 0
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.filterwarnings("ignore")
+def test_opinfo_samples_grown_to_reach_the_tensor_cores(torch, normal, name):
+    def grown(it):
+        if not torch.is_tensor(it):
+            return it
+        matrix = (side if side == 1 else side * 201 for side in it.shape[-2:])
+        return normal(*it.shape[:-2], *matrix).requires_grad_()
+
+    for op in opinfos(name):
+        for small in op.sample_inputs("cuda", torch.float32, requires_grad=True):
+            sample = small.transform(grown)
+            sample.broadcasts_input = small.broadcasts_input
+            for ours, theirs in zip(*on_and_off(torch, op, sample), strict=True):
+                assert (ours - theirs).norm() <= 1e-5 * theirs.norm()
+    print(name, stats := warpline.torch.stats())
+    assert stats.kernels.keys() & {"split-f16", "split-tf32"} and stats.pytorch == 0
 
 
 def test_matmul_refuses_what_would_go_wrong_silently(torch, normal):

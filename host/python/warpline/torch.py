@@ -31,6 +31,8 @@ class Stats:
     """The first, by Warpline's kernel."""
     reasons: dict[str, int]
     """The second, by the reason."""
+    replayed: int
+    """Those of Warpline's that had come before, and were queued as one CUDA graph."""
     fell_back: int | None
     """Finished products in which FP16 would not do for some tiles; `None` if none was watched."""
 
@@ -49,7 +51,7 @@ _lock = threading.RLock()
 def enable(*, force: bool = False, count_fallbacks: bool = False) -> None:
     """Has Warpline run `mm`, `addmm`, `bmm` and `baddbmm` in FP32 wherever it is faster.
 
-    With `force` it also runs small ones, which suits tests and CUDA graphs.
+    With `force` it also runs those that would gain nothing, which suits tests.
     `count_fallbacks` fills in `Stats.fell_back`, at the cost of a 4-byte copy for each product.
     """
     with _lock:
@@ -87,10 +89,12 @@ def enabled(
 
 def stats(*, reset: bool = False) -> Stats:
     """The counts so far, which `reset` then clears. This never waits for the GPU."""
-    counts, fell_back = _native.take_counts(reset) if sys.platform == "linux" else ({}, None)
+    if sys.platform != "linux":
+        return Stats(0, 0, {}, {}, 0, None)
+    counts, replayed, fell_back = _native.take_counts(reset)
     kernels = {name: count for (is_ours, name), count in counts.items() if is_ours}
     reasons = {name: count for (is_ours, name), count in counts.items() if not is_ours}
-    return Stats(sum(kernels.values()), sum(reasons.values()), kernels, reasons, fell_back)
+    return Stats(sum(kernels.values()), sum(reasons.values()), kernels, reasons, replayed, fell_back)
 
 
 def _innermost() -> object:

@@ -9,7 +9,7 @@ use crate::Op;
 use crate::catalog::KERNELS;
 use crate::plan::matmul::{Ask, BY_NAME, Candidate, Method, Scale, register_tiles, textbook};
 use crate::plan::{Gemm, Hardware, Launch, Needs, PlanError, Request, Rung, pieces};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The full GEMMs count rows and columns in 32 bits, so a larger C is done in parts.
 const MAX_SIDE: u64 = 1 << 30;
@@ -27,7 +27,7 @@ pub(crate) struct Plan {
     /// As [`Candidate::micros`].
     pub micros: f32,
     gemm: Gemm,
-    method: Rc<dyn Method>,
+    method: Arc<dyn Method>,
     /// Each launch may start while the one before it ends, even one of an earlier call.
     overlaps: bool,
 }
@@ -50,7 +50,7 @@ pub(crate) fn choose(
         && ([gemm.m, gemm.n, gemm.k, gemm.batch].contains(&0) || gemm.alpha == 0.0)
     {
         let reason = "there is nothing to multiply";
-        return Ok(plan(asked, Candidate { method: Rc::new(Scale), micros: 0.0, reason }));
+        return Ok(plan(asked, Candidate { method: Arc::new(Scale), micros: 0.0, reason }));
     }
     let Request { ordered, block, scratch_limit, .. } = *request;
     let ask = Ask {

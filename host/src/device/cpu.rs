@@ -25,7 +25,7 @@ pub(crate) fn choose(op: Op, options: &Options<'_>) -> Result<Choice> {
         (Op::Matmul, Precision::Ordered) => ("cpu-ordered", "fused multiply-adds in order of k"),
     };
     let (reason, settings) = ("the device is the CPU", settings.to_owned());
-    Ok(Choice { kernel, reason, settings, scratch_bytes: 0, fallback_flag: None })
+    Ok(Choice { kernel, reason, settings, scratch_bytes: 0 })
 }
 
 fn report(op: Op, options: &Options<'_>) -> Result<Report> {

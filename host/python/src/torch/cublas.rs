@@ -3,11 +3,10 @@
 
 use super::Torch;
 use super::imports::{Import, Library};
-use super::product::{Declined, Product, Spoilt};
+use super::product::{Declined, Operand, Product, Spoilt};
 use std::ffi::c_void;
 use std::io::Write;
 use std::panic::catch_unwind;
-use warpline::Matrix;
 
 const SUCCESS: i32 = 0;
 const EXECUTION_FAILED: i32 = 13;
@@ -102,7 +101,7 @@ replacement!(
         let is_fp32 = |&(_, it)| attribute(cublas.of_layout, it, layout::TYPE).ok() == Some(FLOAT32);
         let is_in_place = (c, c_layout) == (d, d_layout);
         (operands.iter().all(is_fp32))
-            .then(|| cublas.read_lt(operation, [alpha, beta], operands, is_in_place, stream))
+            .then(|| cublas.read_lt([handle, operation, stream], [alpha, beta], operands, is_in_place))
     }
 );
 
@@ -179,8 +178,10 @@ impl Cublas {
         let shapes = [[m, k], [k, n], [m, n]];
         let operands = std::array::from_fn(|index| {
             let ((address, op, leading, step), [rows, cols]) = (operands[index], shapes[index]);
-            let [rows, cols] = if op == NO_TRANSPOSE { [rows, cols] } else { [cols, rows] };
-            Operand { address, op, sizes: [rows.into(), cols.into(), leading.into(), step] }
+            let is_transposed = op != NO_TRANSPOSE;
+            let [rows, cols] = if is_transposed { [cols, rows] } else { [rows, cols] };
+            let sizes = [rows.into(), cols.into(), leading.into(), step];
+            Operand { address, is_transposed, sizes }
         });
         // SAFETY: the caller's promise.
         unsafe {
@@ -189,8 +190,9 @@ impl Cublas {
                 MATH_TF32 => return Err(Declined::Tf32),
                 _ => return Err(Declined::Unsupported),
             }
-            let stream = crate::stream_at(setting(self.stream, handle)?);
-            product(scalars.map(|scalar| *scalar), operands, batch, stream)
+            let (stream, scalars) =
+                (setting(self.stream, handle)?, scalars.map(|it| it.read().to_bits()));
+            Ok(Product { scalars, operands, batch, bias: None, stream, handle: handle.addr() })
         }
     }
 
@@ -200,11 +202,10 @@ impl Cublas {
     /// The arguments are valid for `cublasLtMatmul`.
     unsafe fn read_lt(
         &self,
-        operation: Handle,
+        [handle, operation, stream]: [Handle; 3],
         scalars: [*const f32; 2],
         [a, b, d]: [(u64, Handle); 3],
         is_in_place: bool,
-        stream: Handle,
     ) -> Result<Product, Declined> {
         use {layout::*, operation::*};
         // SAFETY: the caller's promise.
@@ -215,8 +216,7 @@ impl Cublas {
                 COMPUTE_TF32 => return Err(Declined::Tf32),
                 _ => return Err(Declined::Unsupported),
             }
-            let scalars @ [_, beta] = scalars.map(|scalar| *scalar);
-            require(is_in_place || beta == 0.0)?;
+            require(is_in_place || *scalars[1] == 0.0)?;
             let batch = attribute(self.of_layout, d.1, BATCH)?;
             let bias = match option(EPILOGUE)? {
                 EPILOGUE_NONE => None,
@@ -227,39 +227,15 @@ impl Cublas {
                 require(attribute::<i32>(self.of_layout, layout, ORDER)? == COLUMN_MAJOR)?;
                 let size = |name| attribute(self.of_layout, layout, name);
                 let sizes = [size(ROWS)?, size(COLUMNS)?, size(LEADING)?, size(BATCH_STRIDE)?];
-                Ok::<_, Declined>(Operand { address, op, sizes })
+                Ok::<_, Declined>(Operand { address, is_transposed: op != NO_TRANSPOSE, sizes })
             };
             let (a, b) = (operand(a, option(TRANSPOSE_A)?)?, operand(b, option(TRANSPOSE_B)?)?);
             let operands = [a, b, operand(d, NO_TRANSPOSE)?];
-            Ok(Product { bias, ..product(scalars, operands, batch, stream)? })
+            let (stream, scalars) =
+                (stream.expose_provenance(), scalars.map(|it| it.read().to_bits()));
+            Ok(Product { scalars, operands, batch, bias, stream, handle: handle.addr() })
         }
     }
-}
-
-/// A batch of column-major matrices.
-struct Operand {
-    address: u64,
-    op: i32,
-    /// Rows and columns as stored, the leading dimension, and the batch's stride.
-    sizes: [i64; 4],
-}
-
-/// Column-major memory, read by rows, holds the transpose. So cuBLAS's C = A · B is Cᵀ = Bᵀ · Aᵀ.
-fn product(
-    [alpha, beta]: [f32; 2],
-    [a, b, c]: [Operand; 3],
-    batch: i32,
-    stream: Handle,
-) -> Result<Product, Declined> {
-    let batch = usize::try_from(batch).map_err(|_| Declined::Unsupported)?;
-    let transpose = |Operand { address, op, sizes }| {
-        require(sizes.iter().all(|&size| size >= 0))?;
-        let [rows, cols, leading, step] = sizes.map(|size| size as usize);
-        let stored = Matrix::new(address, cols, rows).stride(leading).batch(batch, step);
-        Ok::<_, Declined>(if op == NO_TRANSPOSE { stored } else { stored.transposed() })
-    };
-    let matrices = [transpose(b)?, transpose(a)?, transpose(c)?];
-    Ok(Product { alpha, beta, matrices, batch, bias: None, stream })
 }
 
 fn require(condition: bool) -> Result<(), Declined> {

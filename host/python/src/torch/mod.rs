@@ -10,13 +10,16 @@ mod cublas;
 mod fallbacks;
 mod imports;
 mod product;
+mod recent;
 mod scratch;
+
+pub use recent::forget_products;
 
 use fallbacks::Fallbacks;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// The library in which PyTorch calls cuBLAS.
@@ -29,6 +32,8 @@ static COUNTS_FALLBACKS: AtomicBool = AtomicBool::new(false);
 static FALLBACKS: Mutex<Fallbacks> = Mutex::new(Fallbacks::new());
 /// Products by who ran them, and by Warpline's kernel or the reason for declining.
 static COUNTS: Mutex<Counts> = Mutex::new(BTreeMap::new());
+/// Products that were queued as one graph.
+static REPLAYED: AtomicU64 = AtomicU64::new(0);
 
 type Counts = BTreeMap<(bool, &'static str), u64>;
 
@@ -66,9 +71,11 @@ pub fn unroute() -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn take_counts(reset: bool) -> (Counts, Option<u64>) {
+pub fn take_counts(reset: bool) -> (Counts, u64, Option<u64>) {
     let counts = if reset { std::mem::take(&mut *lock(&COUNTS)) } else { lock(&COUNTS).clone() };
-    (counts, lock(&FALLBACKS).read(reset))
+    let replayed =
+        if reset { REPLAYED.swap(0, Ordering::Relaxed) } else { REPLAYED.load(Ordering::Relaxed) };
+    (counts, replayed, lock(&FALLBACKS).read(reset))
 }
 
 fn count(is_ours: bool, path: &'static str) {

@@ -4,28 +4,42 @@
 //! time that it runs.
 
 use super::scratch::Allocator;
-use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, count, lock};
-use std::ffi::c_void;
+use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, REPLAYED, count, lock, recent};
+use crate::stream_at;
 use std::sync::atomic::Ordering;
-use warpline::{Choice, Error, ErrorKind, Matrix, Options, raw};
+use warpline::raw::Prepared;
+use warpline::{Error, ErrorKind, Matrix};
 
-/// With fewer multiply-adds, cuBLAS takes under 50 µs, so the GPU may well be waiting for the host.
-/// Each launch beyond cuBLAS's one then costs the program 3 to 7 µs, and gains it nothing.
-const SMALL: f64 = 1e9;
-/// With fewer, the gain pays for a second launch, but on a slow host not for a third and fourth.
-const BRIEF: f64 = 3e9;
+/// With fewer multiply-adds, a product takes the GPU little longer than an empty launch does.
+const SMALL: f64 = (1 << 22) as f64;
 /// With a shorter k, the time goes on writing C, and cuBLAS adds a bias for less.
-const SHORT_K: usize = 32;
+const SHORT_K: i64 = 32;
+/// A batch whose outputs have no longer side fills the FP32 kernels' tiles better than cuBLAS's.
+const TINY_SIDE: i64 = 16;
+/// The only GPUs on which the FP32 kernels have been timed beside cuBLAS.
+const HOPPER: (u32, u32) = (9, 0);
 
-/// `C = alpha · A · B + beta · C + bias`, for each matrix of a batch.
+/// cuBLAS's `C = alpha · A · B + beta · C + bias`, for each matrix of a batch.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Product {
-    pub alpha: f32,
-    pub beta: f32,
+    /// The bits of alpha and beta.
+    pub scalars: [u32; 2],
     /// A, B and C.
-    pub matrices: [Matrix<u64>; 3],
-    pub batch: usize,
+    pub operands: [Operand; 3],
+    pub batch: i32,
     pub bias: Option<u64>,
-    pub stream: *mut c_void,
+    pub stream: usize,
+    /// cuBLAS's, which belongs to one GPU. Neither a default stream nor, for good, an address does.
+    pub handle: usize,
+}
+
+/// A batch of column-major matrices.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub address: u64,
+    pub is_transposed: bool,
+    /// Rows and columns as stored, the leading dimension, and the batch's stride.
+    pub sizes: [i64; 4],
 }
 
 /// Why a product is left to cuBLAS. Nothing has been written.
@@ -70,68 +84,89 @@ impl Product {
     /// Queues the product, unless it is declined.
     ///
     /// # Safety
-    /// As for [`raw::gemm_with_bias`]. The stream is PyTorch's current one.
-    pub unsafe fn run(&self, allocator: &Allocator) -> Result<Result<(), Spoilt>, Declined> {
-        let Self { alpha, beta, matrices: [a, b, c], bias, stream, .. } = *self;
+    /// It is valid for cuBLAS, and its stream is PyTorch's current one.
+    pub unsafe fn run(self, allocator: &Allocator) -> Result<Result<(), Spoilt>, Declined> {
+        let is_forced = FORCED.load(Ordering::Relaxed);
+        let work: f64 = self.sizes().iter().map(|&size| size as f64).product();
+        if work * f64::from(self.batch) < SMALL && !is_forced {
+            return Err(Declined::Small);
+        }
         // SAFETY: the caller's promise.
-        let (options, choice) = unsafe { self.plan() }?;
-        let scratch = match choice.scratch_bytes {
+        let mut prepared = recent::take(&self).map_or_else(|| unsafe { self.prepare() }, Ok)?;
+        let outcome = if is_forced || self.gains_from(&prepared) {
+            // SAFETY: the caller's promise, and it was prepared from these very arguments.
+            unsafe { self.queue(&mut prepared, allocator) }
+        } else {
+            Err(Declined::NoGain)
+        };
+        recent::keep(self, prepared);
+        outcome
+    }
+
+    /// m, n and k.
+    fn sizes(&self) -> [i64; 3] {
+        let [a, _, c] = &self.operands;
+        [c.sizes[0], c.sizes[1], a.sizes[usize::from(!a.is_transposed)]]
+    }
+
+    /// Column-major memory, read by rows, holds the transpose. So C = A · B is Cᵀ = Bᵀ · Aᵀ.
+    ///
+    /// # Safety
+    /// The stream is one of PyTorch's, whose contexts last as long as the process.
+    unsafe fn prepare(&self) -> Result<Prepared, Declined> {
+        let unsigned = |size: i64| usize::try_from(size).map_err(|_| Declined::Unsupported);
+        let transpose = |Operand { address, is_transposed, sizes }| {
+            let [rows, cols, leading, step] = sizes.map(unsigned);
+            let stored = Matrix::new(address, cols?, rows?).stride(leading?);
+            let stored = stored.batch(unsigned(self.batch.into())?, step?);
+            Ok::<_, Declined>(if is_transposed { stored.transposed() } else { stored })
+        };
+        let ([a, b, c], scalars) = (self.operands.map(transpose), self.scalars.map(f32::from_bits));
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Prepared::new(scalars, [b?, a?, c?], self.bias, stream_at(self.stream)) }?)
+    }
+
+    /// Whether the kernel that was chosen is, as a rule, faster than cuBLAS's.
+    fn gains_from(&self, prepared: &Prepared) -> bool {
+        let [m, n, k] = self.sizes();
+        match prepared.kernel() {
+            _ if self.bias.is_some() && k < SHORT_K => false,
+            "split-f16-mma" => true,
+            _ if prepared.compute_capability() != HOPPER => false,
+            // These can lose a quarter where a side is just over a tile's.
+            "packed" | "pipelined" | "split-k" if self.batch > 1 => m.max(n) <= TINY_SIDE,
+            _ => true,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and `prepared` is this product.
+    unsafe fn queue(
+        &self,
+        prepared: &mut Prepared,
+        allocator: &Allocator,
+    ) -> Result<Result<(), Spoilt>, Declined> {
+        let scratch = match prepared.scratch_bytes() {
             0 => None,
             bytes => Some(allocator.allocate(bytes).ok_or(Declined::OutOfMemory)?),
         };
         let address = scratch.as_ref().map_or(0, |scratch| scratch.address);
+        let reads_c = f32::from_bits(self.scalars[1]) != 0.0;
         // SAFETY: the caller's promise; and the scratch is this stream's until the work is done.
-        let queued = unsafe {
-            let options = options.workspace(address, choice.scratch_bytes);
-            match bias {
-                Some(bias) => raw::gemm_with_bias(alpha, a, b, beta, c, bias, stream, &options),
-                None => raw::gemm(alpha, a, b, beta, c, stream, &options),
-            }
-        };
-        match queued {
-            Ok(report) => count(true, report.kernel),
-            Err(error) if error.kind() == ErrorKind::Driver && beta != 0.0 => {
+        let as_graph = match unsafe { prepared.queue(address) } {
+            Err(error) if reads_c && error.kind() == ErrorKind::Driver => {
                 return Ok(Err(Spoilt(error)));
             }
-            Err(error) => return Err(error.into()),
-        }
-        if let Some(flag) = choice.fallback_flag
-            && COUNTS_FALLBACKS.load(Ordering::Relaxed)
+            queued => queued?,
+        };
+        count(true, prepared.kernel());
+        REPLAYED.fetch_add(as_graph.into(), Ordering::Relaxed);
+        if COUNTS_FALLBACKS.load(Ordering::Relaxed)
+            && let Some(flag) = prepared.fallback_flag()
         {
             // SAFETY: the flag lies in the scratch, and PyTorch has made its GPU the current one.
-            unsafe { lock(&FALLBACKS).watch(address + flag, stream) };
+            unsafe { lock(&FALLBACKS).watch(address + flag, stream_at(self.stream)) };
         }
         Ok(Ok(()))
-    }
-
-    /// How to run it, if that is faster than cuBLAS for the GPU and for the host.
-    ///
-    /// # Safety
-    /// The stream is alive.
-    unsafe fn plan(&self) -> Result<(Options<'static>, Choice), Declined> {
-        let Self { alpha, beta, matrices: [a, b, c], batch, bias, stream } = *self;
-        let plan = |options: Options<'static>| {
-            // SAFETY: the caller's promise.
-            unsafe { raw::choose(alpha, a, b, beta, c, stream, &options) }.map(|it| (options, it))
-        };
-        if FORCED.load(Ordering::Relaxed) {
-            return Ok(plan(Options::new())?);
-        }
-        let work: f64 = [c.rows(), c.cols(), a.cols(), batch].iter().map(|&n| n as f64).product();
-        if work < SMALL {
-            return Err(Declined::Small);
-        }
-        let fastest = plan(Options::new())?;
-        // It has half of `split-f16`'s launches, and runs on Hopper alone.
-        let tf32 = || plan(Options::new().kernel("split-tf32"));
-        match fastest.1.kernel {
-            _ if bias.is_some() && a.cols() < SHORT_K => Err(Declined::NoGain),
-            "split-f16" if work < BRIEF => Ok(tf32()?),
-            "split-f16-mma" if work < BRIEF => Err(Declined::Small),
-            "split-f16" | "split-f16-mma" | "split-tf32" => Ok(fastest),
-            // The FP32 cores win on thin shapes, but that has been measured only on Hopper.
-            "split-k" | "short-k" if batch == 1 && tf32().is_ok() => Ok(fastest),
-            _ => Err(Declined::NoGain),
-        }
     }
 }

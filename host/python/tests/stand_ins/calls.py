@@ -5,6 +5,7 @@ two C files beside this one.
 """
 
 import ctypes
+import functools
 import itertools
 import os
 import sys
@@ -40,8 +41,25 @@ def allocate(size):
     return address.value
 
 
+def new_stream():
+    stream = c_int64()
+    assert driver.cuStreamCreateWithPriority(byref(stream), 1, 0) == 0
+    return stream
+
+
+def calls_to(function):
+    count = c_int64()
+    assert driver.mock_calls(function, byref(count)) == 0
+    return count.value
+
+
 def words(*values):
     return (c_int64 * len(values))(*values)
+
+
+@functools.cache
+def handle(stream, math, pointers):
+    return words(stream, math, pointers)
 
 
 def call(function, *arguments):
@@ -56,8 +74,12 @@ class Matrices:
     def __init__(self, rows, columns, transposed=False, batch=1):
         self.rows, self.columns = (columns, rows) if transposed else (rows, columns)
         self.op, self.leading = int(transposed), self.rows + 3
-        self.stored = RANDOM.integers(-4, 5, (batch, self.columns, self.leading)).astype(np.float32)
+        self.stored = np.empty((batch, self.columns, self.leading), np.float32)
         self.step, self.address = self.stored[0].size, allocate(self.stored.nbytes)
+        self.refill()
+
+    def refill(self):
+        self.stored[...] = RANDOM.integers(-4, 5, self.stored.shape)
         self.copy(driver.cuMemcpyHtoD_v2, self.address, self.stored.ctypes.data)
 
     def copy(self, function, to, source):
@@ -81,7 +103,7 @@ def operands(m=12, n=9, k=7, transposes=(False, False), batch=1):
 
 def sgemm(a, b, c, beta=3, stream=0, math=0, pointers=0):
     sizes = c.rows, c.columns, a.rows if a.op else a.columns
-    head = words(stream, math, pointers), a.op, b.op, *sizes, c_float(2)
+    head = handle(stream, math, pointers), a.op, b.op, *sizes, c_float(2)
     if len(c.stored) == 1:
         x, y, z = ((it.address, it.leading) for it in (a, b, c))
         return call("sgemm", *head, *x, *y, c_float(beta), *z)
@@ -104,6 +126,7 @@ def forced():
     with warpline.torch.enabled(force=True):
         yield
     assert driver.cuCtxSynchronize() == 0
+    warpline.release_memory()
     while allocations:
         assert driver.cuMemFree_v2(allocations.pop()) == 0
 
@@ -128,8 +151,7 @@ def test_a_bias_goes_down_each_column():
 
 
 def test_work_goes_on_the_handles_stream():
-    (a, b, c), stream = operands(), c_int64()
-    assert driver.cuStreamCreateWithPriority(byref(stream), 1, 0) == 0
+    (a, b, c), stream = operands(), new_stream()
     assert sgemm(a, b, c, stream=stream.value) == OURS
     assert driver.cuStreamQuery(stream) != 0 and driver.cuStreamQuery(None) == 0
 
@@ -140,14 +162,72 @@ def test_scratch_is_pytorchs_and_without_it_cublas_runs():
     assert sgemm(a, b, c, beta=0) == OURS
     assert_array_equal(c.value(), 2 * a.value() @ b.value())
     assert (variable("allocated").value, variable("freed").value) == (allocated + 1, freed + 1)
-    pools = c_int64()
-    assert driver.mock_calls(b"cuMemPoolCreate", byref(pools)) == pools.value == 0
+    assert calls_to(b"cuMemPoolCreate") == 0
     variable("block_bytes").value = 0
     assert sgemm(a, b, c) == CUBLAS
     # PyTorch is not asked again at once.
     variable("block_bytes").value = 4 << 20
     assert [sgemm(a, b, c) for _ in range(1001)] == [CUBLAS] * 1000 + [OURS]
     assert warpline.torch.stats().reasons == {"out-of-memory": 1001}
+
+
+def replays(a, b, c, times, **settings):
+    """How many of so many products go as one graph. Each has new values in the same memory."""
+    warpline.torch.stats(reset=True)
+    for _ in range(times):
+        a.refill()
+        expected = 2 * a.value() @ b.value()
+        assert sgemm(a, b, c, beta=0, **settings) == OURS
+        assert_array_equal(c.value(), expected)
+    return warpline.torch.stats().replayed
+
+
+def test_a_product_that_comes_again_goes_as_one_graph():
+    a, b, c = operands(16, 16, 2048)
+    assert replays(a, b, c, 2) == 0
+    counted = b"cuLaunchKernelEx", b"cuPointerGetAttributes"
+    before = list(map(calls_to, counted))
+    assert replays(a, b, c, 2) == 2
+    assert list(map(calls_to, counted)) == before
+    # Another handle may be another GPU's.
+    assert replays(a, b, c, 1, math=16) == 0
+    assert replays(a, b, Matrices(16, 16), 1) == 0
+    assert replays(*operands(), 3) == 0, "one launch needs no graph"
+
+
+def test_a_graph_goes_with_its_scratch_and_with_release_memory():
+    a, b, c = operands(16, 16, 2048)
+    assert replays(a, b, c, 3) == 1
+    destroyed, old = calls_to(b"cuGraphExecDestroy"), allocations.pop(0)
+    variable("block").value = allocate(4 << 20)
+    assert driver.cuMemFree_v2(old) == 0
+    assert replays(a, b, c, 3) == 1
+    assert calls_to(b"cuGraphExecDestroy") == destroyed + 1
+    warpline.release_memory()
+    assert calls_to(b"cuGraphExecDestroy") == destroyed + 2
+    assert calls_to(b"cuGraphDestroy") == calls_to(b"cuGraphCreate")
+
+
+@pytest.mark.parametrize("failing", [b"cuGraphAddDependencies_v2", b"cuGraphInstantiateWithFlags"])
+def test_with_no_graph_to_be_had_the_launches_go_on(failing):
+    before = calls_to(failing)
+    driver.mock_fail(failing, 2)
+    replayed = replays(*operands(16, 16, 2048), 4)
+    driver.mock_fail(failing, 0)
+    assert (replayed, calls_to(failing)) == (0, before + 1)
+
+
+def test_a_capture_gets_the_launches_and_does_not_stop_a_graph_elsewhere():
+    (a, b, c), stream, graph = operands(16, 16, 2048), new_stream(), c_int64()
+    assert replays(a, b, c, 3, stream=stream.value) == 1
+    assert replays(a, b, c, 2) == 0
+    assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
+    assert sgemm(a, b, c, beta=0, stream=stream.value) == sgemm(a, b, c, beta=0) == OURS
+    assert driver.cuStreamEndCapture(stream, byref(graph)) == driver.cuCtxSynchronize() == 0
+    assert warpline.torch.stats().replayed == 1
+    a.refill()
+    assert driver.cuGraphLaunch(graph, stream) == 0
+    assert_array_equal(c.value(), 2 * a.value() @ b.value())
 
 
 @pytest.mark.parametrize(
@@ -180,17 +260,17 @@ def test_an_output_that_is_an_input_is_declined():
 @pytest.mark.parametrize(
     ("shape", "path"),
     [
-        ((960, 1024, 1000), "small"),
-        ((1536, 1536, 1024), "split-tf32"),
+        ((160, 160, 160), "small"),
+        ((4096, 1, 1024), "matrix-vector"),
+        ((4, 4, 4, (False, False), 70_000), "packed"),
         ((2048, 1536, 1024), "split-f16"),
         ((64, 64, 64, (False, False), 3900), "no-gain"),
     ],
 )
 def test_who_runs_what(shape, path):
-    matrices, stream = operands(*shape), c_int64()
+    matrices, stream = operands(*shape), new_stream()
     variable("block").value, variable("block_bytes").value = allocate(24 << 20), 24 << 20
     # The graph is never launched, which spares the simulator the work.
-    assert driver.cuStreamCreateWithPriority(byref(stream), 1, 0) == 0
     assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
     with warpline.torch.enabled():
         status = sgemm(*matrices, stream=stream.value)

@@ -37,7 +37,20 @@ pub(crate) unsafe fn on_stream<T>(
     work: impl FnOnce(&dyn Executor) -> Result<T>,
 ) -> Result<T> {
     // SAFETY: the caller's promise.
-    unsafe { in_context(stream, operands, |raw, queue| work(&engine(raw)?.on(queue))) }
+    unsafe { with_engine(stream, operands, |engine, queue| work(&engine.on(queue))) }
+}
+
+/// As [`on_stream`], for `work` that may keep the engine.
+///
+/// # Safety
+/// `stream` is null or a live stream.
+pub(super) unsafe fn with_engine<T>(
+    stream: *mut c_void,
+    operands: &[(&str, u64)],
+    work: impl FnOnce(Arc<Engine>, Queue<'_>) -> Result<T>,
+) -> Result<T> {
+    // SAFETY: the caller's promise.
+    unsafe { in_context(stream, operands, |raw, queue| work(engine(raw)?, queue)) }
 }
 
 /// Waits for `stream`, found as for work that writes to `output`.

@@ -43,8 +43,8 @@ fn key(launch: &Launch) -> Key {
 }
 
 /// A shipped kernel, and the sizes of the parameters that its PTX declares.
-struct Loaded {
-    function: Function,
+pub(super) struct Loaded {
+    pub function: Function,
     parameter_sizes: Vec<usize>,
 }
 
@@ -76,7 +76,7 @@ impl Engine {
     }
 
     /// The kernels that `launches` name, once their arguments are known to fit.
-    fn kernels(&self, launches: &[Launch]) -> Result<Vec<Arc<Loaded>>> {
+    pub fn kernels(&self, launches: &[Launch]) -> Result<Vec<Arc<Loaded>>> {
         let find = |launch| lock(&self.kernels).get(&key(launch)).cloned();
         let kernels = match launches.iter().map(find).collect::<Option<Vec<_>>>() {
             Some(kernels) => kernels,
@@ -132,6 +132,15 @@ impl Engine {
     }
 }
 
+/// A launch's arguments as the driver takes them. They point into `launch`.
+pub(super) fn pointers_to_args(launch: &Launch) -> [*mut c_void; MAX_ARGS] {
+    let mut pointers = [std::ptr::null_mut(); MAX_ARGS];
+    for (pointer, bytes) in pointers.iter_mut().zip(launch.args()) {
+        *pointer = bytes.as_ptr().cast_mut().cast();
+    }
+    pointers
+}
+
 pub(super) fn name_of(device: CUdevice) -> Result<String> {
     let mut name = [0_u8; 256];
     // SAFETY: the driver writes no more than the length that it is given.
@@ -146,18 +155,14 @@ pub(super) struct OnQueue<'a> {
 }
 
 impl OnQueue<'_> {
-    fn launch_all(&self, launches: &[Launch], capturing: bool) -> Result<()> {
+    pub fn launch_all(&self, launches: &[Launch], capturing: bool) -> Result<()> {
         // Load every kernel first, so that a failure leaves the output untouched.
         let kernels = self.engine.kernels(launches)?;
         for (index, (launch, kernel)) in launches.iter().zip(kernels).enumerate() {
-            let mut args = [std::ptr::null_mut::<c_void>(); MAX_ARGS];
-            for (pointer, bytes) in args.iter_mut().zip(launch.args()) {
-                *pointer = bytes.as_ptr().cast_mut().cast();
-            }
             // In a graph only a kernel can be overlapped, and anything may precede the first.
             let may_overlap = !capturing || (index > 0 && self.engine.captures_overlap);
             let overlap = launch.overlaps_previous && may_overlap;
-            let geometry = Geometry::of(launch);
+            let (geometry, mut args) = (Geometry::of(launch), pointers_to_args(launch));
             // SAFETY: the arguments fit the parameters, and a plan stays inside its checked
             // operands and its scratch.
             unsafe { kernel.function.launch(self.queue, geometry, overlap, &mut args) }?;

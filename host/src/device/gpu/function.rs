@@ -4,13 +4,13 @@ use super::context::{Context, Owned};
 use super::driver::{self, Check, with_cust};
 use super::queue::Queue;
 use super::symbols::{
-    LaunchAttribute, LaunchConfig, cuFuncSetAttribute, cuLaunchKernelEx, cuModuleGetGlobal_v2,
-    cuModuleLoadDataEx, cuModuleUnload,
+    KernelNode, LaunchAttribute, LaunchConfig, cuFuncSetAttribute, cuGraphAddKernelNode,
+    cuLaunchKernelEx, cuModuleGetGlobal_v2, cuModuleLoadDataEx, cuModuleUnload,
 };
 use crate::error::invalid;
 use crate::{Geometry, Result};
 use cust::function::FunctionAttribute;
-use cust::sys::CUjit_option;
+use cust::sys::{CUgraph, CUgraphNode, CUjit_option};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -120,9 +120,7 @@ impl Function {
         overlap: bool,
         args: &mut [*mut c_void],
     ) -> Result<()> {
-        if shared_bytes > self.shared_allowed.load(Ordering::Acquire) {
-            self.allow_shared(shared_bytes)?;
-        }
+        self.allow_shared(shared_bytes)?;
         let launched = match queue {
             Queue::Own(stream) if !overlap => {
                 let [grid, block] = [grid, block].map(<(u32, u32, u32)>::from);
@@ -153,9 +151,30 @@ impl Function {
         })
     }
 
-    /// Opts in to all that the device offers, so that racing threads agree on the value.
-    #[cold]
+    /// Adds the kernel to `graph`, as a node that waits for no other.
+    ///
+    /// # Safety
+    /// The graph is alive, and `args` points at a value of the right size for each parameter.
+    pub(super) unsafe fn add_to(
+        &self,
+        graph: CUgraph,
+        Geometry { grid, block, shared_bytes }: Geometry,
+        args: &mut [*mut c_void],
+    ) -> Result<CUgraphNode> {
+        self.allow_shared(shared_bytes)?;
+        let (function, args, mut node) = (self.handle.to_raw(), args.as_mut_ptr(), null_mut());
+        let kernel = KernelNode { function, grid, block, shared_bytes, args, extra: null_mut() };
+        // SAFETY: the caller's promise. The driver copies the arguments, and writes one handle.
+        unsafe { cuGraphAddKernelNode(&mut node, graph, std::ptr::null(), 0, &kernel) }
+            .check(format_args!("adding `{}` to a graph", self.name))?;
+        Ok(node)
+    }
+
+    /// If `bytes` need it, opts in to all that the device offers, so that racing threads agree.
     fn allow_shared(&self, bytes: u32) -> Result<()> {
+        if bytes <= self.shared_allowed.load(Ordering::Acquire) {
+            return Ok(());
+        }
         let Self { name, shared_limit: limit, .. } = self;
         if bytes > *limit {
             return Err(crate::Error::Unsupported(format!(

@@ -8,9 +8,11 @@ mod dropped;
 mod engine;
 mod forwarders;
 mod function;
+mod graph;
 mod pointer;
 mod pool;
 mod queue;
+mod replay;
 mod scratch;
 mod stack;
 mod staging;
@@ -18,6 +20,7 @@ mod symbols;
 
 pub(crate) use borrowed::{on_stream, wait_for};
 pub(crate) use function::{Function, Module};
+pub(crate) use replay::Replay;
 pub use scratch::release_memory;
 pub(crate) use staging::LANE_BYTES;
 

@@ -4,8 +4,8 @@
 
 use super::driver;
 use cust::sys::{
-    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUjit_option, CUmemPoolProps,
-    CUmemoryPool, CUmodule, CUresult, CUstream,
+    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode,
+    CUjit_option, CUmemPoolProps, CUmemoryPool, CUmodule, CUresult, CUstream,
 };
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -48,6 +48,26 @@ pub(super) struct LaunchAttribute {
     pub value: [c_int; 16],
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub(super) struct KernelNode {
+    pub function: CUfunction,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub args: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+}
+
+/// `CUgraphEdgeData`.
+#[repr(C)]
+pub(super) struct EdgeData {
+    pub from_port: u8,
+    pub to_port: u8,
+    pub kind: u8,
+    pub reserved: [u8; 5],
+}
+
 /// `CUmemPoolProps`.
 #[repr(C)]
 pub(super) struct PoolProperties {
@@ -59,6 +79,7 @@ pub(super) struct PoolProperties {
 }
 
 const _: () = assert!(size_of::<LaunchConfig>() == 56 && size_of::<LaunchAttribute>() == 72);
+const _: () = assert!(size_of::<KernelNode>() == size_of::<cust::sys::CUDA_KERNEL_NODE_PARAMS>());
 const _: () = assert!(size_of::<PoolProperties>() == size_of::<CUmemPoolProps>());
 
 declare! {
@@ -81,6 +102,19 @@ declare! {
     cuFuncSetAttribute(function: CUfunction, attribute: c_int, value: c_int);
     cuGetErrorName(code: i32, name: *mut *const c_char);
     cuGetErrorString(code: i32, text: *mut *const c_char);
+    cuGraphAddDependencies_v2(
+        graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, edges: *const EdgeData,
+        count: usize
+    );
+    cuGraphAddKernelNode(
+        node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
+        kernel: *const KernelNode
+    );
+    cuGraphCreate(graph: *mut CUgraph, flags: c_uint);
+    cuGraphDestroy(graph: CUgraph);
+    cuGraphExecDestroy(ready: CUgraphExec);
+    cuGraphInstantiateWithFlags(ready: *mut CUgraphExec, graph: CUgraph, flags: u64);
+    cuGraphLaunch(ready: CUgraphExec, stream: CUstream);
     cuLaunchKernelEx(
         config: *const LaunchConfig, function: CUfunction, args: *mut *mut c_void,
         extra: *mut *mut c_void

@@ -23,7 +23,7 @@ pub(crate) use slices::Scale;
 use super::{Gemm, Hardware, Launch, rung};
 use cost::Cost;
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub(crate) const BY_NAME: &str = "it was asked for by name";
 
@@ -62,7 +62,7 @@ pub(crate) struct Ask {
 
 /// One of an algorithm's answers.
 pub(crate) struct Candidate {
-    pub method: Rc<dyn Method>,
+    pub method: Arc<dyn Method>,
     /// An estimate, good enough to rank the ways to compute one product.
     pub micros: f32,
     /// Why it would be picked.
@@ -71,7 +71,7 @@ pub(crate) struct Candidate {
 
 impl Candidate {
     fn new(method: impl Method + 'static, micros: f32, reason: &'static str) -> Self {
-        Self { method: Rc::new(method), micros, reason }
+        Self { method: Arc::new(method), micros, reason }
     }
 
     /// For a method that has a [`Method::cost`].
@@ -83,7 +83,7 @@ impl Candidate {
 
 /// An algorithm with its settings, which it displays in words. They suit the product that they
 /// were made for, wherever its operands lie, and any part of its C.
-pub(crate) trait Method: fmt::Debug + fmt::Display {
+pub(crate) trait Method: fmt::Debug + fmt::Display + Send + Sync {
     /// Device memory that the launches need beyond the operands: 256-byte aligned, uninitialised.
     fn scratch_bytes(&self, gemm: &Gemm) -> u64;
 

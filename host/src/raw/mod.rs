@@ -4,15 +4,22 @@
 //! current context as it found it. It runs in the context of the stream, or for a default stream
 //! in the context of the output.
 
+mod prepared;
+
+#[doc(hidden)]
+pub use prepared::Prepared;
+
 use crate::device::execute::Executor;
 use crate::device::gpu;
 use crate::error::invalid;
 use crate::matrix::{MAX_LEN, Overlap, Product};
 use crate::options::MOST_SCRATCH_BYTES;
-use crate::{Choice, Matrix, Op, Options, Report, Result, dispatch, plan};
+use crate::{Matrix, Op, Options, Report, Result, dispatch, plan};
 use std::ffi::c_void;
 
 const FLOAT: u64 = size_of::<f32>() as u64;
+
+type NamedAddresses = Vec<(&'static str, u64)>;
 
 /// Queues `c = a + b` over `len` floats. `c` may be `a` or `b`.
 ///
@@ -99,36 +106,6 @@ unsafe fn queue_gemm(
     report.map_or_else(|| nothing_to_do(Op::Matmul, options), Ok)
 }
 
-/// What [`gemm`] would run for the same arguments, and why. It queues nothing.
-///
-/// # Safety
-/// `stream` is null or a live `CUstream`.
-pub unsafe fn choose(
-    alpha: f32,
-    a: Matrix<u64>,
-    b: Matrix<u64>,
-    beta: f32,
-    c: Matrix<u64>,
-    stream: *mut c_void,
-    options: &Options<'_>,
-) -> Result<Choice> {
-    let ask = |on: &dyn Executor, gemm: &plan::Gemm| dispatch::choose(gemm, options, on.hardware());
-    // SAFETY: the caller's promise.
-    match unsafe { with_product([alpha, beta], [a, b, c], None, stream, options, ask) }? {
-        Some(choice) => Ok(choice),
-        None => {
-            let kernel = nothing_to_do(Op::Matmul, options)?.kernel;
-            Ok(Choice {
-                kernel,
-                reason: "C is empty",
-                settings: String::new(),
-                scratch_bytes: 0,
-                fallback_flag: None,
-            })
-        }
-    }
-}
-
 /// The bytes of scratch that [`gemm`] wants for the same arguments, with or without a bias and
 /// whatever workspace or cap the options hold: what to give [`Options::workspace`].
 /// It queues nothing.
@@ -155,13 +132,27 @@ pub unsafe fn scratch_bytes(
 /// # Safety
 /// `stream` is null or a live `CUstream`.
 unsafe fn with_product<T>(
-    scalars @ [alpha, _]: [f32; 2],
-    [a, b, c]: [Matrix<u64>; 3],
+    scalars: [f32; 2],
+    matrices: [Matrix<u64>; 3],
     bias: Option<u64>,
     stream: *mut c_void,
     options: &Options<'_>,
     work: impl FnOnce(&dyn Executor, &plan::Gemm) -> Result<T>,
 ) -> Result<Option<T>> {
+    let Some((gemm, operands)) = checked(scalars, matrices, bias, options)? else {
+        return Ok(None);
+    };
+    // SAFETY: the caller's promise.
+    unsafe { gpu::on_stream(stream, &operands, |on| work(on, &gemm)) }.map(Some)
+}
+
+/// A product and the addresses that it uses, if its memory is in order. `None` if C is empty.
+fn checked(
+    scalars @ [alpha, _]: [f32; 2],
+    [a, b, c]: [Matrix<u64>; 3],
+    bias: Option<u64>,
+    options: &Options<'_>,
+) -> Result<Option<(plan::Gemm, NamedAddresses)>> {
     let product = Product::new([a.layout, b.layout, c.layout])?;
     if product.is_empty() {
         return Ok(None);
@@ -186,9 +177,7 @@ unsafe fn with_product<T>(
         }
         operands.push(("the workspace", address));
     }
-    let gemm = product.at([a.data, b.data, c.data], bias, scalars);
-    // SAFETY: the caller's promise.
-    unsafe { gpu::on_stream(stream, &operands, |on| work(on, &gemm)) }.map(Some)
+    Ok(Some((product.at([a.data, b.data, c.data], bias, scalars), operands)))
 }
 
 /// Waits for `stream`, and reports any fault in its work. `output` is an address that the work

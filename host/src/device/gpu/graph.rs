@@ -1,0 +1,72 @@
+//! A chain of launches as a CUDA graph. It is built node by node: while a stream is being captured,
+//! another thread's wait for the whole GPU fails.
+
+use super::context::{Owned, outside_capture};
+use super::driver::Check;
+use super::engine::{Engine, pointers_to_args};
+use super::queue::Queue;
+use super::symbols::{
+    EdgeData, cuGraphAddDependencies_v2, cuGraphCreate, cuGraphDestroy, cuGraphExecDestroy,
+    cuGraphInstantiateWithFlags, cuGraphLaunch,
+};
+use crate::plan::Launch;
+use crate::{Geometry, Result};
+use cust::sys::{CUgraph, CUgraphExec};
+use std::ptr::null_mut;
+
+const AFTER_PREVIOUS: EdgeData = EdgeData { from_port: 0, to_port: 0, kind: 0, reserved: [0; 5] };
+/// `CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC` and `CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC`.
+const OVERLAP_PREVIOUS: EdgeData = EdgeData { from_port: 1, kind: 1, ..AFTER_PREVIOUS };
+
+/// Ready to launch. Dropping it does not stop a launch that is queued.
+pub(super) struct Graph(CUgraphExec);
+
+/// The nodes and edges from which a graph is made.
+struct Draft(CUgraph);
+
+impl Graph {
+    /// The engine's context is current. This fails on a driver before CUDA 12.3.
+    pub fn of(launches: &[Launch], engine: &Engine) -> Result<Owned<Self>> {
+        let kernels = engine.kernels(launches)?;
+        // SAFETY: the driver writes one handle at a time, each node is the draft's, and
+        // `Engine::kernels` has checked that the arguments fit.
+        outside_capture(|| unsafe {
+            let (mut draft, mut previous, mut ready) = (null_mut(), None, null_mut());
+            cuGraphCreate(&mut draft, 0).check("starting a graph")?;
+            let draft = Draft(draft);
+            for (launch, kernel) in launches.iter().zip(kernels) {
+                let (geometry, mut args) = (Geometry::of(launch), pointers_to_args(launch));
+                let node = kernel.function.add_to(draft.0, geometry, &mut args)?;
+                if let Some(previous) = previous.replace(node) {
+                    let edge =
+                        if launch.overlaps_previous { OVERLAP_PREVIOUS } else { AFTER_PREVIOUS };
+                    cuGraphAddDependencies_v2(draft.0, &previous, &node, &edge, 1)
+                        .check("ordering a graph's kernels")?;
+                }
+            }
+            cuGraphInstantiateWithFlags(&mut ready, draft.0, 0).check("building a graph")?;
+            Ok(Owned::new(Self(ready), &engine.context))
+        })
+    }
+
+    /// # Safety
+    /// Its kernels are still loaded, and sound to run on their arguments.
+    pub unsafe fn launch(&self, queue: Queue<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { cuGraphLaunch(self.0, queue.raw()) }.check("launching a graph")
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and is not used again.
+        unsafe { cuGraphExecDestroy(self.0) };
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // SAFETY: as above. A graph that was made from it has its own copy.
+        unsafe { cuGraphDestroy(self.0) };
+    }
+}

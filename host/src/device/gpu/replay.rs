@@ -1,0 +1,73 @@
+//! Launches that are queued again and again on a caller's stream.
+
+use super::borrowed::with_engine;
+use super::context::Owned;
+use super::engine::Engine;
+use super::graph::Graph;
+use super::queue::Queue;
+use crate::Result;
+use crate::plan::{Hardware, Launch};
+use cust::sys::CUstream;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+/// A graph takes the host as long to build as some twenty launches, and as long to queue as one or
+/// two. So it is built only for launches that have already come this many times.
+const RUNS_BEFORE_GRAPH: u64 = 2;
+
+pub(crate) struct Replay {
+    launches: Vec<Launch>,
+    /// How often they have been queued, outside a capture.
+    runs: u64,
+    graph: Option<Owned<Graph>>,
+    stream: CUstream,
+    engine: Arc<Engine>,
+}
+
+// SAFETY: the driver lets any thread use a stream, and a graph if no other does meanwhile.
+unsafe impl Send for Replay {}
+
+impl Replay {
+    /// One with no launches yet, in the context that [`super::on_stream`] would use.
+    ///
+    /// # Safety
+    /// `stream` is null or a live stream, and its context outlives the result.
+    pub unsafe fn on(stream: *mut c_void, operands: &[(&str, u64)]) -> Result<Self> {
+        let new = |engine, queue: Queue<'_>| {
+            Ok(Self { launches: Vec::new(), runs: 0, graph: None, stream: queue.raw(), engine })
+        };
+        // SAFETY: the caller's promise.
+        unsafe { with_engine(stream, operands, new) }
+    }
+
+    pub fn hardware(&self) -> &Hardware {
+        &self.engine.hardware
+    }
+
+    pub fn set(&mut self, launches: Vec<Launch>) {
+        (self.launches, self.runs, self.graph) = (launches, 0, None);
+    }
+
+    /// Queues the launches, and says whether they went as one graph.
+    ///
+    /// # Safety
+    /// The stream is alive, and so is the memory that the launches were planned for.
+    pub unsafe fn queue(&mut self) -> Result<bool> {
+        let _bound = self.engine.context.bind()?;
+        let queue = Queue::Borrowed(self.stream);
+        // A graph cannot be launched into a capture.
+        let capturing = queue.is_capturing()?;
+        if !capturing {
+            if self.runs == RUNS_BEFORE_GRAPH && self.launches.len() > 1 {
+                // With none, as on an old driver or a full GPU, the launches go on as they are.
+                self.graph = Graph::of(&self.launches, &self.engine).ok();
+            }
+            self.runs += 1;
+            if let Some(graph) = &self.graph {
+                // SAFETY: the caller's promise.
+                return unsafe { graph.launch(queue) }.map(|()| true);
+            }
+        }
+        self.engine.on(queue).launch_all(&self.launches, capturing).map(|()| false)
+    }
+}
