@@ -114,6 +114,7 @@ impl<'a> Options<'a> {
             ordered: self.precision == Precision::Ordered,
             block: self.block,
             scratch_limit: available.min(MOST_SCRATCH_BYTES),
+            micros_a_launch: 0,
         })
     }
 }

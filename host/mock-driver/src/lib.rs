@@ -284,6 +284,7 @@ export! { driver;
     fn mock_calls(name: *const c_char, count: *mut u64) => count {
         driver.calls.get(&*CStr::from_ptr(name).to_string_lossy()).copied().unwrap_or(0)
     }
+    fn mock_drop_work(stream: Handle) { driver.queues.remove(&stream) }
     fn mock_forget_faults() { driver.faulted = false }
     fn mock_held(count: *mut i64) => count {
         let held = driver.objects.len() + driver.allocations.len() + driver.pools.len();

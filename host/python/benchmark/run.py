@@ -24,8 +24,8 @@ Call = Callable[[], object]
 # Each with the least that its ratio should be on an H200.
 MODELS: dict[str, tuple[Callable[[], models.Work], float | None]] = {
     "ReLU network 4096 wide, training step": (partial(models.relu_network, 4096, 4096), 2.2),
-    "GPT of 6 layers of 768, 16×256 tokens": (partial(models.gpt, 16, 256), 1.6),
-    "GPT of 6 layers of 768, 8×1024 tokens": (partial(models.gpt, 8, 1024), 1.6),
+    "GPT of 6 layers, training step on 16×256": (partial(models.gpt, 16, 256), 1.6),
+    "GPT of 6 layers, training step on 8×1024": (partial(models.gpt, 8, 1024), 1.6),
     "ViT-B forward, batch 64": (partial(models.vit, 64), 1.9),
     "ViT-B forward, batch 1": (partial(models.vit, 1), 0.95),
     "Blocked Cholesky of an RBF matrix, 16384": (models.cholesky, 1.4),
@@ -68,6 +68,7 @@ def by_events(call: Call, count: int = 10) -> float:
 def time_model(make: Callable[[], models.Work], target: float | None) -> Row:
     """The wall time, the error against FP64, and the peak memory, each on and off."""
     torch.manual_seed(0)
+    warpline.release_memory()  # Or the last model's graphs would take the room of this one's.
     with warpline.torch.enabled():
         work = make()
     row: Row = {"target": target}
@@ -88,11 +89,10 @@ def time_model(make: Callable[[], models.Work], target: float | None) -> Row:
     torch.cuda.synchronize()
     row["fell_back"] = warpline.torch.stats().fell_back or 0
     rounds = 15 if seconds > 0.01 else 101
-    queueing = (partial(by_the_wall, work.step, 1, on, wait=False) for on in (True, False))
-    row["host"] = in_turn(*queueing, rounds=rounds)
-    return row | in_turn(
-        *(partial(by_the_wall, work.step, 4, on) for on in (True, False)), rounds=rounds
-    )
+    ours, peer = (partial(by_the_wall, work.step, 1, on, wait=False) for on in (True, False))
+    row["host"] = in_turn(ours, peer, rounds)
+    ours, peer = (partial(by_the_wall, work.step, 4, on) for on in (True, False))
+    return row | in_turn(ours, peer, rounds)
 
 
 def time_host(side: int, ours: Callable[..., object], peer: Callable[..., object]) -> Row:

@@ -245,15 +245,22 @@ def test_scratch_comes_from_pytorch_and_goes_back(torch, normal):
 
 def test_with_no_room_for_scratch_pytorch_runs(torch, normal):
     a = normal(8192, 8192)
-    c = torch.empty_like(a)
-    torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(
-        torch.cuda.memory_reserved() / torch.cuda.mem_get_info()[1]
-    )
-    try:
-        torch.mm(a, a, out=c)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
+
+    def multiply():
+        with warpline.torch.enabled(False):
+            c = (a @ a).zero_()
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(
+            torch.cuda.memory_reserved() / torch.cuda.mem_get_info()[1]
+        )
+        try:
+            return torch.mm(a, a, out=c)
+        finally:
+            torch.cuda.set_per_process_memory_fraction(1.0)
+
+    # A thread remembers a shortage.
+    with ThreadPoolExecutor(1) as pool:
+        c = pool.submit(multiply).result()
     assert warpline.torch.stats().reasons == {"out-of-memory": 1}
     assert error(c[:64], a[:64].double() @ a.double()) < 1e-5
 

@@ -94,7 +94,8 @@ def stats(*, reset: bool = False) -> Stats:
     counts, replayed, fell_back = _native.take_counts(reset)
     kernels = {name: count for (is_ours, name), count in counts.items() if is_ours}
     reasons = {name: count for (is_ours, name), count in counts.items() if not is_ours}
-    return Stats(sum(kernels.values()), sum(reasons.values()), kernels, reasons, replayed, fell_back)
+    ours, theirs = sum(kernels.values()), sum(reasons.values())
+    return Stats(ours, theirs, kernels, reasons, replayed, fell_back)
 
 
 def _innermost() -> object:

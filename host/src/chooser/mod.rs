@@ -52,7 +52,7 @@ pub(crate) fn choose(
         let reason = "there is nothing to multiply";
         return Ok(plan(asked, Candidate { method: Arc::new(Scale), micros: 0.0, reason }));
     }
-    let Request { ordered, block, scratch_limit, .. } = *request;
+    let Request { ordered, block, scratch_limit, micros_a_launch, .. } = *request;
     let ask = Ask {
         gemm: largest_part(&gemm),
         hardware: *hardware,
@@ -63,14 +63,15 @@ pub(crate) fn choose(
     };
 
     let by_name = Ask { ordered: asked.is_ordered(), is_by_name: true, ..ask };
-    if let Some(candidate) = request.kernel.and_then(|rung| offer(rung, &by_name)) {
+    if let Some(candidate) = request.kernel.and_then(|rung| offer(rung, &by_name, micros_a_launch))
+    {
         return Ok(plan(asked, Candidate { reason: BY_NAME, ..candidate }));
     }
     let ask = Ask { scratch_limit: scratch_limit.min(share_of_scratch(&ask.gemm)), ..ask };
     let (rung, candidate) = KERNELS
         .into_iter()
         .filter(|rung| rung.needs.met_by(hardware) && (rung.is_ordered() || !ordered))
-        .filter_map(|rung| Some((rung, offer(rung, &ask)?)))
+        .filter_map(|rung| Some((rung, offer(rung, &ask, micros_a_launch)?)))
         .min_by(|(_, one), (_, other)| one.micros.total_cmp(&other.micros))
         .expect("every GPU has an ordered kernel that needs no scratch");
     let reason = match request.kernel {
@@ -107,9 +108,13 @@ fn allowed(rung: &Rung, ask: &Ask) -> Vec<Candidate> {
     candidates
 }
 
-/// The fastest of those.
-fn offer(rung: &Rung, ask: &Ask) -> Option<Candidate> {
-    allowed(rung, ask).into_iter().min_by(|one, other| one.micros.total_cmp(&other.micros))
+/// The fastest of those, with the price of its launches.
+fn offer(rung: &Rung, ask: &Ask, micros_a_launch: u8) -> Option<Candidate> {
+    let priced = allowed(rung, ask).into_iter().map(|mut candidate| {
+        candidate.micros += (u32::from(micros_a_launch) * candidate.method.launch_count()) as f32;
+        candidate
+    });
+    priced.min_by(|one, other| one.micros.total_cmp(&other.micros))
 }
 
 fn largest_part(gemm: &Gemm) -> Gemm {

@@ -1,28 +1,29 @@
-//! Each thread's recent choices of kernel. Choosing takes as long as several launches, which a small
-//! product would notice, and programs repeat a few shapes many times.
+//! Each thread's recent choices of kernel. Choosing takes as long as ten launches, and programs
+//! repeat their shapes.
 
 use super::Plan;
 use crate::plan::{Gemm, Hardware, Operand, PlanError, Request, Rung};
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
-const REMEMBERED: usize = 128;
+/// Enough for a model whose sequences have any of a thousand lengths.
+const REMEMBERED: usize = 8192;
 /// No kernel gains from a coarser alignment than this.
 const ALIGNMENT: u64 = 256;
 
 thread_local! {
-    static RECENT: RefCell<VecDeque<(Question, Plan)>> = const { RefCell::new(VecDeque::new()) };
+    static RECENT: RefCell<BTreeMap<Question, Plan>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 /// All that a choice can depend on.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Question {
     sizes: [u64; 4],
     scalars: [u32; 2],
     operands: [(u64, u64, bool, u64); 3],
     has_bias: bool,
-    request: (Option<*const Rung>, bool, Option<[u32; 2]>, u64),
-    hardware: Hardware,
+    request: (Option<*const Rung>, bool, Option<[u32; 2]>, u64, u8),
+    hardware: ((u32, u32), u32, &'static str),
 }
 
 /// As [`super::choose`].
@@ -33,7 +34,8 @@ pub(crate) fn choose(
 ) -> Result<Plan, PlanError> {
     // Taken apart in full, so that a new field cannot be forgotten here.
     let Gemm { m, n, k, batch, alpha, beta, a, b, c, bias } = *gemm;
-    let Request { kernel, ordered, block, scratch_limit } = *request;
+    let Request { kernel, ordered, block, scratch_limit, micros_a_launch } = *request;
+    let Hardware { capability, multiprocessors, card } = *hardware;
     let layout = |Operand { address, stride, transposed, batch_stride }| {
         (address % ALIGNMENT, stride, transposed, batch_stride)
     };
@@ -42,17 +44,19 @@ pub(crate) fn choose(
         has_bias: bias.is_some(),
         scalars: [alpha, beta].map(f32::to_bits),
         operands: [a, b, c].map(layout),
-        request: (kernel.map(std::ptr::from_ref), ordered, block, scratch_limit),
-        hardware: *hardware,
+        request: (kernel.map(std::ptr::from_ref), ordered, block, scratch_limit, micros_a_launch),
+        hardware: (capability, multiprocessors, card.name),
     };
-    let answer = |recent: &RefCell<VecDeque<(Question, Plan)>>| {
+    let answer = |recent: &RefCell<BTreeMap<Question, Plan>>| {
         let mut recent = recent.borrow_mut();
-        if let Some((_, choice)) = recent.iter().find(|(asked, _)| *asked == question) {
+        if let Some(choice) = recent.get(&question) {
             return Ok(choice.moved_to(gemm));
         }
         let choice = super::choose(gemm, request, hardware)?;
-        recent.truncate(REMEMBERED - 1);
-        recent.push_front((question, choice.clone()));
+        if recent.len() == REMEMBERED {
+            recent.clear();
+        }
+        recent.insert(question, choice.clone());
         Ok(choice)
     };
     // A thread that is being torn down has lost its memory.

@@ -3,8 +3,13 @@ use crate::plan::matmul::{split_f16, split_tf32};
 
 const A100: Hardware = Hardware::new((8, 0), 108);
 const T4: Hardware = Hardware::new((7, 5), 40);
-const ORDERED: Request =
-    Request { kernel: None, ordered: true, block: None, scratch_limit: u64::MAX };
+const ORDERED: Request = Request {
+    kernel: None,
+    ordered: true,
+    block: None,
+    scratch_limit: u64::MAX,
+    micros_a_launch: 0,
+};
 
 fn dense(shape: [u64; 3]) -> Gemm {
     Gemm::dense(shape, [1 << 40, 2 << 40, 3 << 40])
@@ -59,6 +64,20 @@ fn small_shapes_take_one_launch() {
     for side in [1, 8, 33, 100, 256] {
         assert_eq!(auto([side; 3]).launches(0).len(), 1, "{side}");
     }
+}
+
+#[test]
+fn a_price_on_launches_saves_some_but_not_on_large_products() {
+    let priced = Request { micros_a_launch: 3, ..Request::default() };
+    let mut saved = 0;
+    for shape in shapes().filter(|shape| shape.iter().all(|&side| side < MAX_SIDE)) {
+        let plans = [auto(shape), pick(shape, &priced, &Hardware::H100)];
+        let [free, dear] = plans.each_ref().map(|plan| plan.launches(0).len() as u32);
+        assert_eq!([free, dear], plans.map(|plan| plan.method.launch_count()), "{shape:?}");
+        saved += free.checked_sub(dear).unwrap();
+    }
+    assert!(saved > 0);
+    assert_eq!(pick([2048; 3], &priced, &Hardware::H100).rung.name, "split-f16");
 }
 
 #[test]

@@ -25,11 +25,14 @@ pub(crate) struct Request {
     pub block: Option<[u32; 2]>,
     /// The most scratch that the plan may use. After a failed allocation, choose again with less.
     pub scratch_limit: u64,
+    /// What each launch adds to an estimate, for a caller whose host may be slower than its GPU.
+    pub micros_a_launch: u8,
 }
 
 impl Default for Request {
     fn default() -> Self {
-        Self { kernel: None, ordered: false, block: None, scratch_limit: u64::MAX }
+        let (kernel, block) = (None, None);
+        Self { kernel, ordered: false, block, scratch_limit: u64::MAX, micros_a_launch: 0 }
     }
 }
 

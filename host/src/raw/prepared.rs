@@ -5,8 +5,13 @@ use crate::chooser::Plan;
 use crate::device::gpu::Replay;
 use crate::error::invalid;
 use crate::parts::Parts;
+use crate::plan::Request;
 use crate::{Matrix, Options, Result};
 use std::ffi::c_void;
+
+/// A launch costs the host about 4 µs until there is a graph, and some products never come again.
+/// Half is charged, since a program may as well be waiting for its GPU.
+const MICROS_A_LAUNCH: u8 = 2;
 
 /// A product at fixed addresses, on a fixed stream, with the default [`Options`].
 /// It serves the Python package alone, and is no part of the public API.
@@ -20,7 +25,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// Checks and plans `C = alpha · A · B + beta · C + bias`. It queues nothing.
+    /// Checks and plans `C = alpha · A · B + beta · C + bias`. It queues nothing, and asks
+    /// the driver about no address but C's.
     ///
     /// # Safety
     /// `stream` is null or a live `CUstream`, and its context outlives the result.
@@ -34,8 +40,9 @@ impl Prepared {
         let (gemm, operands) = checked(alpha_and_beta, matrices, bias, &options)?
             .ok_or_else(|| invalid!("C is empty"))?;
         // SAFETY: the caller's promise.
-        let replay = unsafe { Replay::on(stream, &operands) }?;
-        let (request, hardware) = (options.request()?, replay.hardware());
+        let replay = unsafe { Replay::on(stream, operands[0]) }?;
+        let request = Request { micros_a_launch: MICROS_A_LAUNCH, ..options.request()? };
+        let hardware = replay.hardware();
         let plans = Parts::new(&gemm, &request, hardware)?.into_plans(&request, hardware)?;
         Ok(Self { scratch_bytes: plans[0].scratch_bytes(), plans, workspace: None, replay })
     }

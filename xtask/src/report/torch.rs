@@ -22,6 +22,8 @@ struct Row {
     name: String,
     seconds: f64,
     peer_seconds: f64,
+    /// The time to queue a step, with the GPU idle at its start.
+    host: HostTime,
     /// The least that the ratio should be.
     target: Option<f64>,
     /// Those that Warpline ran, and all.
@@ -33,6 +35,12 @@ struct Row {
     peer_peak_bytes: f64,
 }
 
+#[derive(Default, Deserialize)]
+struct HostTime {
+    seconds: f64,
+    peer_seconds: f64,
+}
+
 impl Row {
     /// The name, both times in `unit` seconds, their ratio and the target.
     fn times(&self, unit: f64) -> Vec<String> {
@@ -42,6 +50,11 @@ impl Row {
         });
         let [ours, peer] = [self.seconds, self.peer_seconds].map(|time| figure(time / unit));
         vec![self.name.clone(), ours, peer, ratio(speed), verdict.unwrap_or_default()]
+    }
+
+    fn times_with_host(&self) -> Vec<String> {
+        let host = [self.host.seconds, self.host.peer_seconds].map(|time| figure(time * 1e3));
+        self.times(1e-3).into_iter().chain(host).collect()
     }
 
     fn costs(&self) -> Vec<String> {
@@ -62,9 +75,11 @@ pub fn section(name: &str, Record { card, torch, commit, rows }: &Record) -> Res
     let micros = |row: &Row| row.times(1e-6);
     Ok(match name {
         "machine" => format!("{card}, PyTorch {torch}, commit {commit}."),
-        "models" => table("models", &["Work", ">On, ms", ">Off, ms", ">Ratio", "Target"], |row| {
-            row.times(1e-3)
-        }),
+        "models" => table(
+            "models",
+            &["Work", ">On, ms", ">Off, ms", ">Ratio", "Target", ">Host on, ms", ">Host off, ms"],
+            Row::times_with_host,
+        ),
         "costs" => table(
             "models",
             &[

@@ -1,7 +1,7 @@
 //! Decides who runs a product, and runs it if Warpline does.
 //!
-//! The decision never depends on timing or on graph capture, so a program gives the same bits each
-//! time that it runs.
+//! The decision never depends on timing, earlier calls or graph capture, so a program gives the
+//! same bits each time that it runs.
 
 use super::scratch::Allocator;
 use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, REPLAYED, count, lock, recent};
@@ -29,7 +29,8 @@ pub struct Product {
     pub batch: i32,
     pub bias: Option<u64>,
     pub stream: usize,
-    /// cuBLAS's, which belongs to one GPU. Neither a default stream nor, for good, an address does.
+    /// cuBLAS's handle, which tells GPUs apart: they share a default stream's name, and a freed
+    /// address may pass from one to another.
     pub handle: usize,
 }
 

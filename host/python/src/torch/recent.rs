@@ -4,27 +4,43 @@
 use super::lock;
 use super::product::Product;
 use lru::LruCache;
-use std::num::NonZero;
 use std::sync::{LazyLock, Mutex};
 use warpline::raw::Prepared;
 
-const REMEMBERED: NonZero<usize> = NonZero::new(4096).unwrap();
+/// A product that has not come among so many is forgotten, which makes room for another's graph.
+const REMEMBERED: u64 = 4096;
 
 /// Never locked during a call to the driver, which may wait for another thread's work.
-static RECENT: LazyLock<Mutex<LruCache<Product, Prepared>>> =
-    LazyLock::new(|| Mutex::new(LruCache::new(REMEMBERED)));
+static RECENT: LazyLock<Mutex<Recent>> = LazyLock::new(|| Mutex::new(Recent::new()));
+
+struct Recent {
+    /// Each with its place in the count.
+    products: LruCache<Product, (u64, Prepared)>,
+    count: u64,
+}
+
+impl Recent {
+    fn new() -> Self {
+        Self { products: LruCache::unbounded(), count: 0 }
+    }
+}
 
 pub fn take(product: &Product) -> Option<Prepared> {
-    lock(&RECENT).pop(product)
+    lock(&RECENT).products.pop(product).map(|(_, prepared)| prepared)
 }
 
 pub fn keep(product: Product, prepared: Prepared) {
-    let displaced = lock(&RECENT).push(product, prepared);
-    drop(displaced);
+    let _forgotten = {
+        let Recent { products, count } = &mut *lock(&RECENT);
+        *count += 1;
+        let twin = products.put(product, (*count, prepared));
+        let is_stale =
+            products.peek_lru().is_some_and(|(_, (last, _))| last + REMEMBERED <= *count);
+        (twin, is_stale.then(|| products.pop_lru()))
+    };
 }
 
-/// Frees their graphs.
+/// Destroys their graphs.
 pub fn forget_products() {
-    let all = std::mem::replace(&mut *lock(&RECENT), LruCache::new(REMEMBERED));
-    drop(all);
+    let _forgotten = std::mem::replace(&mut *lock(&RECENT), Recent::new());
 }

@@ -19,6 +19,8 @@ from numpy.testing import assert_array_equal
 
 OURS, CUBLAS, FAILED = 0, 99, 13
 RANDOM = np.random.default_rng(0)
+# A product that takes scratch, and two launches.
+SLICED = 16, 16, 4096
 
 driver = ctypes.CDLL(os.environ["WARPLINE_MOCK_DRIVER"])
 # Unlike ctypes, this leaves each import unbound until its first call, where the library allows.
@@ -157,7 +159,7 @@ def test_work_goes_on_the_handles_stream():
 
 
 def test_scratch_is_pytorchs_and_without_it_cublas_runs():
-    a, b, c = operands(16, 16, 4096)
+    a, b, c = operands(*SLICED)
     allocated, freed = variable("allocated").value, variable("freed").value
     assert sgemm(a, b, c, beta=0) == OURS
     assert_array_equal(c.value(), 2 * a.value() @ b.value())
@@ -183,7 +185,7 @@ def replays(a, b, c, times, **settings):
 
 
 def test_a_product_that_comes_again_goes_as_one_graph():
-    a, b, c = operands(16, 16, 2048)
+    a, b, c = operands(*SLICED)
     assert replays(a, b, c, 2) == 0
     counted = b"cuLaunchKernelEx", b"cuPointerGetAttributes"
     before = list(map(calls_to, counted))
@@ -196,7 +198,7 @@ def test_a_product_that_comes_again_goes_as_one_graph():
 
 
 def test_a_graph_goes_with_its_scratch_and_with_release_memory():
-    a, b, c = operands(16, 16, 2048)
+    a, b, c = operands(*SLICED)
     assert replays(a, b, c, 3) == 1
     destroyed, old = calls_to(b"cuGraphExecDestroy"), allocations.pop(0)
     variable("block").value = allocate(4 << 20)
@@ -208,17 +210,33 @@ def test_a_graph_goes_with_its_scratch_and_with_release_memory():
     assert calls_to(b"cuGraphDestroy") == calls_to(b"cuGraphCreate")
 
 
+def test_graphs_are_few_and_those_of_old_products_make_room():
+    (a, b, c), stream = operands(*SLICED), new_stream()
+    tiny = operands(1, 1, 1)
+    # Nothing waits for this stream, which spares the simulator the work.
+    for beta in range(300):
+        for _ in range(3):
+            assert sgemm(a, b, c, beta=beta, stream=stream.value) == OURS
+    assert warpline.torch.stats().replayed == 256
+    for _ in range(4096):
+        assert sgemm(*tiny, stream=stream.value) == OURS
+    for _ in range(3):
+        assert sgemm(a, b, c, stream=stream.value) == OURS
+    assert warpline.torch.stats().replayed == 257
+    assert driver.mock_drop_work(stream) == 0
+
+
 @pytest.mark.parametrize("failing", [b"cuGraphAddDependencies_v2", b"cuGraphInstantiateWithFlags"])
 def test_with_no_graph_to_be_had_the_launches_go_on(failing):
     before = calls_to(failing)
     driver.mock_fail(failing, 2)
-    replayed = replays(*operands(16, 16, 2048), 4)
+    replayed = replays(*operands(*SLICED), 4)
     driver.mock_fail(failing, 0)
     assert (replayed, calls_to(failing)) == (0, before + 1)
 
 
 def test_a_capture_gets_the_launches_and_does_not_stop_a_graph_elsewhere():
-    (a, b, c), stream, graph = operands(16, 16, 2048), new_stream(), c_int64()
+    (a, b, c), stream, graph = operands(*SLICED), new_stream(), c_int64()
     assert replays(a, b, c, 3, stream=stream.value) == 1
     assert replays(a, b, c, 2) == 0
     assert driver.cuStreamBeginCapture_v2(stream, 0) == 0

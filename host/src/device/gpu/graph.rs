@@ -13,6 +13,11 @@ use crate::plan::Launch;
 use crate::{Geometry, Result};
 use cust::sys::{CUgraph, CUgraphExec};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The driver takes about 115 KB of device memory for each graph, and keeps it for later ones.
+const MOST_GRAPHS: usize = 256;
+static GRAPHS: AtomicUsize = AtomicUsize::new(0);
 
 const AFTER_PREVIOUS: EdgeData = EdgeData { from_port: 0, to_port: 0, kind: 0, reserved: [0; 5] };
 /// `CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC` and `CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC`.
@@ -25,6 +30,11 @@ pub(super) struct Graph(CUgraphExec);
 struct Draft(CUgraph);
 
 impl Graph {
+    /// Whether the process may build another.
+    pub fn has_room() -> bool {
+        GRAPHS.load(Ordering::Relaxed) < MOST_GRAPHS
+    }
+
     /// The engine's context is current. This fails on a driver before CUDA 12.3.
     pub fn of(launches: &[Launch], engine: &Engine) -> Result<Owned<Self>> {
         let kernels = engine.kernels(launches)?;
@@ -45,6 +55,7 @@ impl Graph {
                 }
             }
             cuGraphInstantiateWithFlags(&mut ready, draft.0, 0).check("building a graph")?;
+            GRAPHS.fetch_add(1, Ordering::Relaxed);
             Ok(Owned::new(Self(ready), &engine.context))
         })
     }
@@ -61,6 +72,7 @@ impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and is not used again.
         unsafe { cuGraphExecDestroy(self.0) };
+        GRAPHS.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -13,12 +13,12 @@ use std::sync::Arc;
 
 /// A graph takes the host as long to build as some twenty launches, and as long to queue as one or
 /// two. So it is built only for launches that have already come this many times.
-const RUNS_BEFORE_GRAPH: u64 = 2;
+const RUNS_BEFORE_GRAPH: u8 = 2;
 
 pub(crate) struct Replay {
     launches: Vec<Launch>,
-    /// How often they have been queued, outside a capture.
-    runs: u64,
+    /// How many more runs come before the graph. `None` if there is none to build.
+    countdown: Option<u8>,
     graph: Option<Owned<Graph>>,
     stream: CUstream,
     engine: Arc<Engine>,
@@ -28,16 +28,22 @@ pub(crate) struct Replay {
 unsafe impl Send for Replay {}
 
 impl Replay {
-    /// One with no launches yet, in the context that [`super::on_stream`] would use.
+    /// One with no launches yet, in the context that [`super::on_stream`] would use for `output`.
     ///
     /// # Safety
     /// `stream` is null or a live stream, and its context outlives the result.
-    pub unsafe fn on(stream: *mut c_void, operands: &[(&str, u64)]) -> Result<Self> {
+    pub unsafe fn on(stream: *mut c_void, output: (&str, u64)) -> Result<Self> {
         let new = |engine, queue: Queue<'_>| {
-            Ok(Self { launches: Vec::new(), runs: 0, graph: None, stream: queue.raw(), engine })
+            Ok(Self {
+                launches: Vec::new(),
+                countdown: None,
+                graph: None,
+                stream: queue.raw(),
+                engine,
+            })
         };
         // SAFETY: the caller's promise.
-        unsafe { with_engine(stream, operands, new) }
+        unsafe { with_engine(stream, &[output], new) }
     }
 
     pub fn hardware(&self) -> &Hardware {
@@ -45,7 +51,8 @@ impl Replay {
     }
 
     pub fn set(&mut self, launches: Vec<Launch>) {
-        (self.launches, self.runs, self.graph) = (launches, 0, None);
+        self.countdown = (launches.len() > 1).then_some(RUNS_BEFORE_GRAPH);
+        (self.launches, self.graph) = (launches, None);
     }
 
     /// Queues the launches, and says whether they went as one graph.
@@ -58,11 +65,12 @@ impl Replay {
         // A graph cannot be launched into a capture.
         let capturing = queue.is_capturing()?;
         if !capturing {
-            if self.runs == RUNS_BEFORE_GRAPH && self.launches.len() > 1 {
+            if self.countdown == Some(0) && Graph::has_room() {
                 // With none, as on an old driver or a full GPU, the launches go on as they are.
                 self.graph = Graph::of(&self.launches, &self.engine).ok();
+                self.countdown = None;
             }
-            self.runs += 1;
+            self.countdown = self.countdown.map(|runs| runs.saturating_sub(1));
             if let Some(graph) = &self.graph {
                 // SAFETY: the caller's promise.
                 return unsafe { graph.launch(queue) }.map(|()| true);

@@ -166,6 +166,10 @@ impl Method for Direct {
         Some(division.cost(&gemm.flipped(self.flipped), hardware, code.weights))
     }
 
+    fn launch_count(&self) -> u32 {
+        self.slices.launch_count()
+    }
+
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
         let gemm = &gemm.flipped(self.flipped);
         let entry = self.code.entry(gemm).expect("the search takes only layouts with an entry");

@@ -9,6 +9,8 @@ use std::mem::offset_of;
 
 /// As [`Method::fallback_flag`](super::Method::fallback_flag).
 pub(super) const FALLBACK_FLAG: u64 = offset_of!(Verdict, refused) as u64;
+/// How many [`launches`] there are.
+pub(super) const LAUNCHES: usize = 2;
 /// Each table starts at a multiple of this.
 const ALIGN: u64 = 256;
 /// The most slices that are tried one by one, to even out the last wave.
@@ -96,7 +98,7 @@ pub(super) fn cuts(gemm: &Gemm, tiles: u64, room: u64) -> std::vec::IntoIter<Sli
 }
 
 /// The split pass, and then the entry called `survey`.
-pub(super) fn launches(job: Job, survey: &'static str) -> [Launch; 2] {
+pub(super) fn launches(job: Job, survey: &'static str) -> [Launch; LAUNCHES] {
     let Depth { chunks, slices, .. } = job.depth;
     let panels = job.a.all_panels + job.b.all_panels;
     [

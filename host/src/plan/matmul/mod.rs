@@ -90,6 +90,11 @@ pub(crate) trait Method: fmt::Debug + fmt::Display + Send + Sync {
     /// Appends the launches, given the address of the scratch.
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>);
 
+    /// How many those usually are.
+    fn launch_count(&self) -> u32 {
+        1
+    }
+
     /// What its time is estimated from, if that is fitted.
     fn cost(&self, _: &Gemm, _: &Hardware) -> Option<Cost> {
         None

@@ -54,6 +54,11 @@ impl Slices {
         Gemm { c, alpha: 1.0, beta: 0.0, bias: None, ..*gemm }.output()
     }
 
+    /// Those of the main kernel and of [`Self::finish`].
+    pub fn launch_count(self) -> u32 {
+        1 + u32::from(self.count > 1)
+    }
+
     /// The launch that adds the results up, if there are several.
     pub fn finish(self, gemm: &Gemm, scratch: u64) -> Option<Launch> {
         (self.count > 1).then(|| finish(gemm, scratch, self.count))

@@ -107,6 +107,10 @@ impl Method for SplitF16 {
         Some(halves::FALLBACK_FLAG)
     }
 
+    fn launch_count(&self) -> u32 {
+        halves::LAUNCHES as u32 + self.tiles.slices.launch_count() + 1
+    }
+
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
         let Tiles { cols, slices, clusters } = self.tiles;
         let (job, partials, _) = self.tiles.halves(gemm).lay_out(gemm, scratch);

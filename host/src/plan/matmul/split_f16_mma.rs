@@ -125,6 +125,10 @@ impl Method for SplitF16Mma {
         Some(halves::FALLBACK_FLAG)
     }
 
+    fn launch_count(&self) -> u32 {
+        halves::LAUNCHES as u32 + self.halves.slices.launch_count()
+    }
+
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
         let (job, partials, _) = self.halves.lay_out(gemm, scratch);
         let grid = [gemm.tiles(PANEL, PANEL) as u32, job.depth.slices, 1];

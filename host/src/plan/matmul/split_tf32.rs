@@ -123,6 +123,10 @@ impl Method for SplitTf32 {
         Some(division.cost(&gemm.flipped(self.flipped), hardware, self.code.weights))
     }
 
+    fn launch_count(&self) -> u32 {
+        self.slices.launch_count()
+    }
+
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
         launches.push(self.main_launch(gemm, scratch, Guard::NONE));
         launches.extend(self.slices.finish(gemm, scratch));
