@@ -89,7 +89,7 @@ impl Ring {
                 let to = stage + first_copy() + offset;
                 let from = self.from[operand].wrapping_add(offset as usize);
                 // SAFETY: the caller's promise, and `left` keeps the read inside the slice.
-                unsafe { async_copy::start16!(to, from, self.left > 0) };
+                unsafe { async_copy::start4!(to, from, u32::from(self.left > 0)) };
             }
         }
         async_copy::commit();

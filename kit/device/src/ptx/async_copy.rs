@@ -24,16 +24,6 @@ pub macro start4($to:expr, $from:expr, $present:expr) {
     )
 }
 
-/// Starts to copy 16 aligned bytes. Unless `present`, it writes zeros and reads nothing.
-#[collapse_debuginfo(yes)]
-pub macro start16($to:expr, $from:expr, $present:expr) {
-    core::arch::asm!(
-        "{{ .reg .pred absent; setp.eq.u32 absent, {2}, 0;",
-        "cp.async.cg.shared.global [{0}], [{1}], 16, absent; }}",
-        in(reg32) $to, in(reg64) $from, in(reg32) u32::from($present),
-    )
-}
-
 /// Closes the group of copies that this thread has started since the last call.
 #[inline(always)]
 pub fn commit() {
