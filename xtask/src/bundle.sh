@@ -28,30 +28,39 @@ tour() {
     ./warpline
 }
 
-# Runs each test program behind the command in the arguments after the first two.
+# Calls the function in the third argument with each test program and the names of its GPU tests.
 each_test_program() {
-    local filter=$1 options=$2 program status=0 ran=0 names
-    shift 2
+    local filter=$1 options=$2 runner=$3 program status=0 ran=0 names
     for program in tests/*; do
         # shellcheck disable=SC2086  # The options are several words.
         mapfile -t names < <("$program" gpu --ignored --list $options | sed -n 's/: test$//p' | grep -F -- "$filter")
         ((${#names[@]})) || continue
         ran=1
-        "$@" "$program" --ignored --exact "${names[@]}" || status=1
+        "$runner" "$program" "${names[@]}" || status=1
     done
     ((ran)) || { echo "no GPU test matches '$filter'"; status=1; }
     return $status
 }
 
+in_one_process() {
+    RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} "$1" --ignored --exact "${@:2}"
+}
+
+# The sanitizer runs a process's kernels one at a time, so each test has a process. Those that
+# measure the GPU's free memory take turns. Tests provoke driver errors on purpose.
+under_sanitizer() {
+    local processes=8
+    [[ $1 == tests/gpu_memory-* ]] && processes=1
+    printf '%s\n' "${@:2}" | PATH=$PATH:/usr/local/cuda/bin xargs -P $processes -n 1 \
+        compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$1" --ignored --exact
+}
+
 tests() {
-    each_test_program "$1" "" env RUST_TEST_THREADS="${RUST_TEST_THREADS:-4}"
+    each_test_program "$1" "" in_one_process
 }
 
 memcheck() {
-    # Tests provoke driver errors on purpose; only bad accesses count here.
-    each_test_program "$1" "--skip large --skip capture_survives" \
-        env RUST_TEST_THREADS=1 PATH="$PATH:/usr/local/cuda/bin" \
-        compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1
+    each_test_program "$1" "--skip large --skip capture_survives" under_sanitizer
 }
 
 examples() {
