@@ -226,7 +226,9 @@ def test_graphs_are_few_and_those_of_old_products_make_room():
     assert driver.mock_drop_work(stream) == 0
 
 
-@pytest.mark.parametrize("failing", [b"cuGraphAddDependencies_v2", b"cuGraphInstantiateWithFlags"])
+@pytest.mark.parametrize(
+    "failing", [b"cuGraphAddDependencies_v2", b"cuGraphInstantiateWithFlags", b"cuGraphLaunch"]
+)
 def test_with_no_graph_to_be_had_the_launches_go_on(failing):
     before = calls_to(failing)
     driver.mock_fail(failing, 2)

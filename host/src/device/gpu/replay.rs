@@ -66,15 +66,16 @@ impl Replay {
         let capturing = queue.is_capturing()?;
         if !capturing {
             if self.countdown == Some(0) && Graph::has_room() {
-                // With none, as on an old driver or a full GPU, the launches go on as they are.
                 self.graph = Graph::of(&self.launches, &self.engine).ok();
                 self.countdown = None;
             }
             self.countdown = self.countdown.map(|runs| runs.saturating_sub(1));
-            if let Some(graph) = &self.graph {
-                // SAFETY: the caller's promise.
-                return unsafe { graph.launch(queue) }.map(|()| true);
+            // SAFETY: the caller's promise, and the engine keeps the kernels loaded.
+            if self.graph.as_ref().is_some_and(|graph| unsafe { graph.launch(queue) }.is_ok()) {
+                return Ok(true);
             }
+            // An old driver or a full GPU may refuse a graph. The launches then go one by one.
+            self.graph = None;
         }
         self.engine.on(queue).launch_all(&self.launches, capturing).map(|()| false)
     }
