@@ -110,10 +110,12 @@ fn a_chart_marks_its_losses_and_escapes_its_text() {
 #[test]
 fn a_model_that_misses_its_target_says_so() {
     let json = r#"{"card": "", "torch": "", "commit": "", "rows": [
-        {"table": "models", "name": "slow", "seconds": 0.002, "peer_seconds": 0.003, "target": 1.6},
+        {"table": "models", "name": "slow", "seconds": 0.002, "peer_seconds": 0.003, "target": 1.6,
+         "host": {"seconds": 0.0015, "peer_seconds": 0.001}},
         {"table": "add", "name": "elsewhere", "seconds": 1, "peer_seconds": 1}
     ]}"#;
     let table = torch::section("models", &serde_json::from_str(json).unwrap()).unwrap();
     let rows: Vec<_> = table.lines().skip(2).collect();
-    assert_eq!(rows, ["| slow |   2.00 |    3.00 |  1.50 | 1.6: **missed** |"]);
+    let row = "| slow |   2.00 |    3.00 |  1.50 | 1.6: **missed** |        1.50 |         1.00 |";
+    assert_eq!(rows, [row]);
 }
