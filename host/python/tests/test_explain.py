@@ -93,6 +93,8 @@ def test_variables():
 
 
 def test_ctrl_c_ends_a_run_and_changes_nothing():
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     counter = np.zeros(1, int32)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
