@@ -5,6 +5,7 @@ import itertools
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pydoc_data.topics import topics
 
 import torch
@@ -18,8 +19,8 @@ HEAD_WIDTH = 64
 class Work:
     step: Callable[[], object]
     """What is timed."""
-    result: Callable[[torch.dtype], Tensor]
-    """What is compared with FP64, computed in a given type."""
+    trial: Callable[[], Callable[[torch.dtype], Tensor]]
+    """Draws a new input. What it returns computes the result for that input in a given type."""
 
 
 class Block(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -56,7 +57,7 @@ class Transformer(nn.Module):  # type: ignore[misc, unused-ignore]
 
 
 def training(model: nn.Module, batch: Callable[[], tuple[Tensor, Tensor]], steps: int) -> Work:
-    """A step of AdamW on a classifier, after so many. The result is the gradient on a new batch."""
+    """A step of AdamW on a classifier, after so many. The result is the gradient."""
     optimiser = torch.optim.AdamW(model.cuda().parameters(), 3e-4)
 
     def backward(network: nn.Module, x: Tensor, labels: Tensor) -> None:
@@ -69,14 +70,13 @@ def training(model: nn.Module, batch: Callable[[], tuple[Tensor, Tensor]], steps
 
     for _ in range(steps):
         step()
-    x, labels = batch()
 
-    def gradient(dtype: torch.dtype) -> Tensor:
+    def gradient(x: Tensor, labels: Tensor, dtype: torch.dtype) -> Tensor:
         twin = copy.deepcopy(model).to(dtype)
         backward(twin, x.to(dtype) if x.is_floating_point() else x, labels)
         return torch.cat([it.grad.flatten() for it in twin.parameters() if it.grad is not None])
 
-    return Work(step, gradient)
+    return Work(step, lambda: partial(gradient, *batch()))
 
 
 def relu_network(width: int, batch_size: int) -> Work:
@@ -110,21 +110,21 @@ def vit(batch_size: int) -> Work:
     model = nn.ModuleList([patches, Transformer(197, 12, False), nn.Linear(768, 1000)]).cuda()
     images = torch.randn(batch_size, 3, 224, 224, device="cuda")
 
-    def embed() -> Tensor:
+    def embed(images: Tensor) -> Tensor:
         return torch.cat([token.expand(batch_size, -1, -1), patches(images).flatten(2).mT], 1)
 
     @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
     def step() -> None:
-        model[2](model[1](embed())[:, 0])
+        model[2](model[1](embed(images))[:, 0])
 
     @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
-    def logits(dtype: torch.dtype) -> Tensor:
+    def logits(images: Tensor, dtype: torch.dtype) -> Tensor:
         # Convolutions use TF32 by default, which would hide the products' error.
         twin = copy.deepcopy(model).to(dtype)
-        result: Tensor = twin[2](twin[1](embed().to(dtype))[:, 0])
+        result: Tensor = twin[2](twin[1](embed(images).to(dtype))[:, 0])
         return result
 
-    return Work(step, logits)
+    return Work(step, lambda: partial(logits, torch.randn_like(images)))
 
 
 def encoder() -> Work:
@@ -137,20 +137,23 @@ def encoder() -> Work:
         model(x[:, : next(lengths)])
 
     @torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
-    def output(dtype: torch.dtype) -> Tensor:
+    def output(x: Tensor, dtype: torch.dtype) -> Tensor:
         result: Tensor = copy.deepcopy(model).to(dtype)(x.to(dtype))
         return result
 
-    return Work(step, output)
+    return Work(step, lambda: partial(output, torch.randn_like(x)))
 
 
 def cholesky(size: int = 16384, block: int = 1024) -> Work:
     """The factor of an RBF kernel matrix, right-looking and in place."""
-    points = torch.rand(size, 2, device="cuda")
-    matrix = torch.exp(-(points[:, None] - points).square().sum(2) / 0.02)
-    matrix.diagonal().add_(0.1)
 
-    def factor(dtype: torch.dtype) -> Tensor:
+    def rbf() -> Tensor:
+        points = torch.rand(size, 2, device="cuda")
+        matrix = torch.exp(-(points[:, None] - points).square().sum(2) / 0.02)
+        matrix.diagonal().add_(0.1)
+        return matrix
+
+    def factor(matrix: Tensor, dtype: torch.dtype) -> Tensor:
         a = matrix.to(dtype, copy=True)
         for start in range(0, size, block):
             here, rest = slice(start, start + block), slice(start + block, size)
@@ -161,4 +164,4 @@ def cholesky(size: int = 16384, block: int = 1024) -> Work:
             a[rest, rest].addmm_(a[rest, here], a[rest, here].T, alpha=-1)
         return a.tril_()
 
-    return Work(lambda: factor(torch.float32), factor)
+    return Work(partial(factor, rbf(), torch.float32), lambda: partial(factor, rbf()))

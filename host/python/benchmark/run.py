@@ -21,6 +21,9 @@ import warpline
 Row = dict[str, object]
 Call = Callable[[], object]
 
+# A model's error varies severalfold from one input to the next.
+TRIALS = 25
+
 # Each with the least that its ratio should be on an H200.
 MODELS: dict[str, tuple[Callable[[], models.Work], float | None]] = {
     "ReLU network 4096 wide, training step": (partial(models.relu_network, 4096, 4096), 2.2),
@@ -65,18 +68,28 @@ def by_events(call: Call, count: int = 10) -> float:
     return float(start.elapsed_time(end)) / 1000 / count
 
 
+def errors(result: Callable[[torch.dtype], torch.Tensor]) -> list[float]:
+    """The distance from the result in FP64 over that one's norm, on and then off."""
+    exact = result(torch.float64)
+    rounded = (warpline.torch.enabled(on)(result)(torch.float32) for on in (True, False))
+    return [float((it - exact).norm() / exact.norm()) for it in rounded]
+
+
 def time_model(make: Callable[[], models.Work], target: float | None) -> Row:
     """The wall time, the error against FP64, and the peak memory, each on and off."""
     torch.manual_seed(0)
     warpline.release_memory()  # Or the last model's graphs would take the room of this one's.
     with warpline.torch.enabled():
         work = make()
-    row: Row = {"target": target}
-    exact = work.result(torch.float64)
-    for key, on in (("error", True), ("peer_error", False)):
-        with warpline.torch.enabled(on):
-            row[key] = float((work.result(torch.float32) - exact).norm() / exact.norm())
-    del exact
+    trials = [errors(work.trial()) for _ in range(TRIALS)]
+    on_errors, off_errors = zip(*trials, strict=True)
+    row: Row = {
+        "target": target,
+        "error": statistics.median(on_errors),
+        "peer_error": statistics.median(off_errors),
+        "closer": [sum(on < off for on, off in trials), TRIALS],
+    }
+    warpline.release_memory()  # The trials' products do not come again.
     for key, on in (("peer_peak_bytes", False), ("peak_bytes", True)):
         warpline.torch.stats(reset=True)
         torch.cuda.reset_peak_memory_stats()

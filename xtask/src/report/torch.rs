@@ -29,8 +29,11 @@ struct Row {
     /// Those that Warpline ran, and all.
     products: [u64; 2],
     fell_back: u64,
+    /// The median over several inputs.
     error: f64,
     peer_error: f64,
+    /// The inputs on which Warpline's error was the smaller, and all.
+    closer: [u64; 2],
     peak_bytes: f64,
     peer_peak_bytes: f64,
 }
@@ -58,11 +61,11 @@ impl Row {
     }
 
     fn costs(&self) -> Vec<String> {
-        let [ours, all] = self.products;
+        let [taken, closer] = [self.products, self.closer].map(|[n, all]| format!("{n} of {all}"));
         let errors = [self.error, self.peer_error].map(|error| format!("{error:.1e}"));
         let peaks = [self.peak_bytes, self.peer_peak_bytes].map(|bytes| figure(bytes / MIB));
-        let counts = [format!("{ours} of {all}"), self.fell_back.to_string()];
-        [self.name.clone()].into_iter().chain([counts, errors, peaks].concat()).collect()
+        let counts = [self.name.clone(), taken, self.fell_back.to_string()];
+        counts.into_iter().chain(errors).chain([closer]).chain(peaks).collect()
     }
 }
 
@@ -88,6 +91,7 @@ pub fn section(name: &str, Record { card, torch, commit, rows }: &Record) -> Res
                 ">Fell back",
                 ">Error, on",
                 ">Off",
+                ">Closer, on",
                 ">Peak MiB, on",
                 ">Off",
             ],
