@@ -5,6 +5,8 @@ use sim::Machine;
 use crate::array::product;
 use crate::{Array, Element, Error, Result, names};
 
+/// The buffer that a plan may use for itself. It never leaves the device.
+pub(crate) const SCRATCH: &str = "scratch";
 /// The most memory in the buffers of one run.
 const MAX_BYTES: u64 = 1 << 30;
 /// A buffer is held three times: as it is, as it was before the launch, and as it should be or was

@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use sim::{Access, AccessKind, Space};
 
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, SCRATCH};
 use crate::pattern::{Pattern, WARP, active_addresses, badness, excess};
 use crate::recorder::{Tally, target, volume};
 use crate::run::Run;
 use crate::sources::Place;
 use crate::words::{counted, grouped};
-use crate::workload::SCRATCH;
 
 /// The most sites described. The rest waste less.
 const MAX_SITES: usize = 8;

@@ -31,6 +31,7 @@ mod array;
 mod buffer;
 mod check;
 mod diagnosis;
+mod difference;
 mod names;
 mod page;
 mod pattern;
@@ -41,6 +42,7 @@ mod run;
 mod simulate;
 mod sources;
 mod text;
+mod traffic;
 /// Shared with the `warpline` command, and no part of this crate's promise.
 #[doc(hidden)]
 pub mod words;
@@ -51,8 +53,8 @@ pub use array::{Array, Element};
 pub use buffer::memory_needed;
 pub use page::page;
 pub use ptx::Ptx;
-pub use report::{Finding, json};
-pub use run::Run;
+pub use report::json;
+pub use run::{Finding, Run};
 pub use sim;
 pub use simulate::Options;
 pub use sources::{Place, Sources};

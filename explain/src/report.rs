@@ -1,17 +1,15 @@
 //! The exact figures of a run. `--json` prints these types, so their names are a promise.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
-use sim::{Counters, Traffic};
 
 use crate::check::compare;
 use crate::diagnosis::{Note, diagnose};
 use crate::names;
 use crate::pattern::WARP;
 use crate::recorder::volume;
-use crate::run::{Launched, Run};
+use crate::run::{Finding, Launched, Run};
 use crate::sources::Place;
+use crate::traffic::{Cost, Traffics};
 
 const SECTOR_BYTES: u64 = 32;
 
@@ -64,60 +62,6 @@ pub(crate) struct Line {
     pub(crate) text: String,
     #[serde(flatten)]
     pub(crate) traffics: Traffics,
-}
-
-/// One kind of bug, or of warning, on one line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The [name](sim::FindingKind::name) of its kind, such as `race`.
-    pub kind: &'static str,
-    /// The whole story of its first occurrence.
-    pub message: String,
-    /// The line.
-    #[serde(flatten)]
-    pub place: Option<Place>,
-    /// The source there, if it is at hand.
-    pub text: Option<String>,
-    /// How often it happened.
-    pub occurrences: u64,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Traffics {
-    pub(crate) global_load: Global,
-    pub(crate) global_store: Global,
-    pub(crate) global_atomic: Global,
-    pub(crate) shared_load: Shared,
-    pub(crate) shared_store: Shared,
-    pub(crate) shared_atomic: Shared,
-    pub(crate) shared_copy: Shared,
-    pub(crate) bulk_load: Global,
-    pub(crate) bulk_store: Global,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct Global {
-    pub(crate) requests: u64,
-    pub(crate) active_lanes: u64,
-    pub(crate) sectors: u64,
-    pub(crate) fewest_sectors: u64,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct Shared {
-    pub(crate) requests: u64,
-    pub(crate) active_lanes: u64,
-    pub(crate) bank_conflicts: u64,
-}
-
-/// Traffic of every kind together.
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct Cost {
-    pub(crate) requests: u64,
-    pub(crate) sectors: u64,
-    pub(crate) fewest_sectors: u64,
-    pub(crate) bank_conflicts: u64,
 }
 
 /// What `warpline explain --json` prints: one object for one run, and otherwise a list.
@@ -179,32 +123,6 @@ fn lines(run: &Run) -> Vec<Line> {
     lines
 }
 
-/// One for each kind of bug on each line, however many instructions unrolling has made of it.
-pub(crate) fn by_line(run: &Run, list: fn(&sim::Report) -> &[sim::Finding]) -> Vec<Finding> {
-    let (mut findings, mut positions) = (Vec::new(), HashMap::new());
-    for launched in &run.launches {
-        for finding in list(&launched.report) {
-            let place = launched.place_of(finding);
-            let position = *positions.entry((finding.kind, place)).or_insert_with(|| {
-                findings.push(Finding {
-                    kind: finding.kind.name(),
-                    message: finding.message.replacen(
-                        &finding.kernel,
-                        &names::shown(&finding.kernel),
-                        1,
-                    ),
-                    place: place.cloned(),
-                    text: place.and_then(|place| run.text(place)).map(str::to_owned),
-                    occurrences: 0,
-                });
-                findings.len() - 1
-            });
-            findings[position].occurrences += finding.occurrences;
-        }
-    }
-    findings
-}
-
 impl Launch {
     fn of(Launched { launch, report, .. }: &Launched) -> Self {
         let (blocks, threads) = (volume(launch.grid), volume(launch.block));
@@ -219,60 +137,5 @@ impl Launch {
             threads: blocks.saturating_mul(threads),
             idle_threads: report.idle_threads,
         }
-    }
-}
-
-impl From<Counters> for Traffics {
-    fn from(counters: Counters) -> Self {
-        let global = |Traffic { requests, active_lanes, sectors, fewest_sectors, .. }| Global {
-            requests,
-            active_lanes,
-            sectors,
-            fewest_sectors,
-        };
-        let shared = |Traffic { requests, active_lanes, bank_conflicts, .. }| Shared {
-            requests,
-            active_lanes,
-            bank_conflicts,
-        };
-        Self {
-            global_load: global(counters.global_load),
-            global_store: global(counters.global_store),
-            global_atomic: global(counters.global_atomic),
-            shared_load: shared(counters.shared_load),
-            shared_store: shared(counters.shared_store),
-            shared_atomic: shared(counters.shared_atomic),
-            shared_copy: shared(counters.shared_copy),
-            bulk_load: global(counters.bulk_load),
-            bulk_store: global(counters.bulk_store),
-        }
-    }
-}
-
-impl Traffics {
-    pub(crate) fn cost(&self) -> Cost {
-        let global = [
-            self.global_load,
-            self.global_store,
-            self.global_atomic,
-            self.bulk_load,
-            self.bulk_store,
-        ];
-        let shared = [self.shared_load, self.shared_store, self.shared_atomic, self.shared_copy];
-        let requests = global.map(|t| t.requests).into_iter().chain(shared.map(|t| t.requests));
-        Cost {
-            // A `cp.async` is one request, though it is counted on both its sides.
-            requests: requests.sum::<u64>().saturating_sub(self.shared_copy.requests),
-            sectors: global.iter().map(|traffic| traffic.sectors).sum(),
-            fewest_sectors: global.iter().map(|traffic| traffic.fewest_sectors).sum(),
-            bank_conflicts: shared.iter().map(|traffic| traffic.bank_conflicts).sum(),
-        }
-    }
-}
-
-impl Cost {
-    /// `None` if no memory was touched.
-    pub(crate) fn of(counters: Counters) -> Option<Self> {
-        Some(Traffics::from(counters).cost()).filter(|cost| cost.requests + cost.bank_conflicts > 0)
     }
 }

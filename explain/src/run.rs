@@ -1,14 +1,15 @@
 //! What was seen while a workload ran.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use serde::Serialize;
 use sim::{Counters, InstructionReport, Launch};
 
 use crate::buffer::{Buffer, Memory};
-use crate::check::Tolerance;
+use crate::difference::Tolerance;
 use crate::recorder::Recorder;
-use crate::report::{self, Cost};
-use crate::{Array, Finding, Place, Result, Sources};
+use crate::traffic::Cost;
+use crate::{Array, Place, Result, Sources, names};
 
 /// Everything seen while a [`Workload`](crate::Workload) ran, and its buffers afterwards.
 pub struct Run {
@@ -36,6 +37,23 @@ pub(crate) struct Launched {
     pub(crate) places: Vec<Place>,
 }
 
+/// One kind of bug, or of warning, on one line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The [name](sim::FindingKind::name) of its kind, such as `race`.
+    pub kind: &'static str,
+    /// The whole story of its first occurrence.
+    pub message: String,
+    /// The line.
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    /// The source there, if it is at hand.
+    pub text: Option<String>,
+    /// How often it happened.
+    pub occurrences: u64,
+}
+
 /// The instructions of one source line that ran, over all launches.
 #[derive(Default)]
 pub(crate) struct Line<'run> {
@@ -51,12 +69,12 @@ impl Run {
 
     /// The bugs found: one for each kind on each source line.
     pub fn findings(&self) -> Vec<Finding> {
-        report::by_line(self, |report| &report.findings)
+        by_line(self, |report| &report.findings)
     }
 
     /// Patterns that usually work, each with a sentence on when it does not.
     pub fn warnings(&self) -> Vec<Finding> {
-        report::by_line(self, |report| &report.warnings)
+        by_line(self, |report| &report.warnings)
     }
 
     /// False if a finding stopped the run, so that counters and buffers show only part of it.
@@ -107,6 +125,32 @@ impl Run {
         let line = self.files[&place.file].get(place.line.checked_sub(1)? as usize)?;
         Some(line.trim()).filter(|text| !text.is_empty())
     }
+}
+
+/// One for each kind of bug on each line, however many instructions unrolling has made of it.
+fn by_line(run: &Run, list: fn(&sim::Report) -> &[sim::Finding]) -> Vec<Finding> {
+    let (mut findings, mut positions) = (Vec::new(), HashMap::new());
+    for launched in &run.launches {
+        for finding in list(&launched.report) {
+            let place = launched.place_of(finding);
+            let position = *positions.entry((finding.kind, place)).or_insert_with(|| {
+                findings.push(Finding {
+                    kind: finding.kind.name(),
+                    message: finding.message.replacen(
+                        &finding.kernel,
+                        &names::shown(&finding.kernel),
+                        1,
+                    ),
+                    place: place.cloned(),
+                    text: place.and_then(|place| run.text(place)).map(str::to_owned),
+                    occurrences: 0,
+                });
+                findings.len() - 1
+            });
+            findings[position].occurrences += finding.occurrences;
+        }
+    }
+    findings
 }
 
 impl Line<'_> {

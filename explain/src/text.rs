@@ -1,8 +1,8 @@
 //! Reports as text for the terminal.
 
-use crate::Run;
-use crate::report::{Finding, Launch, Line, Report};
+use crate::report::{Launch, Line, Report};
 use crate::words::{clipped, grouped, inert, table, wrap};
+use crate::{Finding, Run};
 
 /// Where prose wraps.
 const WIDTH: usize = 100;

@@ -6,11 +6,9 @@ use sim::Launch;
 
 use crate::arguments::{assign, bind};
 use crate::buffer::Memory;
-use crate::check::{Expected, Tolerance};
+use crate::check::Expected;
+use crate::difference::Tolerance;
 use crate::{Arg, Array, Ptx, Result, Sources, names};
-
-/// The buffer that a plan may use for itself. It never leaves the device.
-pub(crate) const SCRATCH: &str = "scratch";
 
 /// Buffers, and launches on them. [`Workload::of`] makes the usual kind, with one launch.
 pub struct Workload {

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Detail;
-use crate::report::Cost;
 use crate::run::{Launched, Line, Run};
 use crate::sources::Place;
+use crate::traffic::Cost;
 
 /// The most lines shown with their counters, and the most instructions for each.
 const MAX_LINES: usize = 1024;

@@ -7,11 +7,10 @@ use sim::{AccessKind, Space};
 
 use super::Detail;
 use crate::Array;
-use crate::buffer::{Buffer, Picture};
+use crate::buffer::{Buffer, Picture, SCRATCH};
 use crate::pattern::{WARP, lanes};
 use crate::recorder::{FollowedWarp, Frame, Kept, Replay, WarpId, target, volume};
 use crate::run::{Launched, Run};
-use crate::workload::SCRATCH;
 
 const MAX_BUFFERS: usize = 8;
 const WARPS_PER_LAUNCH: usize = 4;
