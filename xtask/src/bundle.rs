@@ -12,8 +12,14 @@ use crate::workspace::{output_of, root, target_dir};
 const LIMIT_BYTES: u64 = 50_000_000;
 
 /// Packages with nothing to run on a GPU.
-const LEFT_OUT: [&str; 5] =
-    ["xtask", "warpline-explain", "warpline-sim", "warpline-kernels", "warpline-mock-driver"];
+const LEFT_OUT: [&str; 6] = [
+    "xtask",
+    "warpline-explain",
+    "warpline-sim",
+    "warpline-kernels",
+    "warpline-cuda",
+    "warpline-mock-driver",
+];
 
 /// Git pathspecs for the C header, and the examples and tests that cargo does not build.
 const SOURCE_FILES: [&str; 3] = ["host/capi/*.h", "host/capi/examples", "host/capi/tests/*.py"];

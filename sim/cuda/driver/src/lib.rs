@@ -7,15 +7,18 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-mod memory;
+mod graph;
+mod queue;
 mod state;
 mod work;
 
-use memory::*;
+use cuda::code::*;
+use cuda::{Allocation, Handle, Holder, Mark, Pool};
+use graph::Draft;
 use state::*;
 use std::ffi::{CStr, c_char};
 use std::sync::{Arc, LazyLock, Mutex};
-use work::*;
+use work::Work;
 
 static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
 
@@ -59,7 +62,7 @@ export! { driver;
     fn cuDeviceGetCount(count: *mut i32) => count { 2 }
     fn cuDeviceGet(device: *mut i32, ordinal: i32) => device { ordinal }
     fn cuDeviceGetName(name: *mut [u8; 5], len: i32, device: i32) => name { *b"Mock\0" }
-    fn cuDeviceTotalMem_v2(bytes: *mut u64, device: i32) => bytes { MEMORY_BYTES }
+    fn cuDeviceTotalMem_v2(bytes: *mut u64, device: i32) => bytes { driver.memory.capacity }
     fn cuDeviceGetAttribute(value: *mut u32, attribute: i32, device: i32) => value {
         let known = [(16, 4), (75, 9), (76, 0), (97, SHARED_BYTES)];
         known.iter().find(|(known, _)| *known == attribute).ok_or(INVALID_VALUE)?.1
@@ -103,7 +106,7 @@ export! { driver;
         driver.objects.get(&stream).ok_or(INVALID_HANDLE)?.0
     }
     fn cuStreamSynchronize(stream: Handle) { driver.wait(driver.uncaptured(stream)?)? }
-    fn cuStreamQuery(stream: Handle) { driver.poll(driver.mark(driver.uncaptured(stream)?))? }
+    fn cuStreamQuery(stream: Handle) { driver.streams.poll(driver.streams.mark(driver.uncaptured(stream)?))? }
 
     fn cuEventCreate(event: *mut Handle, flags: u32) => event {
         driver.create(Object::Event(Mark::default()))?
@@ -111,10 +114,10 @@ export! { driver;
     fn cuEventDestroy_v2(event: Handle) { driver.destroy(event)? }
     fn cuEventRecord(event: Handle, stream: Handle) {
         driver.event(event)?;
-        let mark = driver.mark(driver.stream(stream)?);
+        let mark = driver.streams.mark(driver.stream(stream)?);
         driver.objects.insert(event, (current()?, Object::Event(mark)))
     }
-    fn cuEventQuery(event: Handle) { driver.poll(driver.event(event)?)? }
+    fn cuEventQuery(event: Handle) { driver.streams.poll(driver.event(event)?)? }
     fn cuEventSynchronize(event: Handle) { driver.run_to(driver.event(event)?)? }
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) {
         driver.enqueue(stream, Work::After(driver.event(event)?))?
@@ -122,11 +125,11 @@ export! { driver;
 
     fn cuThreadExchangeStreamCaptureMode(mode: *mut i32) => mode { CAPTURE_MODE.replace(*mode) }
     fn cuStreamIsCapturing(stream: Handle, status: *mut i32) => status {
-        driver.captures.contains_key(&driver.stream(stream)?).into()
+        driver.streams.captures.contains_key(&driver.stream(stream)?).into()
     }
-    fn cuStreamBeginCapture_v2(stream: Handle, mode: i32) { driver.captures.insert(stream, vec![]) }
+    fn cuStreamBeginCapture_v2(stream: Handle, mode: i32) { driver.streams.captures.insert(stream, vec![]) }
     fn cuStreamEndCapture(stream: Handle, graph: *mut Handle) => graph {
-        let (handle, work) = (driver.handle(), driver.captures.remove(&stream).ok_or(INVALID_VALUE)?);
+        let (handle, work) = (driver.handle(), driver.streams.captures.remove(&stream).ok_or(INVALID_VALUE)?);
         driver.graphs.insert(handle, work);
         handle
     }
@@ -155,7 +158,7 @@ export! { driver;
     }
     fn cuGraphExecDestroy(graph: Handle) { driver.destroy(graph).map(|()| driver.graphs.remove(&graph))? }
     fn cuGraphLaunch(graph: Handle, stream: Handle) {
-        if driver.captures.contains_key(&driver.stream(stream)?) {
+        if driver.streams.captures.contains_key(&driver.stream(stream)?) {
             return Err(NOT_WHILE_CAPTURING);
         }
         // A graph keeps its allocations for the next replay.
@@ -164,8 +167,8 @@ export! { driver;
     }
 
     fn cuMemGetInfo_v2(free: *mut u64, total: *mut u64) => free {
-        *total = current().map(|_| MEMORY_BYTES)?;
-        driver.free_bytes()
+        *total = current().map(|_| driver.memory.capacity)?;
+        driver.memory.free_bytes()
     }
     fn cuMemAlloc_v2(address: *mut u64, bytes: u64) => address {
         driver.not_replayable()?;
@@ -173,9 +176,9 @@ export! { driver;
     }
     fn cuMemFree_v2(address: u64) {
         driver.not_replayable()?;
-        match driver.allocations.get(&address).ok_or(INVALID_VALUE)?.holder {
+        match driver.memory.allocations.get(&address).ok_or(INVALID_VALUE)?.holder {
             Holder::Context(context) if context != current()? => return Err(INVALID_CONTEXT),
-            _ => driver.free(address)?,
+            _ => driver.memory.free(address)?,
         }
     }
     fn cuMemAllocHost_v2(address: *mut u64, bytes: usize) => address {
@@ -192,24 +195,24 @@ export! { driver;
         }
         driver.not_replayable()?;
         let handle = driver.handle();
-        driver.pools.insert(handle, Pool { device, mapped: 0, threshold: 0 });
+        driver.memory.pools.insert(handle, Pool { device, mapped: 0, threshold: 0 });
         handle
     }
     fn cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: *const u64) {
-        driver.pools.get_mut(&pool).filter(|_| attribute == 4).ok_or(INVALID_VALUE)?.threshold = *value
+        driver.memory.pools.get_mut(&pool).filter(|_| attribute == 4).ok_or(INVALID_VALUE)?.threshold = *value
     }
-    fn cuMemPoolTrimTo(pool: Handle, bytes: u64) { driver.trim(pool, bytes)? }
+    fn cuMemPoolTrimTo(pool: Handle, bytes: u64) { driver.memory.trim(pool, bytes)? }
     fn cuDeviceGraphMemTrim(device: i32) {}
-    fn cuMemPoolDestroy(pool: Handle) { driver.pools.remove(&pool).ok_or(INVALID_VALUE)? }
+    fn cuMemPoolDestroy(pool: Handle) { driver.memory.pools.remove(&pool).ok_or(INVALID_VALUE)? }
     fn cuMemAllocFromPoolAsync(address: *mut u64, bytes: u64, pool: Handle, stream: Handle) => address {
-        if !driver.captures.contains_key(&driver.stream(stream)?) {
+        if !driver.streams.captures.contains_key(&driver.stream(stream)?) {
             driver.not_replayable()?;
         }
         driver.allocate(bytes, Holder::Pool(pool))?
     }
     fn cuMemFreeAsync(address: u64, stream: Handle) { driver.enqueue(stream, Work::Free(address))? }
     fn cuPointerGetAttributes(count: u32, kinds: *const i32, values: *const *mut u32, address: u64) {
-        let found = driver.allocation_at(address);
+        let found = driver.memory.allocation_at(address);
         for index in 0..count as usize {
             let place = *values.add(index);
             match *kinds.add(index) {
@@ -284,10 +287,10 @@ export! { driver;
     fn mock_calls(name: *const c_char, count: *mut u64) => count {
         driver.calls.get(&*CStr::from_ptr(name).to_string_lossy()).copied().unwrap_or(0)
     }
-    fn mock_drop_work(stream: Handle) { driver.queues.remove(&stream) }
+    fn mock_drop_work(stream: Handle) { driver.streams.forget(stream) }
     fn mock_forget_faults() { driver.faulted = false }
     fn mock_held(count: *mut i64) => count {
-        let held = driver.objects.len() + driver.allocations.len() + driver.pools.len();
+        let held = driver.objects.len() + driver.memory.allocations.len() + driver.memory.pools.len();
         held as i64 + driver.context_shares
     }
 }

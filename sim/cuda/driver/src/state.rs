@@ -1,21 +1,12 @@
 //! What the mock driver keeps, and the rules that it enforces.
 
-use crate::memory::{Allocation, Pool};
-use crate::work::{Draft, Mark, Queue, Work};
+use crate::graph::Draft;
+use crate::work::Work;
+use cuda::code::*;
+use cuda::{Handle, Holder, Mark, Memory, Streams};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-
-pub type Handle = u64;
-pub type Result<T = ()> = std::result::Result<T, i32>;
-
-pub const INVALID_VALUE: i32 = 1;
-pub const OUT_OF_MEMORY: i32 = 2;
-pub const INVALID_CONTEXT: i32 = 201;
-pub const INVALID_HANDLE: i32 = 400;
-pub const NOT_READY: i32 = 600;
-pub const ILLEGAL_ADDRESS: i32 = 700;
-pub const NOT_WHILE_CAPTURING: i32 = 900;
 
 /// GPU n's primary context is this plus n.
 pub const PRIMARY: Handle = 0x100;
@@ -28,17 +19,14 @@ thread_local! {
 
 #[derive(Default)]
 pub struct Driver {
-    pub machine: sim::Machine,
+    pub memory: Memory,
+    pub streams: Streams<Work>,
     /// What must be released, other than device memory and pools, with its context.
     pub objects: BTreeMap<Handle, (Handle, Object)>,
     pub functions: BTreeMap<Handle, Function>,
-    pub allocations: BTreeMap<u64, Allocation>,
-    pub pools: BTreeMap<Handle, Pool>,
     pub created_contexts: BTreeMap<Handle, Context>,
     /// The first context of each pair may use the second's memory.
     pub peers: BTreeSet<(Handle, Handle)>,
-    pub queues: BTreeMap<Handle, Queue>,
-    pub captures: BTreeMap<Handle, Vec<Work>>,
     pub graphs: BTreeMap<Handle, Vec<Work>>,
     pub context_shares: i64,
     /// The calls made, by name.
@@ -132,15 +120,33 @@ impl Driver {
         CONTEXTS.with_borrow_mut(|all| all.pop_if(|top| *top == handle));
         self.objects.retain(|_, (context, _)| *context != handle);
         self.peers.retain(|&(user, owner)| user != handle && owner != handle);
-        let owned = self.allocations.iter().filter(|(_, held)| held.context() == Some(handle));
+        let owned =
+            self.memory.allocations.iter().filter(|(_, held)| held.context() == Some(handle));
         let owned: Vec<_> = owned.map(|(address, _)| *address).collect();
-        owned.into_iter().try_for_each(|address| self.free(address))
+        owned.into_iter().try_for_each(|address| self.memory.free(address))
+    }
+
+    pub fn allocate(&mut self, bytes: u64, holder: Holder) -> Result<u64> {
+        let device = match holder {
+            Holder::Context(context) => self.context(context)?.device,
+            Holder::Pool(pool) => self.memory.pools.get(&pool).ok_or(INVALID_VALUE)?.device,
+        };
+        self.memory.allocate("buffer", bytes, holder, device)
+    }
+
+    /// Whether kernels of the current context may use `address`.
+    pub fn can_reach(&self, address: u64) -> Result<bool> {
+        let (here, found) = (current()?, self.memory.allocation_at(address).ok_or(INVALID_VALUE)?);
+        Ok(match found.context() {
+            Some(owner) => owner == here || self.peers.contains(&(here, owner)),
+            None => found.device == self.context(here)?.device,
+        })
     }
 
     /// Refuses a call that no graph could replay, as the driver does during any thread's capture.
     pub fn not_replayable(&self) -> Result {
         const RELAXED: i32 = 2;
-        let allowed = self.captures.is_empty() || CAPTURE_MODE.get() == RELAXED;
+        let allowed = self.streams.captures.is_empty() || CAPTURE_MODE.get() == RELAXED;
         if allowed { Ok(()) } else { Err(NOT_WHILE_CAPTURING) }
     }
 
@@ -153,6 +159,10 @@ impl Driver {
     pub fn uncaptured(&self, stream: Handle) -> Result<Handle> {
         let stream = self.stream(stream)?;
         self.not_replayable()?;
-        if self.captures.contains_key(&stream) { Err(NOT_WHILE_CAPTURING) } else { Ok(stream) }
+        if self.streams.captures.contains_key(&stream) {
+            Err(NOT_WHILE_CAPTURING)
+        } else {
+            Ok(stream)
+        }
     }
 }

@@ -1,0 +1,14 @@
+//! What a stream can be given.
+
+use std::sync::Arc;
+
+use cuda::Mark;
+
+#[derive(Clone)]
+pub enum Work {
+    Upload { from: usize, to: u64, bytes: usize },
+    Download { from: u64, to: usize, bytes: usize },
+    Launch(Arc<sim::Module>, sim::Launch),
+    Free(u64),
+    After(Mark),
+}
