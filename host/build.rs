@@ -1,5 +1,5 @@
 //! Provides the PTX that `src/ptx.rs` embeds. In a checkout that has rust-src, cuda_builder compiles
-//! it. Elsewhere it is the copy in `ptx/`, provided that the kernels have not changed since.
+//! it. Elsewhere it is the copy in `generated/`, provided that the kernels have not changed since.
 
 #[path = "build/link.rs"]
 mod link;
@@ -37,7 +37,7 @@ fn run() -> Result<()> {
     let sources = sources::read(&kernels, &kit)?;
     println!("cargo::rerun-if-changed={}", kit.join("src").display());
     println!("cargo::rerun-if-changed={}", kernels.join("src").display());
-    println!("cargo::rerun-if-changed=ptx");
+    println!("cargo::rerun-if-changed=generated");
     println!("cargo::rerun-if-env-changed=WARPLINE_PTX");
 
     let built = match env::var("WARPLINE_PTX").unwrap_or_default().as_str() {
@@ -86,10 +86,12 @@ fn compile(_kernels: &Path, _out_dir: &Path) -> Result<Option<PathBuf>> {
 
 /// The folder of checked-in modules, if they were built from these `sources`.
 fn checked_in(sources: &Sources) -> Result<PathBuf> {
-    let folder = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("ptx");
+    let folder = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("generated");
     let recorded = fs::read_to_string(folder.join(HASH_FILE)).unwrap_or_default();
     if recorded.trim() != sources::hash(sources).trim() {
-        Err("the kernels have changed since host/ptx was generated; run `cargo xtask build-ptx`")?;
+        Err(
+            "the kernels have changed since host/generated was generated; run `cargo xtask build-ptx`",
+        )?;
     }
     Ok(folder)
 }

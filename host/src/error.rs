@@ -1,6 +1,5 @@
 //! What can go wrong, and what to do about it.
 
-use crate::plan::PlanError;
 use std::fmt;
 
 /// The result of a call to this library.
@@ -101,17 +100,6 @@ impl Error {
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
             Self::Driver(_) => ErrorKind::Driver,
             Self::Finding { .. } => ErrorKind::Finding,
-        }
-    }
-}
-
-impl From<PlanError> for Error {
-    fn from(error: PlanError) -> Self {
-        match error {
-            PlanError::WrongOp { .. }
-            | PlanError::FixedBlock { .. }
-            | PlanError::BadBlock { .. } => Self::InvalidInput(error.to_string()),
-            _ => Self::Unsupported(error.to_string()),
         }
     }
 }

@@ -32,31 +32,21 @@
 // Some internals serve only the command line. The default build still reports dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-mod add;
 mod array;
 mod call;
-mod catalog;
-mod chooser;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod device;
-mod dispatch;
 mod error;
-mod kernel;
-mod matmul;
+mod launch;
 mod matrix;
 mod module;
+mod ops;
 mod options;
-mod panels;
-mod parts;
-mod plan;
 mod ptx;
 pub mod raw;
 mod report;
-#[cfg(feature = "tuning")]
-#[doc(hidden)]
-pub mod tuning;
 
 pub use array::{DeviceArray, DeviceSlice, DeviceSliceMut};
 /// What a [`DeviceArray`] holds, and [`Arg::value`] takes.
@@ -65,9 +55,14 @@ pub use call::Call;
 pub use device::gpu::release_memory;
 pub use device::{Device, DeviceInfo, DeviceKind, SimOptions};
 pub use error::{DriverError, Error, ErrorKind, Result};
-pub use kernel::{Kernel, Op};
+pub use launch::Geometry;
 pub use matrix::Matrix;
-pub use module::{Arg, Function, Geometry, Module};
+pub use module::{Arg, Function, Module};
+pub use ops::Op;
+pub use ops::catalog::Kernel;
+#[cfg(feature = "tuning")]
+#[doc(hidden)]
+pub use ops::matmul::tuning;
 pub use options::{Options, Precision};
 pub use report::{Choice, Report, SimLaunch};
 /// The simulator, whose counters and findings appear in [`SimLaunch`] and [`Error::Finding`].

@@ -1,8 +1,7 @@
 //! What a caller may ask for, beyond the operands.
 
-use crate::catalog::KERNELS;
+use crate::Result;
 use crate::error::invalid;
-use crate::{Result, plan};
 use std::fmt;
 
 /// The most scratch that one call takes, and that a GPU's pool keeps while it is idle.
@@ -96,26 +95,6 @@ impl<'a> Options<'a> {
         if let Some(progress) = self.progress {
             progress(fraction);
         }
-    }
-
-    pub(crate) fn request(&self) -> Result<plan::Request> {
-        let find = |name| {
-            crate::catalog::named(name).ok_or_else(|| {
-                let names: Vec<_> = KERNELS.into_iter().map(|kernel| kernel.name).collect();
-                invalid!("no kernel is called {name:?}; the kernels are {}", names.join(", "))
-            })
-        };
-        let available = match self.workspace {
-            Some((address, bytes)) => check_workspace(address, bytes).map(|()| bytes)?,
-            None => self.memory_cap.unwrap_or(u64::MAX),
-        };
-        Ok(plan::Request {
-            kernel: self.kernel.map(find).transpose()?,
-            ordered: self.precision == Precision::Ordered,
-            block: self.block,
-            scratch_limit: available.min(MOST_SCRATCH_BYTES),
-            micros_a_launch: 0,
-        })
     }
 }
 

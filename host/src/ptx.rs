@@ -1,6 +1,6 @@
 //! The kernels' PTX, embedded by build.rs: one self-contained module for each entry.
 
-use crate::plan::Launch;
+use crate::launch::Launch;
 use std::borrow::Cow;
 
 /// A kernel entry point.
@@ -19,7 +19,7 @@ pub(crate) struct Entry {
 pub(crate) enum Origin {
     /// Compiled by cuda_builder during this build.
     Built,
-    /// The copy in host/ptx, whose recorded hash matched the kernels' sources.
+    /// The copy in host/generated, whose recorded hash matched the kernels' sources.
     CheckedIn,
 }
 

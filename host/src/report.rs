@@ -1,5 +1,7 @@
 //! What would run, and what ran.
 
+use crate::{Error, Options, Result};
+
 /// What a call ran.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -45,9 +47,25 @@ pub struct Choice {
     pub scratch_bytes: u64,
 }
 
+impl Choice {
+    /// A loop on the host, unless the options ask for what only a kernel has.
+    pub(crate) fn on_cpu(
+        kernel: &'static str,
+        settings: &str,
+        options: &Options<'_>,
+    ) -> Result<Self> {
+        if options.request()?.kernel.is_some() || options.block.is_some() {
+            let problem = "the cpu device runs no kernels and has no blocks; use a GPU or `sim`";
+            return Err(Error::Unsupported(problem.to_owned()));
+        }
+        let (reason, settings) = ("the device is the CPU", settings.to_owned());
+        Ok(Self { kernel, reason, settings, scratch_bytes: 0 })
+    }
+}
+
 impl Report {
     /// The report of a call that has launched nothing yet.
-    pub(crate) fn of(kernel: &'static str, options: &crate::Options<'_>) -> Self {
+    pub(crate) fn of(kernel: &'static str, options: &Options<'_>) -> Self {
         let fell_back = options.check_fallback.then_some(false);
         Self { kernel, fell_back, short_of_memory: None, simulated: Vec::new() }
     }

@@ -1,4 +1,4 @@
-//! `cargo xtask build-ptx`: refreshes or checks the PTX in host/ptx.
+//! `cargo xtask build-ptx`: refreshes or checks the PTX in host/generated.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,7 +15,7 @@ use crate::{ptxas, tools};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write nothing: rebuild, fail if host/ptx differs, and run ptxas on every entry.
+    /// Write nothing: rebuild, fail if host/generated differs, and run ptxas on every entry.
     #[arg(long)]
     check: bool,
     /// After refreshing, run ptxas on the entries whose names contain TEXT, or on all.
@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut built = compile(if args.check { Mode::Rebuild } else { Mode::Incremental })?;
     built.insert(HASH_FILE.to_owned(), hash);
 
-    let folder = root().join("host/ptx");
+    let folder = root().join("host/generated");
     let checked_in = read_folder(&folder)?;
     let names: BTreeSet<_> = built.keys().chain(checked_in.keys()).map(String::as_str).collect();
     let changed: Vec<_> =
@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.check {
         ensure!(
             changed.is_empty(),
-            "host/ptx is out of date ({}); run `cargo xtask build-ptx`",
+            "host/generated is out of date ({}); run `cargo xtask build-ptx`",
             changed.join(", ")
         );
     }
@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<()> {
     for entry in &entries {
         println!("{:<7}{}({})", entry.target, entry.name, entry.parameters().join(", "));
     }
-    println!("{} entries; {} files changed in host/ptx", entries.len(), changed.len());
+    println!("{} entries; {} files changed in host/generated", entries.len(), changed.len());
 
     if let Some(filter) = if args.check { Some("") } else { args.ptxas.as_deref() } {
         entries.retain(|entry| entry.name.contains(filter));

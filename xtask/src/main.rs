@@ -17,7 +17,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Compile the kernels and refresh the PTX in host/ptx.
+    /// Compile the kernels and refresh the PTX in host/generated.
     BuildPtx(build_ptx::Args),
     /// Run clippy on the kernels as the GPU sees them, for every target.
     LintKernels,

@@ -19,7 +19,8 @@ use crate::shapes::{VOLUMES, draw, draw_size};
 use descent::Sample;
 pub use times::time_settings;
 
-const FITTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../host/src/plan/matmul/fitted.rs");
+const FITTED: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../host/src/ops/matmul/algorithms/fitted.rs");
 /// The name under which cuBLAS's time is kept.
 const PEER: &str = "cuBLAS";
 

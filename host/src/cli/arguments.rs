@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use super::{Failure, Result};
-use crate::catalog::KERNELS;
-use crate::plan::Rung;
+use crate::ops::Rung;
+use crate::ops::catalog::rungs;
 use crate::{Device, Error, Op, Precision};
 
 /// `--device`, checked but not yet opened: opening a GPU takes most of a second.
@@ -84,9 +84,9 @@ impl FromStr for Sizes {
 
 /// The kernel called `name`. With an `op`, it must be one of that operation's.
 pub(crate) fn kernel_named(name: &str, op: Option<Op>) -> Result<&'static Rung> {
-    let suits = |kernel: &&Rung| op.is_none_or(|op| kernel.op() == op);
-    crate::catalog::named(name).filter(suits).ok_or_else(|| {
-        let names: Vec<_> = KERNELS.into_iter().filter(suits).map(|kernel| kernel.name).collect();
+    let suits = |kernel: &&Rung| op.is_none_or(|op| kernel.op == op);
+    crate::ops::catalog::named(name).filter(suits).ok_or_else(|| {
+        let names: Vec<_> = rungs().filter(suits).map(|kernel| kernel.name).collect();
         let what = op.map_or("kernel".into(), |op| format!("{} kernel", op.name()));
         Failure::Input(format!("no {what} is called `{name}`; there are {}", names.join(", ")))
     })

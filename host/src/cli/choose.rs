@@ -3,7 +3,7 @@
 use super::arguments::{DeviceName, PrecisionName, Sizes};
 use super::terminal::{bytes, grouped, say};
 use super::{Failure, Result};
-use crate::plan::{Needs, cards::Card};
+use crate::launch::{Needs, cards::Card};
 use crate::{Device, DeviceKind, Matrix, Options, SimOptions};
 
 #[derive(clap::Args)]

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::Result;
 use super::terminal::{say, table};
-use crate::catalog::KERNELS;
-use crate::plan::{Needs, Rung};
+use crate::launch::Needs;
+use crate::ops::Rung;
+use crate::ops::catalog::rungs;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,14 +17,14 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<()> {
     if args.json {
-        return say!("{:#}", KERNELS.into_iter().map(as_json).collect::<Value>());
+        return say!("{:#}", rungs().map(as_json).collect::<Value>());
     }
-    let rows = KERNELS.into_iter().map(|kernel| {
-        let ordered = if kernel.is_ordered() { "yes" } else { "no" };
-        [kernel.name, kernel.op().name(), ordered, kernel.teaches].map(String::from).into()
+    let rows = rungs().map(|kernel| {
+        let ordered = if kernel.is_ordered { "yes" } else { "no" };
+        [kernel.name, kernel.op.name(), ordered, kernel.teaches].map(String::from).into()
     });
     say!("{}\n", table(&["kernel", "op", "ordered", "what it adds"], rows))?;
-    for kernel in KERNELS.into_iter().filter(|kernel| kernel.needs != Needs::AnyGpu) {
+    for kernel in rungs().filter(|kernel| kernel.needs != Needs::AnyGpu) {
         say!("{} needs {}.", kernel.name, kernel.needs.describe())?;
     }
     say!("Every kernel runs on the simulator. `warpline explain NAME` shows how it uses memory.")
@@ -32,10 +33,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
 fn as_json(kernel: &Rung) -> Value {
     json!({
         "name": kernel.name,
-        "op": kernel.op().name(),
+        "op": kernel.op.name(),
         "teaches": kernel.teaches,
         "needs": kernel.needs.describe(),
-        "ordered": kernel.is_ordered(),
+        "ordered": kernel.is_ordered,
         "source": kernel.source,
     })
 }

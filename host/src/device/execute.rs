@@ -1,7 +1,7 @@
 //! What a device does for a plan: finds its scratch, and runs its launches.
 
-use crate::plan::{Hardware, Launch};
-use crate::{Error, Options, Result, SimLaunch};
+use crate::launch::{Hardware, Launch};
+use crate::{Error, Options, Report, Result, SimLaunch};
 use std::borrow::Cow;
 
 /// A stream of a GPU, or the simulator.
@@ -26,6 +26,13 @@ pub(crate) struct Outcome {
     /// Whether the flag was set, if the job asked.
     pub flag: Option<bool>,
     pub simulated: Vec<SimLaunch>,
+}
+
+impl Outcome {
+    pub fn report(self, kernel: &'static str, options: &Options<'_>) -> Report {
+        let fell_back = options.check_fallback.then_some(self.flag == Some(true));
+        Report { kernel, fell_back, short_of_memory: None, simulated: self.simulated }
+    }
 }
 
 pub(super) fn shipped_ptx(launch: &Launch) -> Result<Cow<'static, str>> {

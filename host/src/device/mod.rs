@@ -1,6 +1,5 @@
 //! Where work runs: a GPU, the simulator or the CPU.
 
-pub(crate) mod cpu;
 pub(crate) mod execute;
 pub(crate) mod gpu;
 mod simulator;
@@ -8,8 +7,8 @@ mod simulator;
 pub use simulator::SimOptions;
 
 use crate::error::invalid;
-use crate::plan::Hardware;
-use crate::{Error, Result};
+use crate::launch::Hardware;
+use crate::{Error, Options, Result};
 use execute::Executor;
 use gpu::Gpu;
 use simulator::Simulator;
@@ -182,6 +181,14 @@ impl Device {
         }
     }
 
+    /// The device memory that a call on host operands may take.
+    pub(crate) fn memory_budget(&self, options: &Options<'_>) -> Result<u64> {
+        let free = self.free_memory()?;
+        // A GPU rounds each allocation up, and needs room for the kernels' code.
+        let reserve = if let Backend::Gpu(_) = self.backend() { free / 16 } else { 0 };
+        Ok((free - reserve).min(options.memory_cap.unwrap_or(u64::MAX)))
+    }
+
     pub(crate) fn with_executor<T>(
         &self,
         work: impl FnOnce(&dyn Executor) -> Result<T>,
@@ -192,6 +199,11 @@ impl Device {
             Backend::Cpu => Err(cpu_runs_no_ptx()),
         }
     }
+}
+
+pub(crate) fn too_little_memory(requested: u64, budget: u64) -> Error {
+    let operation = "fitting the smallest part of the work into the device's memory or its cap";
+    Error::OutOfMemory { operation, requested, free: Some(budget) }
 }
 
 pub(crate) fn cpu_runs_no_ptx() -> Error {

@@ -3,7 +3,7 @@
 use super::execute::{Executor, Job, Outcome, shipped_ptx};
 use super::{DeviceInfo, DeviceKind, lock};
 use crate::error::invalid;
-use crate::plan::{Hardware, Launch, cards::Card};
+use crate::launch::{Hardware, Launch, cards::Card};
 use crate::{Error, Geometry, Result, SimLaunch};
 use bytemuck::Pod;
 use std::collections::BTreeMap;
@@ -184,7 +184,7 @@ impl Simulator {
         let launches = (job.launches)(scratch);
         let mut simulated = Vec::new();
         for (index, launch) in launches.iter().enumerate() {
-            let (module, geometry) = (shipped_module(launch)?, Geometry::of(launch));
+            let (module, geometry) = (shipped_module(launch)?, launch.geometry());
             let progress = |part| job.options.tell((index as f64 + part) / launches.len() as f64);
             let mut request = sim_launch(launch.entry, geometry, launch.args());
             request.overlaps_previous = launch.overlaps_previous;

@@ -18,7 +18,7 @@ pub(crate) struct Layout {
     /// The stored rows are the matrix's columns.
     pub transposed: bool,
     /// The data may go on past the last element.
-    pub(super) is_window: bool,
+    pub is_window: bool,
 }
 
 impl Layout {

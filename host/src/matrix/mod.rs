@@ -2,11 +2,9 @@
 
 mod layout;
 mod overlap;
-mod product;
 
 pub(crate) use layout::{Layout, MAX_LEN};
 pub(crate) use overlap::Overlap;
-pub(crate) use product::{Operands, Product};
 
 use std::marker::PhantomData;
 use std::ops::Range;

@@ -12,12 +12,13 @@ pub use prepared::Prepared;
 use crate::device::execute::Executor;
 use crate::device::gpu;
 use crate::error::invalid;
-use crate::matrix::{MAX_LEN, Overlap, Product};
+use crate::launch::FLOAT;
+use crate::matrix::{MAX_LEN, Overlap};
+use crate::ops::matmul::{Gemm, Product, dispatch};
+use crate::ops::{PlanError, add};
 use crate::options::MOST_SCRATCH_BYTES;
-use crate::{Matrix, Op, Options, Report, Result, dispatch, plan};
+use crate::{Matrix, Op, Options, Report, Result};
 use std::ffi::c_void;
-
-const FLOAT: u64 = size_of::<f32>() as u64;
 
 type NamedAddresses = Vec<(&'static str, u64)>;
 
@@ -47,9 +48,9 @@ pub unsafe fn add(
             return Err(invalid!("c overlaps {name} in part; it must be {name} or lie apart"));
         }
     }
-    let add = plan::Add { a, b, c, len: len as u64 };
+    let add = add::Add { a, b, c, len: len as u64 };
     // SAFETY: the caller's promise.
-    unsafe { gpu::on_stream(stream, &operands, |on| dispatch::add(on, &add, options)) }
+    unsafe { gpu::on_stream(stream, &operands, |on| add::run(on, &add, options)) }
 }
 
 /// Queues `C = alpha · A · B + beta · C`, where each matrix's data is its device address.
@@ -100,7 +101,7 @@ unsafe fn queue_gemm(
     stream: *mut c_void,
     options: &Options<'_>,
 ) -> Result<Report> {
-    let queue = |on: &dyn Executor, gemm: &plan::Gemm| dispatch::gemm(on, gemm, options);
+    let queue = |on: &dyn Executor, gemm: &Gemm| dispatch::gemm(on, gemm, options);
     // SAFETY: the caller's promise.
     let report = unsafe { with_product(scalars, matrices, bias, stream, options, queue) }?;
     report.map_or_else(|| nothing_to_do(Op::Matmul, options), Ok)
@@ -122,7 +123,7 @@ pub unsafe fn scratch_bytes(
     options: &Options<'_>,
 ) -> Result<u64> {
     let request = options.request()?;
-    let ask = |on: &dyn Executor, gemm: &plan::Gemm| dispatch::scratch_wanted(on, gemm, &request);
+    let ask = |on: &dyn Executor, gemm: &Gemm| dispatch::scratch_wanted(on, gemm, &request);
     // SAFETY: the caller's promise.
     Ok(unsafe { with_product([alpha, beta], [a, b, c], None, stream, options, ask) }?.unwrap_or(0))
 }
@@ -137,7 +138,7 @@ unsafe fn with_product<T>(
     bias: Option<u64>,
     stream: *mut c_void,
     options: &Options<'_>,
-    work: impl FnOnce(&dyn Executor, &plan::Gemm) -> Result<T>,
+    work: impl FnOnce(&dyn Executor, &Gemm) -> Result<T>,
 ) -> Result<Option<T>> {
     let Some((gemm, operands)) = checked(scalars, matrices, bias, options)? else {
         return Ok(None);
@@ -152,7 +153,7 @@ fn checked(
     [a, b, c]: [Matrix<u64>; 3],
     bias: Option<u64>,
     options: &Options<'_>,
-) -> Result<Option<(plan::Gemm, NamedAddresses)>> {
+) -> Result<Option<(Gemm, NamedAddresses)>> {
     let product = Product::new([a.layout, b.layout, c.layout])?;
     if product.is_empty() {
         return Ok(None);
@@ -193,8 +194,8 @@ pub unsafe fn wait(stream: *mut c_void, output: u64) -> Result<()> {
 /// An empty output has no address to find a context by, and needs no driver.
 fn nothing_to_do(op: Op, options: &Options<'_>) -> Result<Report> {
     match options.request()?.kernel {
-        Some(kernel) if kernel.op() != op => {
-            Err(plan::PlanError::WrongOp { kernel: kernel.name, wanted: op.name() }.into())
+        Some(kernel) if kernel.op != op => {
+            Err(PlanError::WrongOp { kernel: kernel.name, wanted: op.name() }.into())
         }
         _ => Ok(Report::of("none", options)),
     }

@@ -1,11 +1,11 @@
 //! A product that is checked and planned once, and then queued any number of times.
 
 use super::checked;
-use crate::chooser::Plan;
 use crate::device::gpu::Replay;
 use crate::error::invalid;
-use crate::parts::Parts;
-use crate::plan::Request;
+use crate::ops::Request;
+use crate::ops::matmul::chooser::Plan;
+use crate::ops::matmul::parts::Parts;
 use crate::{Matrix, Options, Result};
 use std::ffi::c_void;
 

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::trial::{Errors, HARD, Input, Trial, UNIFORM};
 use super::{Doctor, line};
-use crate::catalog::KERNELS;
 use crate::cli::progress::Progress;
 use crate::cli::samples::Sum;
 use crate::cli::terminal::{grouped, milliseconds, paragraph, say, table};
 use crate::cli::timing::{self, Call};
 use crate::cli::{Failure, Result};
-use crate::plan::Rung;
+use crate::ops::catalog::rungs;
+use crate::ops::{Rung, matmul};
 use crate::{Device, Matrix, Op, Options};
 
 /// Large enough to outgrow any L2 cache.
@@ -56,7 +56,7 @@ struct Bench<'a> {
 impl Bench<'_> {
     fn kernels(&self, op: Op) -> Vec<&'static Rung> {
         let can_run = |rung: &Rung| self.device.hardware().is_some_and(|it| rung.needs.met_by(it));
-        KERNELS.into_iter().filter(|rung| rung.op() == op && can_run(rung)).collect()
+        rungs().filter(|rung| rung.op == op && can_run(rung)).collect()
     }
 
     /// A row's last cell. One kernel's failure must not cost the report the others' rows.
@@ -98,9 +98,10 @@ impl Bench<'_> {
         let with_auto = |named| [named, vec![None]].concat();
         let mut rows = self.on_one_input(side, UNIFORM, &with_auto(those(|_| true)))?;
         for input in HARD {
-            rows.extend(self.on_one_input(side, input, &those(|rung| !rung.is_ordered()))?);
+            rows.extend(self.on_one_input(side, input, &those(|rung| !rung.is_ordered))?);
         }
-        let full = with_auto(those(Rung::is_full_gemm));
+        let full =
+            with_auto(those(|rung| matmul::algorithms::of(rung).is_some_and(|it| it.is_full_gemm)));
         rows.extend(self.on_one_input(smaller_side, UNIFORM, &full)?);
         Ok(rows)
     }

@@ -9,9 +9,9 @@ use super::progress::Progress;
 use super::samples::{Product, Sum};
 use super::terminal::{counted, describe_device, say, wrap};
 use super::{Failure, Result};
-use crate::catalog::KERNELS;
 use crate::device::Backend;
-use crate::plan::Rung;
+use crate::ops::Rung;
+use crate::ops::catalog::rungs;
 use crate::ptx::{self, Origin};
 use crate::{Device, Error, Matrix, Op, Options};
 
@@ -62,7 +62,7 @@ impl Doctor {
     fn examine_all(&mut self) -> Result<()> {
         let on_cpu = [Op::Add, Op::Matmul].map(|op| try_out(&Device::cpu(), op, Options::new()));
         self.report("cpu", on_cpu.into_iter().collect())?;
-        let names: Vec<_> = KERNELS.into_iter().map(|kernel| kernel.name).collect();
+        let names: Vec<_> = rungs().map(|kernel| kernel.name).collect();
         self.report("sim", try_out(&Device::sim(), Op::Add, Options::new()))?;
         line("", &format!("it runs every kernel: {}", names.join(", ")))?;
         line("driver", &describe_driver())?;
@@ -100,19 +100,19 @@ impl Doctor {
             line("  scratch", &scratch)?;
         }
         let can_run = |kernel: &Rung| device.hardware().is_some_and(|gpu| kernel.needs.met_by(gpu));
-        for kernel in KERNELS {
+        for kernel in rungs() {
             let subject = format!("  {}", kernel.name);
             if can_run(kernel) {
                 self.report(
                     &subject,
-                    try_out(&device, kernel.op(), Options::new().kernel(kernel.name)),
+                    try_out(&device, kernel.op, Options::new().kernel(kernel.name)),
                 )?;
             } else {
                 let needs = kernel.needs.describe();
                 line(&subject, &format!("not on this GPU: it needs {needs}; use `--device sim`"))?;
             }
         }
-        if !KERNELS.into_iter().any(can_run) {
+        if !rungs().any(can_run) {
             self.report("", Err(Failure::Failed("this GPU is too old for any kernel".into())))?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use clap::{ArgGroup, value_parser};
 
 use super::arg_spec::ArgSpec;
 use crate::cli::arguments::Sizes;
-use crate::plan::{Hardware, cards::Card};
+use crate::launch::{Hardware, cards::Card};
 
 const OWN_PTX: &str = "Any compiler's PTX";
 const SECOND: &str = "A second entry, on the same arguments";

@@ -8,8 +8,11 @@ use crate::Op;
 use crate::cli::arguments::kernel_named;
 use crate::cli::terminal::counted;
 use crate::cli::{Failure, Result};
-use crate::plan::Rung;
-use crate::plan::{self, Add, Gemm, Hardware, Launch, PlanError, Request};
+use crate::launch::{Hardware, Launch};
+use crate::ops::Rung;
+use crate::ops::add::Add;
+use crate::ops::matmul::Gemm;
+use crate::ops::{PlanError, Request};
 
 const DEFAULT_LEN: u64 = 1000;
 /// The largest m·n·k, which keeps a run to minutes.
@@ -20,10 +23,9 @@ pub(super) fn workloads(args: &Args) -> Result<Vec<Workload>> {
     let names = args.name.iter().chain(&args.vs);
     let kernels = names.map(|name| kernel_named(name, None)).collect::<Result<Vec<_>>>()?;
     if let [first, second] = kernels[..]
-        && first.op() != second.op()
+        && first.op != second.op
     {
-        let [first, second] =
-            [first, second].map(|k| format!("`{}` does {}", k.name, k.op().name()));
+        let [first, second] = [first, second].map(|k| format!("`{}` does {}", k.name, k.op.name()));
         return Err(Failure::Input(format!("--vs needs one operation, but {first} and {second}")));
     }
     let block = match args.block {
@@ -33,15 +35,15 @@ pub(super) fn workloads(args: &Args) -> Result<Vec<Workload>> {
         block => block.map(|[x, y, _]| [x, y]),
     };
     // Of a pair, `--block` resizes whichever can be resized.
-    let some_resizable = kernels.iter().any(|kernel| kernel.is_resizable());
+    let some_resizable = kernels.iter().any(|kernel| kernel.is_resizable);
     let hardware = args.hardware();
     let shape =
         args.shape.as_ref().map_or_else(|| default_shape(&kernels), |sizes| sizes.0.clone());
     let mut budget = Budget::default();
     let prepare = |&kernel: &&'static Rung| {
-        let block = block.filter(|_| kernel.is_resizable() || !some_resizable);
+        let block = block.filter(|_| kernel.is_resizable || !some_resizable);
         let request = Request { kernel: Some(kernel), block, ..Request::default() };
-        let (mut workload, launches) = match kernel.op() {
+        let (mut workload, launches) = match kernel.op {
             Op::Add => plan_add(kernel.name, &shape, &request, &hardware, &mut budget)?,
             Op::Matmul => plan_matmul(kernel.name, &shape, &request, &hardware, &mut budget)?,
         };
@@ -54,7 +56,7 @@ pub(super) fn workloads(args: &Args) -> Result<Vec<Workload>> {
 
 /// Of a pair's shapes the smaller, which is quick for both.
 fn default_shape(kernels: &[&Rung]) -> Vec<u64> {
-    let matmuls = kernels.iter().filter_map(|kernel| kernel.matmul());
+    let matmuls = kernels.iter().filter_map(|kernel| crate::ops::matmul::algorithms::of(kernel));
     let smallest = matmuls.map(|matmul| matmul.typical_shape).min_by_key(|[m, n, k]| m * n * k);
     smallest.map_or(vec![DEFAULT_LEN], Vec::from)
 }
@@ -77,8 +79,8 @@ fn plan_add(
     let problem = format!("c = a + b, {}", counted(len as usize, "element"));
     let mut workload = Workload::new(name, &problem);
     let [a, b, c] = operands(&mut workload, [&[len]; 3], [x, y, sum])?;
-    let (_, launches) =
-        plan::add::plan(&Add { a, b, c, len }, request, hardware).map_err(refused)?;
+    let (_, launches) = crate::ops::add::algorithms::plan(&Add { a, b, c, len }, request, hardware)
+        .map_err(refused)?;
     Ok((workload, launches))
 }
 
@@ -106,7 +108,7 @@ fn plan_matmul(
     let mut workload = Workload::new(name, &format!("c = a · b, {m}×{n}×{k}"));
     let addresses = operands(&mut workload, [&[m, k], &[k, n], &[m, n]], [x, y, right])?;
     let gemm = Gemm::dense([m, n, k], addresses);
-    let choice = crate::chooser::choose(&gemm, request, hardware).map_err(refused)?;
+    let choice = crate::ops::matmul::chooser::choose(&gemm, request, hardware).map_err(refused)?;
     budget.take(Element::F32, &[choice.scratch_bytes() / 4])?;
     let scratch = match choice.scratch_bytes() {
         0 => 0,
@@ -154,7 +156,7 @@ fn add_launch(workload: &mut Workload, planned: &Launch) -> Result<()> {
     let ptx = crate::ptx::for_launch(planned).ok_or_else(|| {
         Failure::Failed(format!("the catalog names `{entry}`, but no #[kernel] has that name"))
     })?;
-    let ptx = Ptx::parse(&ptx, format!("host/ptx/{entry}.ptx"))?;
+    let ptx = Ptx::parse(&ptx, format!("host/generated/{entry}.ptx"))?;
     let mut launch =
         sim::Launch::new(entry, planned.grid, planned.block).shared_bytes(planned.shared_bytes);
     launch.overlaps_previous = planned.overlaps_previous;

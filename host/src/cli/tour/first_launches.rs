@@ -6,7 +6,8 @@ use crate::cli::Result;
 use crate::cli::samples::check_exact;
 use crate::cli::terminal::{paragraph, say, table};
 use crate::device::execute::Job;
-use crate::{Device, DeviceArray, Options, plan};
+use crate::ops::add::{Add, algorithms};
+use crate::{Device, DeviceArray, Options};
 
 /// `a[i] = i` and `b[i] = 10i` on the device, and their sum on the host.
 fn operands(device: &Device, len: u32) -> Result<(DeviceArray, DeviceArray, Vec<f32>)> {
@@ -25,8 +26,8 @@ pub(super) fn sixteen_elements(device: &Device) -> Result<()> {
     ))?;
     let (a, b, expected) = operands(device, LEN)?;
     let c = device.alloc(a.len())?;
-    let add = plan::Add { a: a.address(), b: b.address(), c: c.address(), len: LEN.into() };
-    let launches = |_| vec![plan::add::traced(&add, BLOCK, SPEAKERS)];
+    let add = Add { a: a.address(), b: b.address(), c: c.address(), len: LEN.into() };
+    let launches = |_| vec![algorithms::traced(&add, BLOCK, SPEAKERS)];
     let job = Job { scratch_bytes: 0, launches: &launches, flag: None, options: &Options::new() };
     let outcome = device.with_executor(|on| on.execute(&job))?.unwrap_or_default();
     device.wait()?;

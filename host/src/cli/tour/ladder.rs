@@ -1,11 +1,11 @@
 //! The matmul ladder: one product on every rung.
 
-use crate::catalog::KERNELS;
 use crate::cli::Result;
 use crate::cli::progress::Progress;
 use crate::cli::samples::Product;
 use crate::cli::terminal::{grouped, milliseconds, paragraph, say, table};
 use crate::cli::timing::{self, Call};
+use crate::ops::catalog::rungs;
 use crate::{Device, Error, Matrix, Op, Options, Report};
 
 const SIMULATED_SIZE: usize = 128;
@@ -46,7 +46,7 @@ fn climb(
     let (a, b) = (device.upload(&product.a)?, device.upload(&product.b)?);
     let (a, b) = (Matrix::new(&a, size, size), Matrix::new(&b, size, size));
     let (mut c, mut result) = (device.alloc(size * size)?, vec![0.0; size * size]);
-    let rungs: Vec<_> = KERNELS.into_iter().filter(|kernel| kernel.op() == Op::Matmul).collect();
+    let rungs: Vec<_> = rungs().filter(|kernel| kernel.op == Op::Matmul).collect();
     let (mut rows, mut skipped) = (Vec::new(), Vec::new());
     for (climbed, kernel) in rungs.iter().enumerate() {
         progress.set(climbed as f64 / rungs.len() as f64);

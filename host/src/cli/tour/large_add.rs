@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::catalog::KERNELS;
 use crate::cli::Result;
 use crate::cli::samples::Sum;
 use crate::cli::terminal::{bytes, grouped, milliseconds, paragraph, say, table};
+use crate::ops::catalog::rungs;
 use crate::{Device, Op, Options};
 
 /// Two floats read and one written.
@@ -94,7 +94,7 @@ pub(super) fn count(device: &Device) -> Result<()> {
     heading(SIMULATED_LEN)?;
     let sum = Sum::new(SIMULATED_LEN);
     let mut rows = Vec::new();
-    for kernel in KERNELS.into_iter().filter(|kernel| kernel.op() == Op::Add) {
+    for kernel in rungs().filter(|kernel| kernel.op == Op::Add) {
         let options = Options::new().kernel(kernel.name);
         let report =
             checked(&sum, kernel.name, |c| Ok(device.add_into(&sum.a, &sum.b, c, &options)?))?;

@@ -8,8 +8,8 @@ use super::scratch::Scratch;
 use super::symbols::{cuDeviceGetAttribute, cuDeviceGetName};
 use crate::device::execute::{Executor, Job, Outcome, shipped_ptx};
 use crate::device::lock;
-use crate::plan::{Hardware, Launch};
-use crate::{Error, Geometry, Result};
+use crate::launch::{Hardware, Launch};
+use crate::{Error, Result};
 use cust::sys::{CUdevice, CUstream};
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
@@ -162,7 +162,7 @@ impl OnQueue<'_> {
             // In a graph only a kernel can be overlapped, and anything may precede the first.
             let may_overlap = !capturing || (index > 0 && self.engine.captures_overlap);
             let overlap = launch.overlaps_previous && may_overlap;
-            let (geometry, mut args) = (Geometry::of(launch), pointers_to_args(launch));
+            let (geometry, mut args) = (launch.geometry(), pointers_to_args(launch));
             // SAFETY: the arguments fit the parameters, and a plan stays inside its checked
             // operands and its scratch.
             unsafe { kernel.function.launch(self.queue, geometry, overlap, &mut args) }?;

@@ -9,8 +9,8 @@ use super::symbols::{
     EdgeData, cuGraphAddDependencies_v2, cuGraphCreate, cuGraphDestroy, cuGraphExecDestroy,
     cuGraphInstantiateWithFlags, cuGraphLaunch,
 };
-use crate::plan::Launch;
-use crate::{Geometry, Result};
+use crate::Result;
+use crate::launch::Launch;
 use cust::sys::{CUgraph, CUgraphExec};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -45,7 +45,7 @@ impl Graph {
             cuGraphCreate(&mut draft, 0).check("starting a graph")?;
             let draft = Draft(draft);
             for (launch, kernel) in launches.iter().zip(kernels) {
-                let (geometry, mut args) = (Geometry::of(launch), pointers_to_args(launch));
+                let (geometry, mut args) = (launch.geometry(), pointers_to_args(launch));
                 let node = kernel.function.add_to(draft.0, geometry, &mut args)?;
                 if let Some(previous) = previous.replace(node) {
                     let edge =

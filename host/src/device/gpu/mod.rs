@@ -27,7 +27,7 @@ pub(crate) use staging::LANE_BYTES;
 use super::execute::Executor;
 use super::{DeviceInfo, DeviceKind};
 use crate::error::invalid;
-use crate::plan::Hardware;
+use crate::launch::Hardware;
 use crate::{Error, Geometry, Result};
 use bytemuck::Pod;
 use context::{Context, Owned, outside_capture};

@@ -6,7 +6,7 @@ use super::engine::Engine;
 use super::graph::Graph;
 use super::queue::Queue;
 use crate::Result;
-use crate::plan::{Hardware, Launch};
+use crate::launch::{Hardware, Launch};
 use cust::sys::CUstream;
 use std::ffi::c_void;
 use std::sync::Arc;

@@ -8,10 +8,10 @@ use super::Gpu;
 use super::context::{Owned, outside_capture};
 use super::driver::{Check, as_ours, with_cust};
 use super::queue::Queue;
+use crate::Result;
 use crate::device::execute::Executor;
 use crate::device::lock;
 use crate::matrix::{Layout, Matrix};
-use crate::{Result, plan};
 use cust::memory::{DeviceBuffer, LockedBuffer};
 use cust::stream::{Stream, StreamFlags};
 use std::sync::{LazyLock, Mutex};
@@ -20,7 +20,7 @@ use std::sync::{LazyLock, Mutex};
 const SLOT_LEN: usize = 1 << 19;
 const SLOT_BYTES: u64 = (SLOT_LEN * size_of::<f32>()) as u64;
 const SLOTS_IN_A_LANE: usize = 2;
-/// The device memory that a lane needs for an add.
+/// The device memory that a lane needs for [`Gpu::stream_pairs`].
 pub(crate) const LANE_BYTES: u64 = SLOTS_IN_A_LANE as u64 * SLOT_BYTES;
 /// Fewer chunks than this do not pay for a thread.
 const CHUNKS_A_LANE: usize = 2;
@@ -31,7 +31,7 @@ static MOST_LANES: LazyLock<usize> =
 pub(super) struct Slot {
     stream: Stream,
     pinned: LockedBuffer<f32>,
-    /// Allocated by the first add that uses this slot.
+    /// Allocated by the first pair that passes through this slot.
     device: Option<DeviceBuffer<f32>>,
 }
 
@@ -62,13 +62,14 @@ impl Drop for Slot {
 }
 
 impl Gpu {
-    /// `c = a + b` on host slices of one length, in at most `device_bytes` of device memory.
-    pub fn stream_add(
+    /// Takes host slices of one length through at most `device_bytes` of device memory. `combine`
+    /// has the addresses and the length of a chunk of `a` and `b`, and leaves `c`'s in the first.
+    pub fn stream_pairs(
         &self,
         [a, b]: [&[f32]; 2],
         c: &mut [f32],
         device_bytes: u64,
-        add_chunk: impl Fn(&dyn Executor, &plan::Add) -> Result<()> + Sync,
+        combine: impl Fn(&dyn Executor, [u64; 2], u64) -> Result<()> + Sync,
     ) -> Result<()> {
         // `a` fills the first half of a slot and `b` the second, so one copy takes both.
         let chunk = SLOT_LEN / 2;
@@ -79,11 +80,10 @@ impl Gpu {
             slot.pinned[..len].copy_from_slice(a);
             slot.pinned[b_at..][..len].copy_from_slice(b);
             let b = address + size_of_val(&slot.pinned[..b_at]) as u64;
-            let add = plan::Add { a: address, b, c: address, len: len as u64 };
             let queue = Queue::Own(&slot.stream);
             // SAFETY: both buffers hold a slot, and the lane waits before it touches them again.
             unsafe { queue.start_upload(&slot.pinned[..b_at + len], address) }?;
-            add_chunk(&self.engine.on(queue), &add)?;
+            combine(&self.engine.on(queue), [address, b], len as u64)?;
             // SAFETY: as above.
             unsafe { queue.start_download(address, &mut slot.pinned[..len]) }
         };

@@ -100,7 +100,7 @@ fn nvccs_ptx_shows_its_conflicts_and_its_bugs() {
 #[test]
 fn slices_and_npy_files_are_arguments() {
     let npy = "&@host/tests/cli/files/same/numpy-version1.npy";
-    let launch = "--ptx host/ptx/add_element.ptx --entry add_element --grid 1 --block 32";
+    let launch = "--ptx host/generated/add_element.ptx --entry add_element --grid 1 --block 32";
     let report = report(&format!("{launch} --arg {npy} --arg &f32[6]=2 --arg &f32[6]"), 0);
     assert_eq!(report["launches"][0]["idle_threads"], 26);
     assert_eq!(report["operations"], 6);
@@ -137,7 +137,10 @@ fn bad_input_is_named_and_leaves_the_page_alone() {
         ("naive --arg i32=1".into(), "--arg"),
         ("--ptx missing.ptx --entry a --grid 1 --block 1".into(), "missing.ptx"),
         ("--ptx Cargo.toml --entry a --grid 1 --block 1".into(), "Cargo.toml: PTX line 1"),
-        ("--ptx host/ptx/naive.ptx --entry a --grid 1 --block 1".into(), "its entries are: naive"),
+        (
+            "--ptx host/generated/naive.ptx --entry a --grid 1 --block 1".into(),
+            "its entries are: naive",
+        ),
         (with_ptx("--arg f32[64]"), "takes 4 parameters"),
         (with_ptx("--arg f32[64] --arg f32[64] --arg f32=1"), "arg2 is not an integer"),
         (with_ptx("--arg f32[99999999999x99999999999]=ramp"), "limit"),

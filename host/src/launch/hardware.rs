@@ -1,0 +1,110 @@
+//! What the planner knows of a GPU.
+
+use super::cards::{self, Card};
+
+/// The device that a plan is made for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Hardware {
+    /// Compute capability, major and minor.
+    pub capability: (u32, u32),
+    pub multiprocessors: u32,
+    /// Its data sheet, or that of a card which stands in for it.
+    pub card: &'static Card,
+}
+
+/// How fast a GPU works. Times are in microseconds, and rates are for one multiprocessor.
+pub(crate) struct Rates {
+    /// A launch that does nothing.
+    pub launch: f32,
+    /// Multiply-adds that the FP32 cores could do in a microsecond.
+    pub fp32: f32,
+    /// The same for the tensor cores in FP16, at the clock that they sustain.
+    pub fp16: f32,
+    /// Bytes of global memory that pass in a microsecond.
+    pub memory: f32,
+    /// The time to write one output.
+    pub write: f32,
+}
+
+/// Fitted on an H200.
+const HOPPER: Rates = Rates {
+    launch: 2.2,
+    fp32: 128.0 * 1980.0,
+    fp16: 2048.0 * 1536.0,
+    memory: 25_000.0,
+    write: 1.2e-4,
+};
+
+/// The share of its published bandwidth that another card's memory is taken to reach.
+const MEMORY_SHARE: f32 = 0.8;
+
+impl Hardware {
+    pub const H100: Self = Self::of(&cards::H100);
+
+    pub const fn of(card: &'static Card) -> Self {
+        Self { capability: card.capability, multiprocessors: card.multiprocessors, card }
+    }
+
+    /// A GPU whose name is not known.
+    pub const fn new(capability: (u32, u32), multiprocessors: u32) -> Self {
+        Self { capability, multiprocessors, card: Card::standing_in_for(capability) }
+    }
+
+    /// The same GPU, with its own data sheet if the driver's `name` for it is listed.
+    pub fn called(self, name: &str) -> Self {
+        let listed = Card::named(name).filter(|card| card.capability == self.capability);
+        Self { card: listed.unwrap_or(self.card), ..self }
+    }
+
+    /// Hopper's are measured. Any other card's follow from its data sheet.
+    pub fn rates(&self) -> Rates {
+        if Needs::Hopper.met_by(self) {
+            return HOPPER;
+        }
+        let ([fp32, fp16, bandwidth], [_, hoppers_fp16, _]) =
+            (self.card.each_multiprocessor(), cards::H200.each_multiprocessor());
+        let memory = MEMORY_SHARE * bandwidth;
+        Rates {
+            fp32,
+            fp16: fp16 * (HOPPER.fp16 / hoppers_fp16),
+            memory,
+            write: HOPPER.write * (HOPPER.memory / memory),
+            ..HOPPER
+        }
+    }
+
+    /// The microseconds for `bytes` to pass to or from global memory.
+    pub fn memory_time(&self, bytes: u64) -> f32 {
+        bytes as f32 / (self.rates().memory * self.multiprocessors as f32)
+    }
+}
+
+/// The GPUs that can run a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Needs {
+    /// Turing or later.
+    AnyGpu,
+    /// Ampere or later, for `cp.async`.
+    Ampere,
+    /// Hopper alone: `wgmma` exists on no other generation.
+    Hopper,
+}
+
+impl Needs {
+    pub fn met_by(self, hardware: &Hardware) -> bool {
+        match self {
+            Self::AnyGpu => hardware.capability >= (7, 5),
+            Self::Ampere => hardware.capability >= (8, 0),
+            Self::Hopper => hardware.capability == (9, 0),
+        }
+    }
+
+    /// The requirement in words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::AnyGpu => "compute capability 7.5 or later",
+            Self::Ampere => "compute capability 8.0 or later",
+            Self::Hopper => "compute capability 9.0 (H100, H200)",
+        }
+    }
+}

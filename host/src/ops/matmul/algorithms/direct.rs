@@ -1,0 +1,246 @@
+//! What the kernels share that read the operands as they are, with no pass before: the settings
+//! that they try, and their launches.
+
+use super::cost::{Cost, Division, Weights};
+use super::slices::Slices;
+use super::{Ask, Candidate, Method};
+use crate::launch::{Hardware, Launch};
+use crate::ops::matmul::Gemm;
+use kernels::matmul::Product;
+use kernels::matmul::packed::tiles::Packing;
+use kernels::matmul::pipelined::Family;
+use std::fmt;
+
+/// About what the blocks on one of Hopper's multiprocessors can have of its shared memory.
+pub(super) const SHARED_BYTES: u32 = 220_000;
+
+/// One variant of an algorithm: its entries, how it divides its work, and its weights.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Code {
+    /// By whether A is transposed, and then whether B is. None for a layout that it cannot read.
+    pub entries: [[Option<&'static str>; 2]; 2],
+    pub rows: u32,
+    pub cols: u32,
+    /// The values of k that a block takes at a time.
+    pub depth: u32,
+    /// The chains into which a block cuts its part of k.
+    pub chains: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    /// The blocks that a multiprocessor holds at once.
+    pub resident: u32,
+    pub tiles_a_block: u32,
+    /// Its entry takes the sizes above as a second parameter.
+    pub is_packed: bool,
+    /// It can run on Cᵀ, and its tiles may fit that better.
+    pub flips: bool,
+    pub weights: &'static Weights,
+}
+
+impl Code {
+    /// One entry with tiles of these rows, columns and depth, and a block for each.
+    pub const fn for_any_layout(
+        entry: &'static str,
+        [rows, cols, depth]: [u32; 3],
+        threads: u32,
+        weights: &'static Weights,
+    ) -> Self {
+        Self {
+            entries: [[Some(entry); 2]; 2],
+            rows,
+            cols,
+            depth,
+            chains: 1,
+            threads,
+            shared_bytes: 0,
+            resident: 1,
+            tiles_a_block: 1,
+            is_packed: false,
+            flips: rows != cols,
+            weights,
+        }
+    }
+
+    pub const fn tiled(Family { tiling, entries }: &Family, weights: &'static Weights) -> Self {
+        let [[nn, nt], [tn, tt]] = *entries;
+        Self {
+            entries: [[Some(nn), Some(nt)], [Some(tn), Some(tt)]],
+            chains: tiling.groups,
+            shared_bytes: tiling.shared_bytes(),
+            resident: tiling.resident_blocks,
+            ..Self::for_any_layout(
+                nn,
+                [tiling.rows, tiling.cols, tiling.depth],
+                tiling.threads(),
+                weights,
+            )
+        }
+    }
+
+    fn entry(&self, gemm: &Gemm) -> Option<&'static str> {
+        self.entries[usize::from(gemm.a.transposed)][usize::from(gemm.b.transposed)]
+    }
+
+    fn blocks(&self, gemm: &Gemm) -> u64 {
+        gemm.tiles(self.rows, self.cols).div_ceil(self.tiles_a_block.into())
+    }
+}
+
+/// One way to compute a product with a code.
+#[derive(Clone, Copy, Debug)]
+struct Direct {
+    code: Code,
+    /// It runs on Cᵀ = Bᵀ · Aᵀ, which its tiles fit better.
+    flipped: bool,
+    slices: Slices,
+    /// A block adds its sums to the output after this many values of k, and starts afresh.
+    run_len: u64,
+}
+
+/// The longest chain of multiply-adds that `auto` accepts.
+///
+/// Up to 128, a chain is inside the contract's floor even on heavy-tailed data, where its error
+/// grows in proportion to its length. A longer one must be no longer than a library's own. Libraries
+/// cut k to fill the GPU and to even out its last wave, and sum in trees when C is thin.
+pub(super) fn chain_limit(gemm: &Gemm, hardware: &Hardware) -> u64 {
+    const SAFE: u64 = 128;
+    if gemm.m.min(gemm.n) <= 64 {
+        return (gemm.k / 16).clamp(SAFE, 2 * SAFE).max(gemm.k / 1024).min(4 * SAFE);
+    }
+    let tiles = gemm.tiles(128, 128);
+    let multiprocessors = u64::from(hardware.multiprocessors);
+    let cuts = (8 * multiprocessors).div_ceil(tiles).max(4);
+    // The finest cuts come only when C leaves most of the GPU idle.
+    let shortest = if tiles <= multiprocessors / 3 { SAFE } else { 2 * SAFE };
+    gemm.k.div_ceil(cuts).clamp(shortest, 32 * SAFE)
+}
+
+pub(super) fn candidates(ask: &Ask, codes: &[Code], reason: &'static str) -> Vec<Candidate> {
+    settings(ask, codes).map(|direct| Candidate::estimated(direct, ask, reason)).collect()
+}
+
+fn settings(ask: &Ask, codes: &[Code]) -> impl Iterator<Item = Direct> {
+    let Ask { gemm, hardware, ordered, .. } = *ask;
+    let scratch = ask.scratch_limit.min(gemm.input_bytes().saturating_mul(2));
+    let most_slices = if ordered { 1 } else { (scratch / gemm.output_bytes()).max(1) };
+    let chain = if ordered { gemm.k } else { chain_limit(&gemm, &hardware) };
+    let multiprocessors = u64::from(hardware.multiprocessors);
+
+    let ways = codes.iter().flat_map(|&code| [(code, false), (code, true)]);
+    let ways = ways.filter(move |&(code, flipped)| {
+        let gemm = gemm.flipped(flipped);
+        // Kernels number their tiles in 32 bits.
+        let is_countable = gemm.tiles(code.rows, code.cols) < 1 << 31;
+        (code.flips || !flipped) && code.entry(&gemm).is_some() && is_countable
+    });
+    ways.flat_map(move |(code, flipped)| {
+        let (blocks, resident) =
+            (code.blocks(&gemm.flipped(flipped)), multiprocessors * u64::from(code.resident));
+        let depth = u64::from(code.depth);
+        let run_len =
+            chain.saturating_mul(code.chains.into()).div_ceil(depth).saturating_mul(depth);
+        // One slice, or as many as make a whole number of waves, or as leave each one run.
+        let filling =
+            [0, multiprocessors, resident, 2 * resident, 4 * resident].map(|room| room / blocks);
+        let counts = filling.into_iter().chain([gemm.k.div_ceil(run_len)]);
+        let cuts = Slices::each(gemm.k, counts.map(|count| count.min(most_slices)), depth);
+        cuts.map(move |slices| Direct { code, flipped, slices, run_len })
+    })
+}
+
+impl Method for Direct {
+    fn scratch_bytes(&self, gemm: &Gemm) -> u64 {
+        self.slices.scratch_bytes(gemm)
+    }
+
+    fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
+        let (code, slices) = (self.code, self.slices);
+        let division = Division {
+            tile: [code.rows, code.cols],
+            depth: code.depth,
+            resident: code.resident * code.tiles_a_block,
+            rate: hardware.rates().fp32,
+            slices,
+            runs: slices.len.div_ceil(self.run_len),
+            prepared: (0, 0.0),
+        };
+        Some(division.cost(&gemm.flipped(self.flipped), hardware, code.weights))
+    }
+
+    fn launch_count(&self) -> u32 {
+        self.slices.launch_count()
+    }
+
+    fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
+        let gemm = &gemm.flipped(self.flipped);
+        let entry = self.code.entry(gemm).expect("the search takes only layouts with an entry");
+        let blocks = self.code.blocks(gemm);
+        let product = Product {
+            a: gemm.a.view(),
+            b: gemm.b.view(),
+            output: self.slices.output(gemm, scratch),
+            k: gemm.k as usize,
+            batch: gemm.batch as usize,
+            slice_len: self.slices.len as usize,
+            run_len: self.run_len as usize,
+        };
+        let (grid, block) =
+            ([blocks as u32, self.slices.count as u32, 1], [self.code.threads, 1, 1]);
+        let launch = Launch::new(entry, grid, block).shared(self.code.shared_bytes).arg(product);
+        let Code { rows, cols, depth, tiles_a_block: tiles, is_packed, .. } = self.code;
+        launches.push(if is_packed {
+            launch.arg(Packing { rows, cols, depth, tiles })
+        } else {
+            launch
+        });
+        launches.extend(self.slices.finish(gemm, scratch));
+    }
+}
+
+impl fmt::Display for Direct {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Code { rows, cols, .. } = self.code;
+        let (rows, cols) = if self.flipped { (cols, rows) } else { (rows, cols) };
+        write!(f, "tiles of {rows}×{cols}{}", self.slices)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{pipelined, split_k};
+    use super::*;
+
+    /// The longest chain of multiply-adds that any thread makes, with any settings.
+    fn longest_chain(shape: [u64; 3], scratch_limit: u64) -> u64 {
+        let ask = Ask {
+            gemm: Gemm::dense(shape, [0; 3]),
+            hardware: Hardware::H100,
+            ordered: false,
+            is_by_name: false,
+            block: None,
+            scratch_limit,
+        };
+        let chain = |Direct { code, slices, run_len, .. }| {
+            u64::min(run_len, slices.len).div_ceil(code.chains.into())
+        };
+        settings(&ask, &pipelined::CODES)
+            .chain(settings(&ask, &split_k::CODES))
+            .map(chain)
+            .max()
+            .unwrap()
+    }
+
+    #[test]
+    fn a_long_sum_with_few_outputs_is_cut_short() {
+        for shape in [[8, 1, 1 << 20], [64, 64, 1 << 16], [2, 2, 1 << 24]] {
+            assert!(longest_chain(shape, u64::MAX) <= 512, "{shape:?}");
+        }
+    }
+
+    #[test]
+    fn runs_are_short_even_with_no_scratch() {
+        for (side, longest) in [(768, 128), (1536, 256), (3072, 768)] {
+            assert!(longest_chain([side; 3], 0) <= longest, "{side}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `short-k`: its three tile sizes.
+
+use super::cost::Weights;
+use super::direct::{self, Code, SHARED_BYTES};
+use super::{Algorithm, Ask, Candidate, fitted};
+use crate::launch::Needs;
+use crate::ops::{Op, Rung};
+use kernels::matmul::short_k::{DEPTH, stride};
+
+pub(crate) static ALGORITHM: Algorithm = Algorithm {
+    rung: Rung {
+        name: "short-k",
+        op: Op::Matmul,
+        teaches: "With little to sum, all that counts is how C is written",
+        source: "kernels/src/matmul/short_k.rs",
+        needs: Needs::Ampere,
+        is_ordered: true,
+        is_resizable: false,
+    },
+    is_full_gemm: true,
+    typical_shape: [64, 256, 8],
+    candidates,
+};
+
+fn candidates(ask: &Ask) -> Vec<Candidate> {
+    if !ask.is_by_name && ask.gemm.k > (2 * DEPTH).into() {
+        return Vec::new();
+    }
+    let code =
+        |entry, [rows, cols]: [u32; 2], warps: u32, blocks: u32, weights: &'static Weights| {
+            let shared_bytes = ask.gemm.k.min(DEPTH.into()) as u32 * stride(rows, cols) * 4;
+            let resident = blocks.min(SHARED_BYTES / shared_bytes);
+            let any = Code::for_any_layout(entry, [rows, cols, 1], warps * 32, weights);
+            Code { flips: false, shared_bytes, resident, ..any }
+        };
+    let codes = [
+        code("short_k_small", [32, 128], 4, 8, &fitted::SHORT_K_SMALL),
+        code("short_k_large", [64, 128], 8, 3, &fitted::SHORT_K_LARGE),
+        code("short_k_narrow", [64, 64], 4, 6, &fitted::SHORT_K_NARROW),
+    ];
+    direct::candidates(ask, &codes, "k is short, so the cost is writing C")
+}

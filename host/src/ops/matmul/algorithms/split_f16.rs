@@ -1,0 +1,141 @@
+//! `split-f16`: its settings for a product, its scratch and its launches.
+
+use super::cost::{Cost, Division};
+use super::halves::{self, Halves};
+use super::slices::Slices;
+use super::split_tf32::SplitTf32;
+use super::{Algorithm, Ask, Candidate, Method, fitted};
+use crate::launch::{Hardware, Launch, Needs};
+use crate::ops::matmul::Gemm;
+use crate::ops::{Op, Rung};
+use kernels::matmul::split_f16::*;
+use std::fmt;
+
+pub(crate) static ALGORITHM: Algorithm = Algorithm {
+    rung: Rung {
+        name: "split-f16",
+        op: Op::Matmul,
+        teaches: "FP32 accuracy from three FP16 products on the tensor cores",
+        source: "kernels/src/matmul/split_f16/mod.rs",
+        needs: Needs::Hopper,
+        is_ordered: false,
+        is_resizable: false,
+    },
+    is_full_gemm: true,
+    typical_shape: [128, 128, 512],
+    candidates,
+};
+
+#[derive(Clone, Copy, Debug)]
+struct SplitF16 {
+    tiles: Tiles,
+    /// What computes the tiles that the guard refuses.
+    fallback: SplitTf32,
+}
+
+/// How the main kernel divides its work.
+#[derive(Clone, Copy, Debug)]
+struct Tiles {
+    pub cols: u32,
+    pub slices: Slices,
+    /// The clusters that the GPU holds at once.
+    pub clusters: u64,
+}
+
+impl Tiles {
+    /// A task is one slice of a cluster's tiles.
+    pub fn tasks(&self, gemm: &Gemm) -> u64 {
+        gemm.tiles(CLUSTER * PANEL, self.cols).saturating_mul(self.slices.count)
+    }
+
+    /// With so few tiles, redoing one takes as long as redoing all, and would come on top of the
+    /// time for the others. So the guard judges them as one, unless they are of several
+    /// matrices.
+    fn is_small(&self, gemm: &Gemm) -> bool {
+        let tiles = gemm.tiles(PANEL, PANEL).saturating_mul(self.slices.count);
+        gemm.batch == 1 && tiles <= self.clusters * u64::from(CLUSTER) * 2 / 3
+    }
+
+    fn halves(&self, gemm: &Gemm) -> Halves {
+        Halves { slices: self.slices, is_one_tile: self.is_small(gemm) }
+    }
+}
+
+fn candidates(ask: &Ask) -> Vec<Candidate> {
+    let Ask { gemm, hardware, .. } = ask;
+    let clusters = u64::from(hardware.multiprocessors / CLUSTER).max(1);
+    let methods = [PANEL, PANEL / 2].into_iter().flat_map(|cols| {
+        halves::cuts(gemm, gemm.tiles(CLUSTER * PANEL, cols), clusters).map(move |slices| {
+            let tiles = Tiles { cols, slices, clusters };
+            let fallback = SplitTf32::as_fall_back(gemm, slices, tiles.is_small(gemm), hardware);
+            SplitF16 { tiles, fallback }
+        })
+    });
+    let reason = "each input is used often enough for the tensor cores to repay splitting it";
+    methods.map(|method| Candidate::estimated(method, ask, reason)).collect()
+}
+
+impl Method for SplitF16 {
+    fn scratch_bytes(&self, gemm: &Gemm) -> u64 {
+        self.tiles.halves(gemm).scratch_bytes(gemm)
+    }
+
+    fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
+        let (Tiles { cols, slices, .. }, depth) =
+            (self.tiles, self.tiles.halves(gemm).depth(gemm.k));
+        let [a, b] = halves::all_panels(gemm);
+        let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
+        let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
+        let division = Division {
+            tile: [PANEL, cols],
+            depth: STEP,
+            resident: 1,
+            rate: hardware.rates().fp16 / 3.0,
+            slices,
+            runs: 1,
+            prepared: (
+                panels.saturating_mul(halves),
+                (split_blocks / (2 * hardware.multiprocessors) as f32).ceil(),
+            ),
+        };
+        // A cluster's second block is busy even if it lies below C.
+        let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
+        let weights =
+            if cols == PANEL { &fitted::SPLIT_F16_WIDE } else { &fitted::SPLIT_F16_NARROW };
+        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, weights))
+    }
+
+    fn fallback_flag(&self) -> Option<u64> {
+        Some(halves::FALLBACK_FLAG)
+    }
+
+    fn launch_count(&self) -> u32 {
+        halves::LAUNCHES as u32 + self.tiles.slices.launch_count() + 1
+    }
+
+    fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
+        let Tiles { cols, slices, clusters } = self.tiles;
+        let (job, partials, _) = self.tiles.halves(gemm).lay_out(gemm, scratch);
+        let tasks = self.tiles.tasks(gemm);
+        let room = tasks.div_ceil(clusters * u64::from(MOST_TASKS)) * clusters;
+        // The fewest blocks that need no more rounds. The idle multiprocessors save power, which
+        // the others get as clock.
+        let rounds = tasks.div_ceil(room);
+        let blocks = tasks.div_ceil(rounds) as u32 * CLUSTER;
+        let main = if cols == PANEL { "split_f16_wide" } else { "split_f16_narrow" };
+        launches.extend(halves::launches(job, "split_f16_survey"));
+        launches.extend([
+            Launch::new(main, [blocks, 1, 1], [MULTIPLY_THREADS, 1, 1])
+                .shared(shared_bytes(cols))
+                .arg(job),
+            self.fallback.main_launch(gemm, partials, job.guard),
+        ]);
+        launches.extend(slices.finish(gemm, partials));
+    }
+}
+
+impl fmt::Display for SplitF16 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "tiles of {PANEL}×{}{}", self.tiles.cols, self.tiles.slices)
+    }
+}

@@ -1,0 +1,144 @@
+//! `split-tf32`: its settings for a product, its scratch and its launches, alone or as the
+//! fall-back of another kernel.
+
+use super::cost::{Cost, Division, Weights};
+use super::direct::chain_limit;
+use super::slices::Slices;
+use super::{Algorithm, Ask, Candidate, Method, fitted};
+use crate::launch::{Hardware, Launch, Needs};
+use crate::ops::matmul::Gemm;
+use crate::ops::{Op, Rung};
+use kernels::matmul::guard::{Guard, PANEL};
+use kernels::matmul::split_tf32::*;
+use std::fmt;
+
+pub(crate) static ALGORITHM: Algorithm = Algorithm {
+    rung: Rung {
+        name: "split-tf32",
+        op: Op::Matmul,
+        teaches: "Three TF32 products on the tensor cores, split on the way there",
+        source: "kernels/src/matmul/split_tf32/mod.rs",
+        needs: Needs::Hopper,
+        is_ordered: false,
+        is_resizable: false,
+    },
+    is_full_gemm: true,
+    typical_shape: [128, 64, 128],
+    candidates,
+};
+
+#[derive(Debug)]
+struct Code {
+    entry: &'static str,
+    cols: u32,
+    weights: &'static Weights,
+}
+
+static CODES: [Code; 4] = [
+    Code { entry: "split_tf32_32", cols: 32, weights: &fitted::SPLIT_TF32_32 },
+    Code { entry: "split_tf32_64", cols: 64, weights: &fitted::SPLIT_TF32_64 },
+    Code { entry: "split_tf32_96", cols: 96, weights: &fitted::SPLIT_TF32_96 },
+    Code { entry: "split_tf32_128", cols: 128, weights: &fitted::SPLIT_TF32_128 },
+];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SplitTf32 {
+    code: &'static Code,
+    /// It runs on Cᵀ = Bᵀ · Aᵀ, which its tiles fit better.
+    flipped: bool,
+    slices: Slices,
+    multiprocessors: u64,
+}
+
+fn candidates(ask: &Ask) -> Vec<Candidate> {
+    let Ask { gemm, hardware, .. } = ask;
+    // The total is rounded once a step, so a slice can be that many times as long as a chain.
+    let fewest = gemm.k.div_ceil(chain_limit(gemm, hardware) * u64::from(STEP));
+    let multiprocessors = u64::from(hardware.multiprocessors);
+    let ways = CODES.iter().flat_map(|code| [(code, false), (code, true)]);
+    let methods = ways.flat_map(|(code, flipped)| {
+        let tiles = gemm.flipped(flipped).tiles(ROWS, code.cols);
+        // As few slices as may be, or as many as make a whole number of rounds.
+        let first_round = tiles.saturating_mul(fewest).div_ceil(multiprocessors);
+        let counts = [0, first_round, first_round + 1, first_round + 2, first_round + 3]
+            .map(|rounds| (rounds.saturating_mul(multiprocessors) / tiles).max(fewest));
+        Slices::each(gemm.k, counts.into_iter(), STAGE.into()).map(move |slices| SplitTf32 {
+            code,
+            flipped,
+            slices,
+            multiprocessors,
+        })
+    });
+    let reason = "the inputs are used too few times to repay a pass that splits them";
+    methods.map(|method| Candidate::estimated(method, ask, reason)).collect()
+}
+
+impl SplitTf32 {
+    /// The settings for redoing tiles of a product that another kernel cut into `slices`.
+    pub fn as_fall_back(gemm: &Gemm, slices: Slices, is_small: bool, hardware: &Hardware) -> Self {
+        let multiprocessors = hardware.multiprocessors.into();
+        // Each of its tiles must lie inside one of the guard's, which judges a small product as one.
+        let codes = CODES.iter().filter(|code| is_small || PANEL.is_multiple_of(code.cols));
+        let micros = |method: &Self| method.cost(gemm, hardware).map_or(0.0, |cost| cost.micros());
+        let methods = codes.map(|code| Self { code, flipped: false, slices, multiprocessors });
+        methods.min_by(|one, other| micros(one).total_cmp(&micros(other))).expect("some width fits")
+    }
+
+    /// The launch that computes the tiles which `guard` refuses, or with none, every tile.
+    pub fn main_launch(&self, gemm: &Gemm, partials: u64, guard: Guard) -> Launch {
+        let gemm = gemm.flipped(self.flipped);
+        let tasks = gemm.tiles(ROWS, self.code.cols) * self.slices.count;
+        let waves = tasks.div_ceil(self.multiprocessors * u64::from(MOST_TASKS));
+        let blocks = tasks.min(waves * self.multiprocessors);
+        let job = Job {
+            a: gemm.a.view(),
+            b: gemm.b.view().transposed(),
+            output: self.slices.output(&gemm, partials),
+            guard,
+            k: gemm.k as usize,
+            slice_len: self.slices.len as u32,
+            slices: self.slices.count as u32,
+            batch: gemm.batch as usize,
+        };
+        Launch::new(self.code.entry, [blocks as u32, 1, 1], [THREADS, 1, 1])
+            .shared(Buffers(self.code.cols).bytes())
+            .arg(job)
+    }
+}
+
+impl Method for SplitTf32 {
+    fn scratch_bytes(&self, gemm: &Gemm) -> u64 {
+        self.slices.scratch_bytes(gemm)
+    }
+
+    fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
+        let division = Division {
+            tile: [ROWS, self.code.cols],
+            depth: STEP,
+            resident: 1,
+            // Three products, at half of FP16's rate.
+            rate: hardware.rates().fp16 / 6.0,
+            slices: self.slices,
+            runs: 1,
+            prepared: (0, 0.0),
+        };
+        Some(division.cost(&gemm.flipped(self.flipped), hardware, self.code.weights))
+    }
+
+    fn launch_count(&self) -> u32 {
+        self.slices.launch_count()
+    }
+
+    fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
+        launches.push(self.main_launch(gemm, scratch, Guard::NONE));
+        launches.extend(self.slices.finish(gemm, scratch));
+    }
+}
+
+impl fmt::Display for SplitTf32 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rows, cols) =
+            if self.flipped { (self.code.cols, ROWS) } else { (ROWS, self.code.cols) };
+        write!(f, "tiles of {rows}×{cols}{}", self.slices)
+    }
+}

@@ -1,0 +1,57 @@
+//! What the benchmarks need to fit the chooser's estimates: every setting that it weighs for a
+//! product, and a way to run each. This is no part of the public API.
+
+use super::algorithms::cost;
+use super::chooser::{self, Plan};
+use super::dispatch;
+use super::product::Product;
+use crate::launch::Hardware;
+use crate::ops::Request;
+use crate::{Device, Matrix, Options, Result};
+
+/// A weight, or a term, for each thing that an estimate counts.
+pub type Terms = [f32; cost::TERMS];
+
+/// The estimate, in microseconds.
+pub fn micros(terms: &Terms, weights: &Terms) -> f32 {
+    cost::micros(terms, weights)
+}
+
+/// One way to compute a product.
+pub struct Setting {
+    /// The name of its weights.
+    pub entry: &'static str,
+    /// The rest of it, in words.
+    pub words: String,
+    /// What it would do.
+    pub terms: Terms,
+    /// The present weights.
+    pub weights: Terms,
+    /// Whether `auto` may take it on Hopper.
+    pub is_offered: bool,
+    plan: Plan,
+}
+
+/// Every fitted setting for `C = A · B` on an H100 or H200. Each matrix's data is its address.
+pub fn settings(matrices: [Matrix<u64>; 3]) -> Result<Vec<Setting>> {
+    let product = Product::new(matrices.map(|matrix| matrix.layout))?;
+    let gemm = product.at(matrices.map(|matrix| matrix.data), None, [1.0, 0.0]);
+    let hardware = Hardware::H100;
+    let settings = chooser::every_plan(&gemm, &hardware).filter_map(|(plan, is_offered)| {
+        let cost::Cost { weights, terms } = plan.cost(&hardware)?;
+        let (entry, words) = (weights.name, plan.settings());
+        Some(Setting { entry, words, terms, weights: weights.of_terms, is_offered, plan })
+    });
+    Ok(settings.collect())
+}
+
+impl Setting {
+    /// Queues it.
+    ///
+    /// # Safety
+    /// The matrices are live memory of `device`, and C overlaps neither input.
+    pub unsafe fn enqueue(&self, device: &Device) -> Result<()> {
+        let (request, options) = (Request::default(), Options::new());
+        device.with_executor(|on| dispatch::run(on, &self.plan, &request, &options)).map(drop)
+    }
+}

@@ -1,0 +1,12 @@
+//! The operators. Each folder holds all that the host knows of one: its public calls, its checks,
+//! its launches and its loops for the CPU.
+
+pub(crate) mod add;
+pub(crate) mod catalog;
+pub(crate) mod matmul;
+mod request;
+mod rung;
+
+pub(crate) use request::{PlanError, Request};
+pub use rung::Op;
+pub(crate) use rung::Rung;
