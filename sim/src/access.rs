@@ -10,7 +10,9 @@ pub struct Access {
     pub warp: u32,
     /// The position in [`Report::instructions`](crate::Report::instructions).
     pub instruction: usize,
-    /// Which memory.
+    /// How often the launch has executed that instruction. The parts of one request agree in this.
+    pub execution: u64,
+    /// Which memory. An address that is null, or otherwise wild, counts as global.
     pub space: Space,
     /// Load, store or atomic.
     pub kind: AccessKind,
@@ -22,6 +24,9 @@ pub struct Access {
     pub width: u32,
     /// Bit `l` is set if lane `l` took part.
     pub active: u32,
+    /// The active lanes that are misaligned or reach out of bounds. That is no bug if the bytes
+    /// beyond are unused, as the end of a wide load may be.
+    pub stray: u32,
     /// Each lane's global address or offset in shared memory; 0 for inactive lanes.
     pub addresses: [u64; 32],
     /// As in [`Traffic`](crate::Traffic), for this request alone.

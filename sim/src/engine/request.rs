@@ -193,6 +193,18 @@ impl Turn<'_, '_> {
         Ok(done)
     }
 
+    /// The lanes of a request that are aligned and in bounds. Nothing is reported.
+    pub fn sound_lanes(&self, request: &Request) -> Lanes {
+        let aligned = lanes_where(|l| request.low[l] & (request.width - 1) == 0);
+        let (mut remaining, mut sound) = (request.lanes, 0);
+        while remaining != 0 {
+            let leader = first(remaining);
+            sound |= self.in_bounds_with(request, leader, Effect::READ).map_or(0, |it| it.1);
+            remaining &= !(sound | 1 << leader);
+        }
+        sound & aligned
+    }
+
     /// If `leader` is in bounds, its memory and all the lanes that are in the same bounds.
     #[inline(always)]
     fn in_bounds_with(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Run;
 use super::cost::{self, Cost, Memo};
 use super::doubt::Uses;
-use super::request::{Request, SHARED_HIGH};
+use super::request::Request;
 use super::schedule::Scheduler;
 use super::turn::Turn;
 use crate::lanes::{Lanes, first, has, lanes_where};
@@ -100,14 +100,17 @@ impl Turn<'_, '_> {
     pub fn count(&mut self, request: &Request, kind: Kind) {
         const VARIABLES: u32 = (address::region(address::FIRST_VARIABLE) >> 32) as u32;
         const ALLOCATIONS: u32 = (address::region(address::FIRST_ALLOCATION) >> 32) as u32;
-        let global = request.lanes & lanes_where(|lane| request.high[lane] >= VARIABLES);
+        const WINDOWS: u32 = (address::FIRST_WINDOW >> 32) as u32;
+        let global =
+            request.lanes & lanes_where(|lane| !(WINDOWS..VARIABLES).contains(&request.high[lane]));
         if global != 0
             && (request.high[first(global)] >= ALLOCATIONS || !self.is_constant(request, global))
         {
             self.count_in(Space::Global, request, global, kind);
         }
         if global != request.lanes {
-            let shared = request.lanes & lanes_where(|lane| request.high[lane] == SHARED_HIGH);
+            let shared = request.lanes
+                & lanes_where(|lane| address::base_of(request.address(lane)) == address::SHARED);
             if shared != 0 {
                 self.count_in(Space::Shared, request, shared, kind);
             }
@@ -156,6 +159,7 @@ impl Turn<'_, '_> {
             block: self.cluster.blocks[self.warp.rank].index,
             warp: self.warp.index,
             instruction: self.pc,
+            execution: self.run.tally.executed[self.pc][0],
             space,
             kind: match kind {
                 Kind::Load | Kind::MatrixLoad | Kind::BulkLoad(_) => AccessKind::Load,
@@ -166,6 +170,7 @@ impl Turn<'_, '_> {
             issuer: kind.issuer(),
             width: request.width,
             active: lanes,
+            stray: lanes & !self.sound_lanes(request),
             addresses: std::array::from_fn(|lane| match space {
                 _ if !has(lanes, lane) => 0,
                 Space::Global => request.address(lane),

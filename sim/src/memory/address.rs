@@ -14,6 +14,8 @@ pub(crate) const fn base_of(address: u64) -> u64 {
     region(address >> REGION_BITS)
 }
 
+/// Below this lies nothing: it is where null pointers lead.
+pub(crate) const FIRST_WINDOW: u64 = 1 << REGION_BITS;
 pub(crate) const SHARED: u64 = region(1);
 pub(crate) const LOCAL: u64 = region(2);
 /// A function pointer is this plus the function's position in the module.

@@ -227,6 +227,20 @@ fn an_update_in_place_happens_once_and_is_observed_once() {
 }
 
 #[test]
+fn an_observer_sees_the_lanes_that_stray() {
+    let body = "mov.u64 d0, 0; ld.global.u32 r0, [d0];
+        mov.u32 r1, s; mad.lo.u32 r1, t, 4, r1; st.shared.u32 [r1+-4], r0;
+        st.global.u32 [own+2], r0; st.global.u32 [own], r0;";
+    let seen = RefCell::new(Vec::new());
+    let observer = |access: &Access| seen.borrow_mut().push((access.space, access.stray));
+    let mut options = seeded(0);
+    options.observer = Some(&observer);
+    run(&kernel(".shared .align 4 .b8 s[128];", body), [1; 3], [4, 1, 1], &options).unwrap();
+    let (global, shared) = (Space::Global, Space::Shared);
+    assert_eq!(seen.into_inner(), [(global, 0xf), (shared, 1), (global, 0xf), (global, 0)]);
+}
+
+#[test]
 fn a_long_launch_shows_progress() {
     let ptx = kernel(
         "",
