@@ -15,6 +15,13 @@
 
 pub mod add;
 pub mod matmul;
+
+// What the operators share.
+pub mod halves;
+#[cfg(feature = "sm_90a")]
+mod pipeline;
+#[cfg(target_os = "cuda")]
+mod tile_order;
 pub mod view;
 
 #[cfg(target_os = "cuda")]

@@ -5,8 +5,7 @@
 //! is lost from above, and Σ|a||b| from below, for all of a tile's outputs at once. Both bounds
 //! come from a few numbers about each line. docs/accuracy.md has the proof.
 
-/// Lines in a panel: the rows of A, or columns of B, that are judged together.
-pub const PANEL: u32 = 128;
+pub use crate::halves::operand::PANEL;
 
 /// Which matrices of a batch have a tile that cannot use FP16. Both fields start as zero, and are
 /// only raised.

@@ -25,10 +25,10 @@ pub const BATCH: usize = 8;
 mod device {
     use super::{BATCH, BLOCK_COLS, DEEP_WARPS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS};
     use crate::matmul::Product;
-    use crate::matmul::tile_order::divide;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
     use crate::ptx::{fma, global, launch_bounds};
+    use crate::tile_order::divide;
     use core::{array::from_fn, ops::Range};
     use cuda_std::{kernel, thread};
 

@@ -30,7 +30,5 @@ pub mod short_k;
 pub mod finish;
 pub mod guard;
 mod product;
-#[cfg(target_os = "cuda")]
-mod tile_order;
 
 pub use product::{Output, Product};

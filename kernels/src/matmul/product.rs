@@ -56,7 +56,7 @@ mod device {
             // Small products would notice the division.
             let (matrix, tile) = match self.batch {
                 1 => (0, index),
-                _ => crate::matmul::tile_order::divide(index, tiles),
+                _ => crate::tile_order::divide(index, tiles),
             };
             (self.a, self.b) = (self.a.of_matrix(matrix), self.b.of_matrix(matrix));
             self.output.c = self.output.c.of_matrix(matrix);

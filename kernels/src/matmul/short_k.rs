@@ -17,9 +17,9 @@ pub const fn stride(rows: u32, cols: u32) -> u32 {
 mod device {
     use super::{DEPTH, stride};
     use crate::matmul::Product;
-    use crate::matmul::tile_order::divide;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::{async_copy, fma, fresh_thread_id, launch_bounds, warp::LANES};
+    use crate::tile_order::divide;
     use crate::view::Strided;
     use core::array::from_fn;
     use cuda_std::{kernel, thread};

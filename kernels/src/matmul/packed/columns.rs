@@ -11,8 +11,8 @@ pub const ROWS: u32 = 4;
 mod device {
     use super::{ROWS, THREADS};
     use crate::matmul::Product;
-    use crate::matmul::tile_order::divide;
     use crate::ptx::{fma, global, launch_bounds};
+    use crate::tile_order::divide;
     use crate::view::Strided;
     use core::array::from_fn;
     use cuda_std::{kernel, thread};

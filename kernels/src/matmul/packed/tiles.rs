@@ -44,10 +44,10 @@ impl Packing {
 #[cfg(feature = "sm_80")]
 mod device {
     use super::{MOST_THREADS, Packing, SIDE};
-    use crate::matmul::tile_order::divide;
     use crate::matmul::{Output, Product};
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::{async_copy, fma, launch_bounds, pinned, rolled};
+    use crate::tile_order::divide;
     use crate::view::Strided;
     use core::array::from_fn;
     use cuda_std::{kernel, thread};

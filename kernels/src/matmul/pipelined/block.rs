@@ -2,7 +2,8 @@
 
 use super::tiling::{Runs, Tiling};
 use super::{outputs::Outputs, stages::Stages};
-use crate::matmul::{Product, tile_order};
+use crate::matmul::Product;
+use crate::tile_order;
 
 /// Rows of C in a band of the tile order.
 pub const BAND_ROWS: u32 = 2048;

@@ -27,16 +27,10 @@ mod split;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod factors;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
-pub(super) mod piece;
-#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
-mod scale;
-#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod strip;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 mod survey;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod task;
-#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
-pub(super) mod truncation;
 
 pub use layout::*;

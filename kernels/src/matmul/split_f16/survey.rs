@@ -4,12 +4,12 @@
 //! sums the panel up for the guard.
 
 use super::layout::*;
-use super::piece::Piece;
-use super::scale::{MAX_SPREAD, Scale, TINY_ERROR, power_of_two};
+use crate::halves::piece::Piece;
+use crate::halves::scale::{MAX_SPREAD, Scale, TINY_ERROR, power_of_two};
 use crate::matmul::guard::{Profile, log2_ceiling};
-use crate::matmul::tile_order::divide;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{global, launch_bounds, sqrt};
+use crate::tile_order::divide;
 use core::{array::from_fn, ops::Range};
 use cuda_std::{kernel, thread};
 

@@ -4,14 +4,15 @@ use super::fragments::{COLS, Fragments};
 use super::ring::Ring;
 use super::sums::{self, Sums};
 use super::{FP32_TILING, Settings, THREADS};
+use crate::matmul::Product;
 use crate::matmul::guard::halves_suffice;
 use crate::matmul::pipelined::{self, Runs};
 use crate::matmul::split_f16::strip::{FinishedTile, Outliers, Strip};
 use crate::matmul::split_f16::task::Task;
 use crate::matmul::split_f16::{CHUNK, Job, PANEL, STAGE, STEP, STRIP, STRIPS};
-use crate::matmul::{Product, tile_order};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fresh_block_id, fresh_thread_id, launch_bounds, rolled, shared};
+use crate::tile_order;
 use cuda_std::{kernel, thread};
 
 launch_bounds!(split_f16_mma, threads = THREADS, blocks = 1);

@@ -5,7 +5,8 @@
 //! is 128 contiguous bytes, one from each bank, so no load has a conflict.
 
 use super::ring::Stage;
-use crate::matmul::split_f16::{CORE_BYTES, CORE_ROW_BYTES, LINE_BYTES, LOW_OFFSET, STAGE, STRIP};
+use crate::halves::{CORE_BYTES, Halves, product};
+use crate::matmul::split_f16::{CORE_ROW_BYTES, LINE_BYTES, LOW_OFFSET, STAGE, STRIP};
 use crate::ptx::{mma, warp::LANES};
 use core::array::from_fn;
 use cuda_std::thread;
@@ -15,12 +16,6 @@ pub const COLS: u32 = 64;
 pub const PATCHES_DOWN: usize = (STRIP / mma::ROWS) as usize;
 pub const PATCHES_ACROSS: usize = (COLS / mma::COLS) as usize;
 const _: () = assert!(STAGE == 2 * mma::DEPTH);
-
-#[derive(Clone, Copy)]
-struct Halves<Registers> {
-    high: Registers,
-    low: Registers,
-}
 
 /// This lane's share of one of a stage's two *parts*: the 16 values of k that an instruction takes.
 #[derive(Clone, Copy)]
@@ -70,13 +65,9 @@ impl Fragments {
         self
     }
 
-    /// This lane's four outputs of one patch. The small terms go first, while the sum is still
-    /// small enough to keep their bits.
+    /// This lane's four outputs of one patch.
     #[inline(always)]
     pub fn product(&self, down: usize, across: usize) -> [f32; 4] {
-        let (a, b) = (self.a[down], self.b[across]);
-        let sum = mma::multiply_add_f16(a.low, b.high, [0.0; 4]);
-        let sum = mma::multiply_add_f16(a.high, b.low, sum);
-        mma::multiply_add_f16(a.high, b.high, sum)
+        product::of_warp(self.a[down], self.b[across])
     }
 }

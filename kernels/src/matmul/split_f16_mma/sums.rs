@@ -5,13 +5,13 @@
 //! 16 values starts from zero, and joins its total through an ordinary, rounded multiply-add.
 
 use super::fragments::{COLS, Fragments, PATCHES_ACROSS, PATCHES_DOWN};
+use crate::halves::piece::Trait;
+use crate::halves::truncation::{Census, Gain, Loss, SumLength};
 use crate::matmul::guard::Profile;
 use crate::matmul::split_f16::Job;
 use crate::matmul::split_f16::factors::Factors;
-use crate::matmul::split_f16::piece::Trait;
 use crate::matmul::split_f16::strip::FinishedTile;
 use crate::matmul::split_f16::task::Task;
-use crate::matmul::split_f16::truncation::{Census, Gain, Loss, SumLength};
 use crate::ptx::{fma, fresh_thread_id, mma, warp::LANES};
 use core::array::from_fn;
 
@@ -35,7 +35,7 @@ impl Sums {
         // SAFETY: the caller's promise.
         let gains = unsafe {
             let b_is_inexact = Census::of(task.b, task.slice).any(Trait::Inexact);
-            Gain::of_rows(job, task, first_output(strip).0, b_is_inexact)
+            Gain::of_rows(&task.a, (&job.depth, task.slice), first_output(strip).0, b_is_inexact)
         };
         Self { strip, totals: [[0.0; _]; _], gains, loss }
     }

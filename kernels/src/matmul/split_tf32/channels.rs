@@ -2,19 +2,14 @@
 
 use super::layout::*;
 use super::raw::Raw;
+use crate::halves::CORE_BYTES;
+use crate::pipeline::{Signals, Turn};
 use crate::ptx::hopper::WARPGROUP;
-use crate::ptx::{
-    Team,
-    mbarrier::Barrier,
-    shared,
-    warp::{self, LANES},
-};
+use crate::ptx::{Team, shared, warp::LANES};
 use crate::view::Strided;
 use cuda_std::thread;
 
-/// A core is the tensor cores' unit: four values of k from each of 8 columns.
-pub const CORE_BYTES: u32 = 128;
-/// Bytes from a core of high halves to the core of their low halves.
+/// Bytes from a core of high halves to the core of their low halves. A core is four values deep.
 pub const LOW_OFFSET: u32 = STAGE / 4 * CORE_BYTES;
 /// Bytes from one core to the next across k.
 pub const CORE_ROW_BYTES: u32 = 2 * LOW_OFFSET;
@@ -51,9 +46,7 @@ impl<const COLS: u32> Stage<COLS> {
     pub unsafe fn open() {
         if thread::thread_idx_x() == 0 {
             for count in 0..LOADERS {
-                let stage = Self { count, a: 0, b: 0 };
-                stage.barrier(0).init(1);
-                stage.barrier(1).init(MULTIPLIERS / LANES);
+                Self { count, a: 0, b: 0 }.turn().signals.init(1, MULTIPLIERS / LANES);
             }
         }
     }
@@ -93,43 +86,36 @@ impl<const COLS: u32> Stage<COLS> {
     }
 
     #[inline(always)]
-    fn barrier(self, index: u32) -> Barrier {
-        let offset = (self.count % LOADERS * 2 + index) * Barrier::BYTES;
+    fn turn(self) -> Turn {
         // SAFETY: these bytes are kept for them, and `open` initialises them.
-        unsafe { Barrier::at(shared::dynamic() + offset) }
-    }
-
-    #[inline(always)]
-    fn parity(self) -> u32 {
-        self.count / LOADERS % 2
+        let signals =
+            unsafe { Signals::at(shared::dynamic() + self.count % LOADERS * Signals::BYTES) };
+        Turn { signals, parity: self.count / LOADERS % 2 }
     }
 
     /// Waits until its halves may be written. The place of the A that is [`Self::AHEAD`] stages on
     /// is then free too.
     #[inline(always)]
     pub fn await_room(self) {
-        self.barrier(1).wait(self.parity() ^ 1);
+        self.turn().await_room();
     }
 
     /// One thread says that its loader has made it.
     #[inline(always)]
     pub fn hand_over(self) {
-        self.barrier(0).arrive();
+        self.turn().signals.full.arrive();
     }
 
     /// Waits until its A and its halves may be read.
     #[inline(always)]
     pub fn await_contents(self) {
-        self.barrier(0).wait(self.parity());
+        self.turn().await_contents();
     }
 
     /// A whole warp says that it has finished with it, and moves on to the next.
     #[inline(always)]
     pub fn leave(&mut self) {
-        warp::sync();
-        if thread::thread_idx_x().is_multiple_of(LANES) {
-            self.barrier(1).arrive();
-        }
+        self.turn().leave();
         self.advance(1);
     }
 }

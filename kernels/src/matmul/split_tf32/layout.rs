@@ -21,8 +21,6 @@ pub const THREADS: u32 = MULTIPLIERS + LOADERS * 128;
 /// The most tasks that a block can take.
 pub const MOST_TASKS: u32 = 256;
 
-/// Both operands are multiplied by this, so that even a subnormal's halves are normal.
-pub const SCALE: f32 = (1 << 24) as f32;
 /// Below this, scaling and splitting a value cannot overflow.
 pub const LARGEST_VALUE: f32 = (1_u128 << 90) as f32;
 /// Below this, a sum of scaled products cannot.

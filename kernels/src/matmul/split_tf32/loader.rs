@@ -2,11 +2,11 @@
 //! tile it belongs to, and splits B when it arrives. One would not keep up: a warp by itself starts
 //! an instruction only every three or four cycles.
 
-use super::channels::{self, CORE_BYTES, CORE_ROW_BYTES, LOW_OFFSET, Stage};
+use super::channels::{self, CORE_ROW_BYTES, LOW_OFFSET, Stage};
 use super::fp64;
-use super::halves::split_and_lift;
 use super::layout::*;
 use super::schedule::{Pass, Tasks};
+use crate::halves::{CORE_BYTES, tf32::split_and_lift};
 use crate::ptx::{async_copy, fresh_thread_id, hopper::WARPGROUP, mbarrier, shared};
 
 /// # Safety
@@ -96,8 +96,8 @@ unsafe fn split_stage<const COLS: u32>(job: &Job, pass: Pass, stage: Stage<COLS>
                 for core in 0..STEP / 4 {
                     let quad: [_; 4] = halves.as_chunks().0[core as usize];
                     let to = stage.halves() + first + core * CORE_BYTES;
-                    shared::store4!(to, quad.map(|(high, _)| high));
-                    shared::store4!(to + LOW_OFFSET, quad.map(|(_, low)| low));
+                    shared::store4!(to, quad.map(|halves| halves.high));
+                    shared::store4!(to + LOW_OFFSET, quad.map(|halves| halves.low));
                 }
             }
         }

@@ -23,8 +23,6 @@ mod block;
 mod channels;
 #[cfg(feature = "sm_90a")]
 mod fp64;
-#[cfg(feature = "sm_90a")]
-mod halves;
 mod layout;
 #[cfg(feature = "sm_90a")]
 mod loader;

@@ -1,11 +1,12 @@
 //! A multiplier: sums 64 rows of the tile. It starts each product before it adds the last to its
 //! total, and the other multiplier has the tensor cores between its stages.
 
-use super::channels::{self, CORE_BYTES, CORE_ROW_BYTES, LOW_OFFSET, Stage};
-use super::halves::split;
+use super::channels::{self, CORE_ROW_BYTES, LOW_OFFSET, Stage};
 use super::layout::*;
 use super::schedule::{Pass, Tasks};
 use super::{fp64, strip};
+use crate::halves::tf32::{self, SCALE};
+use crate::halves::{CORE_BYTES, Halves, product};
 use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
 use crate::ptx::{fma, rolled, warp::agreed};
 use crate::view::Strided;
@@ -120,19 +121,14 @@ unsafe fn add_stage<const COLS: u32, const SUMS: usize, const PRODUCT: usize>(
         total.pin();
     };
     for step in 0..steps {
-        let a = [0, 1].map(|eight| Halves::of(a[2 * step + eight]));
+        let a = [0, 1].map(|eight| fragments(a[2 * step + eight]));
         for part in 0..parts {
             let index = step * parts + part;
             let (along, across) = (step as u32 * (STEP / 4), (part * PRODUCT / 4) as u32);
+            let b = b.offset(along * CORE_BYTES + across * CORE_ROW_BYTES);
+            let b = [b, b.offset(2 * CORE_BYTES)].map(|high| Halves::at(high, LOW_OFFSET));
             // SAFETY: the caller's promise, and a product is read only after the wait for it.
-            unsafe {
-                start(
-                    &mut products[index % 2],
-                    a,
-                    b.offset(along * CORE_BYTES + across * CORE_ROW_BYTES),
-                    keeps,
-                )
-            };
+            unsafe { product::start_tf32(&mut products[index % 2], a, b, keeps) };
             if index > 0 {
                 wgmma::wait_for_all_but::<1>();
                 add(index - 1, &mut products[(index - 1) % 2]);
@@ -145,36 +141,11 @@ unsafe fn add_stage<const COLS: u32, const SUMS: usize, const PRODUCT: usize>(
 }
 
 /// A for one instruction.
-#[derive(Clone, Copy)]
-struct Halves {
-    high: Fragment,
-    low: Fragment,
-}
-
-impl Halves {
-    #[inline(always)]
-    fn of(values: [f32; 4]) -> Self {
-        let halves = values.map(split);
-        Self {
-            high: Fragment::new(halves.map(|(high, _)| high)),
-            low: Fragment::new(halves.map(|(_, low)| low)),
-        }
-    }
-}
-
-/// Starts the product of one step: from zero unless it `keeps` its value, and small terms first.
 #[inline(always)]
-unsafe fn start(product: &mut impl Accumulator, a: [Halves; 2], b: Descriptor, keeps: bool) {
-    let b = [b, b.offset(2 * CORE_BYTES)];
-    wgmma::begin();
-    // SAFETY: the caller's promise.
-    unsafe {
-        product.add_tf32(a[0].low, b[0], keeps);
-        product.add_tf32(a[0].high, b[0].offset(LOW_OFFSET), true);
-        product.add_tf32(a[1].low, b[1], true);
-        product.add_tf32(a[1].high, b[1].offset(LOW_OFFSET), true);
-        product.add_tf32(a[0].high, b[0], true);
-        product.add_tf32(a[1].high, b[1], true);
+fn fragments(values: [f32; 4]) -> Halves<Fragment> {
+    let halves = values.map(tf32::split);
+    Halves {
+        high: Fragment::new(halves.map(|halves| halves.high)),
+        low: Fragment::new(halves.map(|halves| halves.low)),
     }
-    wgmma::commit();
 }

@@ -3,11 +3,11 @@
 use super::layout::{Job, MOST_TASKS, ROWS, THREADS};
 use crate::matmul::Output;
 use crate::matmul::guard::{PANEL, Route};
-use crate::matmul::tile_order::{self, divide};
 use crate::ptx::hopper::{self, WARPGROUP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{pinned, sync_threads_or};
+use crate::tile_order::{self, divide};
 use crate::view::Strided;
 use core::ops::Range;
 use cuda_std::thread;

@@ -4,6 +4,7 @@ use crate::matmul::split_f16::layout::{
     CLUSTER, LINE_BYTES, MOST_TASKS, PANEL, STAGE_BYTES, ring_stages,
 };
 use crate::matmul::split_f16::strip::FinishedTile;
+use crate::pipeline::{Cursor, Signals, Turn};
 use crate::ptx::hopper::{self, WARPGROUP};
 use crate::ptx::{mbarrier::Barrier, shared, warp::LANES};
 use cuda_std::thread;
@@ -16,15 +17,6 @@ pub struct Channels<const COLS: u32> {
     first: u32,
 }
 
-/// A buffer's two signals.
-#[derive(Clone, Copy)]
-pub struct Signals {
-    /// It may be read.
-    pub full: Barrier,
-    /// It may be written.
-    pub empty: Barrier,
-}
-
 /// One turn of one place in the ring.
 #[derive(Clone, Copy)]
 pub struct Stage {
@@ -32,16 +24,13 @@ pub struct Stage {
     pub a: u32,
     /// The tile of B.
     pub b: u32,
-    pub signals: Signals,
-    /// The parity of the turn.
-    pub parity: u32,
+    pub turn: Turn,
 }
 
 /// A warpgroup's way round the ring.
 pub struct Ring<const COLS: u32> {
     channels: Channels<COLS>,
-    place: u32,
-    parity: u32,
+    cursor: Cursor,
 }
 
 impl<const COLS: u32> Channels<COLS> {
@@ -59,15 +48,11 @@ impl<const COLS: u32> Channels<COLS> {
         let channels = Self { first: shared::dynamic() };
         if thread::thread_idx_x() == 0 {
             for place in 0..Self::STAGES {
-                let Signals { full, empty } = channels.signals(place);
-                full.init(1);
                 // A loader writes B to both blocks, so it waits for the warps of both.
-                empty.init(CLUSTER * MULTIPLIERS * WARPGROUP / LANES);
+                channels.signals(place).init(1, CLUSTER * MULTIPLIERS * WARPGROUP / LANES);
             }
             for half in 0..MULTIPLIERS {
-                let Signals { full, empty } = channels.results(half);
-                full.init(WARPGROUP);
-                empty.init(WARPGROUP / MULTIPLIERS);
+                channels.results(half).init(WARPGROUP, WARPGROUP / MULTIPLIERS);
             }
             Barrier::publish_inits();
         }
@@ -77,14 +62,13 @@ impl<const COLS: u32> Channels<COLS> {
 
     #[inline(always)]
     fn signals(self, buffer: u32) -> Signals {
-        let first = self.first + Self::BARRIERS + buffer * 2 * Barrier::BYTES;
         // SAFETY: these bytes lie past the buffers, and `open` initialises them.
-        unsafe { Signals { full: Barrier::at(first), empty: Barrier::at(first + Barrier::BYTES) } }
+        unsafe { Signals::at(self.first + Self::BARRIERS + buffer * Signals::BYTES) }
     }
 
     #[inline(always)]
     pub fn ring(self) -> Ring<COLS> {
-        Ring { channels: self, place: 0, parity: 0 }
+        Ring { channels: self, cursor: Cursor::default() }
     }
 
     /// The address of the block's task for this turn.
@@ -108,13 +92,10 @@ impl<const COLS: u32> Channels<COLS> {
 impl<const COLS: u32> Ring<COLS> {
     #[inline(always)]
     pub fn next(&mut self) -> Stage {
-        let a = self.channels.first + self.place * Channels::<COLS>::PLACE_BYTES;
-        let signals = self.channels.signals(self.place);
-        let stage = Stage { a, b: a + STAGE_BYTES, signals, parity: self.parity };
-        self.place += 1;
-        if self.place == Channels::<COLS>::STAGES {
-            (self.place, self.parity) = (0, self.parity ^ 1);
-        }
-        stage
+        let Cursor { place, parity } = self.cursor;
+        let a = self.channels.first + place * Channels::<COLS>::PLACE_BYTES;
+        let turn = Turn { signals: self.channels.signals(place), parity };
+        self.cursor.advance(Channels::<COLS>::STAGES);
+        Stage { a, b: a + STAGE_BYTES, turn }
     }
 }

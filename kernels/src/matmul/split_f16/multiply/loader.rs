@@ -25,8 +25,8 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
             let stage = ring.next();
             let (a, b) =
                 (task.a.halves(index, 0, 0), task.b.halves(index, task.left % PANEL + my_cols, 0));
-            let full = stage.signals.full;
-            stage.signals.empty.wait(stage.parity ^ 1);
+            let full = stage.turn.signals.full;
+            stage.turn.await_room();
             full.arrive_expecting(Channels::<COLS>::PLACE_BYTES);
             // SAFETY: both blocks have finished with the place, and the tables hold whole stages.
             unsafe {

@@ -7,14 +7,15 @@
 use super::channels::{Channels, Ring, Stage};
 use super::ruling::Ruling;
 use super::schedule::for_each_task;
+use crate::halves::product::{start_large_terms, start_small_terms};
+use crate::halves::truncation::{Gain, SumLength};
+use crate::halves::{CORE_BYTES, Halves};
 use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
-use crate::matmul::split_f16::truncation::{Gain, SumLength};
 use crate::ptx::wgmma::{self, Accumulator, Descriptor};
 use crate::ptx::{fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
 use core::{array::from_fn, ops::Range};
-use cuda_std::thread;
 
 /// Instructions that it takes to cover a stage, at 16 values of k, or two cores, each.
 const PARTS: u32 = STAGE / 16;
@@ -68,7 +69,12 @@ where
 {
     // SAFETY: the survey has ended. The rest is the caller's promise.
     unsafe {
-        let gains = Gain::of_rows(job, task, first_sum(half).0, ruling.b_is_inexact());
+        let gains = Gain::of_rows(
+            &task.a,
+            (&job.depth, task.slice),
+            first_sum(half).0,
+            ruling.b_is_inexact(),
+        );
         let mut total = Total { sums: [0.0; SUMS], gains };
         for chunk in job.depth.slice(task.slice) {
             let factors = Factors::<2>::read::<COLS>(task, chunk, first_sum(half));
@@ -116,11 +122,11 @@ where
         let first = next_full(ring);
         // SAFETY: the caller's promise.
         let second = unsafe {
-            start_small_terms(&mut product, first, half, 0..PARTS, true);
+            start_small_terms(&mut product, operands(first, half), 0..PARTS, true);
             let second = next_full(ring);
-            start_small_terms(&mut product, second, half, 0..PARTS, false);
-            start_large_terms(&mut product, first, half, 0..PARTS);
-            start_large_terms(&mut product, second, half, 0..PARTS);
+            start_small_terms(&mut product, operands(second, half), 0..PARTS, false);
+            start_large_terms(&mut product, operands(first, half), 0..PARTS);
+            start_large_terms(&mut product, operands(second, half), 0..PARTS);
             second
         };
         product.wait();
@@ -170,83 +176,34 @@ where
     let mut product = [0.0; SUMS];
     // SAFETY: the caller's promise.
     unsafe {
-        start_small_terms(&mut product, stage, half, parts.clone(), true);
-        start_large_terms(&mut product, stage, half, parts);
+        start_small_terms(&mut product, operands(stage, half), parts.clone(), true);
+        start_large_terms(&mut product, operands(stage, half), parts);
     }
     product.wait();
     product
 }
 
-/// Starts lo·hi + hi·lo, from zero if these parts are the `first` of their sum.
-#[inline(always)]
-unsafe fn start_small_terms(
-    product: &mut impl Accumulator,
-    stage: Stage,
-    half: u32,
-    parts: Range<u32>,
-    first: bool,
-) {
-    wgmma::begin();
-    for part in parts.clone() {
-        let (a, b) = Halves::of(stage, half, part);
-        // SAFETY: the caller's promise.
-        unsafe {
-            if first && part == parts.start {
-                product.set(a.low, b.high);
-            } else {
-                product.add(a.low, b.high);
-            }
-            product.add(a.high, b.low);
-        }
-    }
-}
-
-/// Starts hi·hi.
-#[inline(always)]
-unsafe fn start_large_terms(
-    product: &mut impl Accumulator,
-    stage: Stage,
-    half: u32,
-    parts: Range<u32>,
-) {
-    for part in parts {
-        let (a, b) = Halves::of(stage, half, part);
-        // SAFETY: the caller's promise.
-        unsafe { product.add(a.high, b.high) };
-    }
-}
-
 #[inline(always)]
 fn next_full<const COLS: u32>(ring: &mut Ring<COLS>) -> Stage {
     let stage = ring.next();
-    stage.signals.full.wait(stage.parity);
+    stage.turn.await_contents();
     stage
 }
 
 /// Tells both blocks' loaders that this warp has finished with a stage.
 #[inline(always)]
 fn free(stage: Stage) {
-    let lane = thread::thread_idx_x() % LANES;
-    if lane < CLUSTER {
-        stage.signals.empty.arrive_in(lane);
-    }
+    stage.turn.leave_in_cluster(CLUSTER);
 }
 
-/// One operand of one instruction.
-struct Halves {
-    high: Descriptor,
-    low: Descriptor,
-}
-
-impl Halves {
-    /// This multiplier's A and B for one part of a stage.
-    #[inline(always)]
-    fn of(stage: Stage, half: u32, part: u32) -> (Self, Self) {
+/// This multiplier's A and B, for each part of a stage.
+#[inline(always)]
+fn operands(stage: Stage, half: u32) -> impl Fn(u32) -> [Halves<Descriptor>; 2] {
+    move |part| {
         let halves = |address| {
-            let high =
-                Descriptor::new(address, CORE_BYTES, CORE_ROW_BYTES).offset(part * 2 * CORE_BYTES);
-            Self { high, low: high.offset(LOW_OFFSET) }
+            let first = Descriptor::new(address, CORE_BYTES, CORE_ROW_BYTES);
+            Halves::at(first.offset(part * 2 * CORE_BYTES), LOW_OFFSET)
         };
-        (halves(stage.a + half * wgmma::ROWS * LINE_BYTES), halves(stage.b))
+        [halves(stage.a + half * wgmma::ROWS * LINE_BYTES), halves(stage.b)]
     }
 }

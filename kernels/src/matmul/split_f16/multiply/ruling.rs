@@ -1,10 +1,10 @@
 //! What the survey's findings mean for one task.
 
+use crate::halves::piece::Trait;
+use crate::halves::truncation::{Census, SumLength};
 use crate::matmul::guard::Route;
 use crate::matmul::split_f16::layout::{Job, PANEL};
-use crate::matmul::split_f16::piece::Trait;
 use crate::matmul::split_f16::task::Task;
-use crate::matmul::split_f16::truncation::{Census, SumLength};
 
 /// Three flags, and above them the length of the tensor cores' sums.
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use super::channels::Channels;
 use super::ruling::Ruling;
 use crate::matmul::split_f16::layout::{CLUSTER, Job, MOST_TASKS, PANEL};
 use crate::matmul::split_f16::task::Task;
-use crate::matmul::tile_order::{self, divide};
 use crate::ptx::{hopper, pinned, shared, sync_threads_or, warp};
+use crate::tile_order::{self, divide};
 use cuda_std::thread;
 
 /// Rows of clusters in a band of the tile order: 132 blocks then cover 12×11 tiles.

@@ -1,9 +1,8 @@
 //! Tensor cores cut their sums towards zero. Two things make that harmless: short sums, and a gain
 //! that gives back what they lose on average. The figures are fitted: see docs/accuracy.md.
 
-use super::layout::{Job, Panel, STAGE, STEP, STRIP, STRIPS};
+use super::operand::{Depth, Panel, STAGE, STEP, STRIP, STRIPS};
 use super::piece::Trait;
-use super::task::Task;
 use crate::ptx::global;
 use core::array::from_fn;
 
@@ -100,25 +99,25 @@ pub struct Gain {
 }
 
 impl Gain {
-    /// For a thread's rows of a task, which lie 8 apart from `first`, in one strip.
+    /// For a thread's rows of a panel of A, which lie 8 apart from `first`, in one strip.
     ///
     /// # Safety
     /// The survey has ended.
     #[inline(always)]
     pub unsafe fn of_rows<const ROWS: usize>(
-        job: &Job,
-        task: &Task,
+        a: &Panel,
+        (depth, slice): (&Depth, u32),
         first: u32,
         b_is_inexact: bool,
     ) -> [Self; ROWS] {
-        let traits = task.a.traits(task.slice, first / STRIP).cast::<u32>();
+        let traits = a.traits(slice, first / STRIP).cast::<u32>();
         // SAFETY: the caller's promise.
         unsafe {
             let inexact: u32 = global::load!(traits.wrapping_add(Trait::Inexact as usize));
             let inexact = if b_is_inexact { inexact >> (first % STRIP) } else { 0 };
             from_fn(|i| {
-                let (chunk, below) = (job.depth.slice(task.slice).start, 8 * i as u32);
-                let peak = global::load!(task.a.piece(chunk, first + below));
+                let (chunk, below) = (depth.slice(slice).start, 8 * i as u32);
+                let peak = global::load!(a.piece(chunk, first + below));
                 Self::new(inexact >> below & 1 != 0, peak)
             })
         }
@@ -128,7 +127,7 @@ impl Gain {
     /// different phases. Those come from the fraction of a row's `peak`, so that neither its
     /// place nor a power of two changes its bits.
     #[inline(always)]
-    fn new(is_inexact: bool, peak: f32) -> Self {
+    pub fn new(is_inexact: bool, peak: f32) -> Self {
         const SCRAMBLE: u32 = 0x9e37_79b1;
         Self {
             phase: (peak.to_bits() << 9 >> 9).wrapping_mul(SCRAMBLE),

@@ -1,0 +1,103 @@
+//! The three-term product. Tensor cores truncate as they add, so a sum starts from zero, and takes
+//! all its small terms first, while it is still small enough to keep their bits.
+
+use super::Halves;
+use crate::ptx::mma;
+use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
+use core::ops::Range;
+
+impl<A: Copy> Halves<A> {
+    /// The factors of lo·hi and of hi·lo.
+    #[inline(always)]
+    pub fn small_terms<B: Copy>(self, b: Halves<B>) -> [(A, B); 2] {
+        [(self.low, b.high), (self.high, b.low)]
+    }
+}
+
+impl Halves<Descriptor> {
+    /// A tile of high halves, whose low halves lie `low_offset` bytes further on.
+    #[inline(always)]
+    pub(crate) fn at(high: Descriptor, low_offset: u32) -> Self {
+        Self { high, low: high.offset(low_offset) }
+    }
+}
+
+/// One warp's product of 16 FP16 values of k, in the layout of [`mma::multiply_add_f16`].
+#[inline(always)]
+pub fn of_warp(a: Halves<[u32; 4]>, b: Halves<[u32; 2]>) -> [f32; 4] {
+    let [one, other] = a.small_terms(b);
+    let sum = mma::multiply_add_f16(one.0, one.1, [0.0; 4]);
+    let sum = mma::multiply_add_f16(other.0, other.1, sum);
+    mma::multiply_add_f16(a.high, b.high, sum)
+}
+
+/// Starts a warpgroup's lo·hi + hi·lo, from zero if these `parts` are the `first` of their sum.
+/// A part is 16 FP16 values of k, and `operands` says where its halves lie.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_small_terms(
+    product: &mut impl Accumulator,
+    operands: impl Fn(u32) -> [Halves<Descriptor>; 2],
+    parts: Range<u32>,
+    first: bool,
+) {
+    wgmma::begin();
+    for part in parts.clone() {
+        let [a, b] = operands(part);
+        let [one, other] = a.small_terms(b);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if first && part == parts.start {
+                product.set(one.0, one.1);
+            } else {
+                product.add(one.0, one.1);
+            }
+            product.add(other.0, other.1);
+        }
+    }
+}
+
+/// Starts hi·hi, after the small terms.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_large_terms(
+    product: &mut impl Accumulator,
+    operands: impl Fn(u32) -> [Halves<Descriptor>; 2],
+    parts: Range<u32>,
+) {
+    for part in parts {
+        let [a, b] = operands(part);
+        // SAFETY: the caller's promise.
+        unsafe { product.add(a.high, b.high) };
+    }
+}
+
+/// Starts a warpgroup's product of 16 TF32 values of k, from zero unless it `keeps` its value.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_tf32(
+    product: &mut impl Accumulator,
+    a: [Halves<Fragment>; 2],
+    b: [Halves<Descriptor>; 2],
+    keeps: bool,
+) {
+    wgmma::begin();
+    // SAFETY: the caller's promise.
+    unsafe {
+        for eight in 0..2 {
+            let [one, other] = a[eight].small_terms(b[eight]);
+            product.add_tf32(one.0, one.1, keeps || eight > 0);
+            product.add_tf32(other.0, other.1, true);
+        }
+        for eight in 0..2 {
+            product.add_tf32(a[eight].high, b[eight].high, true);
+        }
+    }
+    wgmma::commit();
+}

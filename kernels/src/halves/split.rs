@@ -1,0 +1,291 @@
+//! The split pass: reads an operand once, and writes its FP16 halves as tiles.
+//!
+//! A block holds one chunk of one strip in registers while it finds each line's peak. Since a scale
+//! covers only a chunk, no block needs another's result, whichever way the operand is stored.
+
+use super::operand::*;
+use super::piece::{Piece, Tally, value_of_bit};
+use super::scale::{SMALLEST_HELD, Scale};
+use super::{Halves, fp16};
+use crate::ptx::shared::{self, Tile};
+use crate::ptx::{global, warp::LANES};
+use crate::tile_order::divide;
+use core::array::from_fn;
+use cuda_std::thread;
+
+/// Octets that a thread holds.
+const OCTETS: usize = (STAGE / OCTET) as usize;
+
+/// A thread's octets, one after another.
+type Values = [f32; STAGE as usize];
+
+/// Does the work of the operand's `block`th block. It has one for each chunk of each strip.
+///
+/// # Safety
+/// A whole block of [`SPLIT_THREADS`] calls this, once, and `operand` describes live memory.
+#[inline(always)]
+pub unsafe fn run(operand: Operand, depth: Depth, block: u32, table: Table) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if operand.source.col_stride == 1 {
+            Share::<true>::new(operand, depth, block).split(table);
+        } else {
+            Share::<false>::new(operand, depth, block).split(table);
+        }
+    }
+}
+
+/// The block's shared memory, which starts as zeros. Its threads combine their findings there by
+/// atomic operations on integers, whose order changes nothing.
+#[derive(Clone, Copy)]
+pub struct Table(Tile);
+
+impl Table {
+    const ROWS: u32 = 6;
+
+    #[inline(always)]
+    pub fn declare() -> Self {
+        Self(shared::tile!(table[Self::ROWS][STRIP]))
+    }
+
+    /// One of a line's four [`Tally::totals`].
+    #[inline(always)]
+    fn total(self, line: u32, index: usize) -> u32 {
+        self.0.at(index as u32, line % STRIP)
+    }
+
+    #[inline(always)]
+    fn peak(self, line: u32) -> u32 {
+        self.0.at(4, line % STRIP)
+    }
+
+    /// A place in the list of outliers, which holds the complement of each.
+    #[inline(always)]
+    fn outlier(self, slot: u32) -> u32 {
+        self.0.at(5, slot)
+    }
+
+    /// How many tiny values the block has.
+    #[inline(always)]
+    fn tiny(self) -> u32 {
+        self.0.at(5, MAX_OUTLIERS)
+    }
+}
+
+/// A thread's part of the work: some octets of one line. Lanes and blocks are both numbered so
+/// that neighbours read neighbouring addresses.
+struct Share<const ALONG_K: bool> {
+    operand: Operand,
+    depth: Depth,
+    matrix: u32,
+    chunk: u32,
+    /// Counted from the matrix's first line.
+    line: u32,
+    /// Which of the line's threads this is.
+    sharer: u32,
+}
+
+impl<const ALONG_K: bool> Share<ALONG_K> {
+    #[inline(always)]
+    fn new(operand: Operand, depth: Depth, block: u32) -> Self {
+        let (warp, lane) = (thread::thread_idx_x() / LANES, thread::thread_idx_x() % LANES);
+        let (matrix, block) = match operand.batch_stride {
+            0 => (0, block),
+            panels => divide(block, panels * STRIPS * depth.chunks),
+        };
+        if ALONG_K {
+            let (strip, chunk) = divide(block, depth.chunks);
+            let line = strip * STRIP + warp % 4 * 8 + lane / 4;
+            Self { operand, depth, matrix, chunk, line, sharer: warp / 4 * 4 + lane % 4 }
+        } else {
+            let (chunk, strip) = divide(block, operand.panels * STRIPS);
+            Self { operand, depth, matrix, chunk, line: strip * STRIP + lane, sharer: warp }
+        }
+    }
+
+    /// The stage in the chunk, and the octet in the stage, of the `index`th octet.
+    #[inline(always)]
+    fn octet(&self, index: u32) -> (u32, u32) {
+        if ALONG_K { (self.sharer / 4 * 4 + index, self.sharer % 4) } else { (self.sharer, index) }
+    }
+
+    /// The place in the chunk of an octet's `i`th value. A stage's k may be summed in any order
+    /// that A and B share, and with this one four lanes read 64 contiguous bytes.
+    #[inline(always)]
+    fn p(&self, index: u32, i: u32) -> u32 {
+        let (stage, octet) = self.octet(index);
+        stage * STAGE + i / 4 * (STAGE / 2) + octet * 4 + i % 4
+    }
+
+    #[inline(always)]
+    unsafe fn split(&self, table: Table) {
+        let (panel, id) = (
+            self.operand.panel(self.depth, self.matrix, self.line / PANEL),
+            thread::thread_idx_x(),
+        );
+        // SAFETY: each cell of the table has one writer or is changed atomically, and is read after
+        // a barrier. Every entry of the tables in scratch has one thread.
+        unsafe {
+            let values = self.read();
+            if id < Table::ROWS * STRIP {
+                shared::store!(table.0.at(0, id), 0_u32);
+            }
+            thread::sync_threads();
+            let peak = values.iter().fold(0.0, |peak, value| value.abs().max(peak));
+            shared::reduce!("max", table.peak(self.line), peak);
+            thread::sync_threads();
+
+            let scale = Scale::for_peak(shared::load!(table.peak(self.line)));
+            let tally = self.write_halves(&panel, &values, scale);
+            let mut tiny = 0;
+            if scale.apply(smallest(&values)) < SMALLEST_HELD {
+                let non_zero =
+                    |bit| u32::from(values[value_of_bit(bit) as usize].abs() > 0.0) << bit;
+                tiny = (0..u32::BITS).map(non_zero).sum::<u32>() & !tally.held;
+                self.list(table, tiny);
+            }
+            let totals = tally.totals(tiny);
+            for index in 0..totals.len() {
+                shared::reduce!("add", table.total(self.line, index), totals[index]);
+            }
+            thread::sync_threads();
+
+            let count: u32 = shared::load!(table.tiny());
+            let is_listed = count <= MAX_OUTLIERS;
+            if is_listed {
+                for_each_place(tiny, |index, i| {
+                    let high = self.halves(&panel, index).wrapping_add(2 * i as usize);
+                    global::store_u16!(high, 0_u16);
+                    global::store_u16!(high.wrapping_add(LOW_OFFSET as usize), 0_u16);
+                });
+            }
+            // Two warps write what the block has found.
+            let strip = self.line % PANEL / STRIP;
+            if id < STRIP {
+                let totals = from_fn(|index| shared::load!(table.total(id, index)));
+                let piece =
+                    Piece::new(shared::load!(table.peak(id)), totals, self.len(), is_listed);
+                global::store4!(panel.piece(self.chunk, strip * STRIP + id), piece.to_words());
+            } else if id < STRIP + MAX_OUTLIERS {
+                write_sorted(
+                    table,
+                    id - STRIP,
+                    is_listed,
+                    panel.outliers(self.chunk, strip).cast(),
+                );
+            }
+        }
+    }
+
+    /// Counts this thread's `tiny` values, and lists them if there is room.
+    #[inline(always)]
+    unsafe fn list(&self, table: Table, tiny: u32) {
+        // SAFETY: the caller's promise, and the count hands each slot to one thread.
+        unsafe {
+            let mut slot = shared::fetch_add!(table.tiny(), tiny.count_ones());
+            if slot + tiny.count_ones() <= MAX_OUTLIERS {
+                for_each_place(tiny, |index, i| {
+                    shared::store!(
+                        table.outlier(slot),
+                        !Outlier::new(self.line % PANEL, self.p(index, i)).0
+                    );
+                    slot += 1;
+                });
+            }
+        }
+    }
+
+    /// The values of k in the chunk.
+    #[inline(always)]
+    fn len(&self) -> u32 {
+        (self.depth.k - self.chunk as usize * CHUNK as usize).min(CHUNK as usize) as u32
+    }
+
+    /// This thread's values, with zeros beyond the operand.
+    #[inline(always)]
+    unsafe fn read(&self) -> Values {
+        let start = self.chunk as usize * CHUNK as usize;
+        let len = if self.line < self.operand.lines { self.len() } else { 0 };
+        let mut source = self.operand.source.of_matrix(self.matrix);
+        if ALONG_K {
+            source.col_stride = 1;
+        }
+        let p = |i: usize| self.p(i as u32 / OCTET, i as u32 % OCTET);
+        let address = |i| source.element((self.line as usize, start + p(i) as usize));
+        let whole = p(STAGE as usize - 1) < len;
+        // SAFETY: `whole` or the test keeps each read inside the operand, and quads are aligned.
+        unsafe {
+            if ALONG_K && whole && address(0).addr().is_multiple_of(16) {
+                let quads: [[f32; 4]; 2 * OCTETS] =
+                    from_fn(|quad| global::load4!(address(4 * quad)));
+                from_fn(|i| quads[i / 4][i % 4])
+            } else {
+                from_fn(|i| global::load_or_zero!(address(i), p(i) < len))
+            }
+        }
+    }
+
+    /// The stage, in all of k, of the `index`th octet.
+    #[inline(always)]
+    fn stage(&self, index: u32) -> u32 {
+        self.chunk * (CHUNK / STAGE) + self.octet(index).0
+    }
+
+    /// Where the `index`th octet's high halves go.
+    #[inline(always)]
+    fn halves(&self, panel: &Panel, index: u32) -> *mut u8 {
+        panel.halves(self.stage(index), self.line % PANEL, self.octet(index).1)
+    }
+
+    #[inline(always)]
+    unsafe fn write_halves(&self, panel: &Panel, values: &Values, scale: Scale) -> Tally {
+        let mut tally = Tally::default();
+        for index in 0..OCTETS {
+            let pairs = values[index * OCTET as usize..].as_chunks::<2>().0;
+            let Halves { high, low } = fp16::split::<4>(from_fn(|i| pairs[i]), scale.apply(1.0));
+            if self.stage(index as u32) < self.depth.steps * (STEP / STAGE) {
+                let to = self.halves(panel, index as u32);
+                // SAFETY: the stage exists, and each aligned octet has one thread.
+                unsafe {
+                    global::store4!(to, high);
+                    global::store4!(to.wrapping_add(LOW_OFFSET as usize), low);
+                }
+                for i in 0..4 {
+                    tally.add(4 * index + i, high[i], low[i]);
+                }
+            }
+        }
+        tally
+    }
+}
+
+/// Just under the smallest magnitude that is not zero, or NaN if there is none.
+#[inline(always)]
+fn smallest(values: &Values) -> f32 {
+    // Doubling drops the sign, and taking 1 away makes zero the largest of all.
+    let ranks = values.iter().map(|value| (value.to_bits() << 1).wrapping_sub(1));
+    f32::from_bits(ranks.fold(u32::MAX, u32::min) >> 1)
+}
+
+/// Writes the outlier in `slot` to its place in `list`. They were found in no fixed order, and are
+/// sorted so that the same call always adds them in the same one.
+#[inline(always)]
+unsafe fn write_sorted(table: Table, slot: u32, is_listed: bool, list: *mut u32) {
+    // SAFETY: the caller's promise, and distinct slots have distinct ranks.
+    unsafe {
+        let read = |slot| -> (u32, u32) { (shared::load!(table.outlier(slot)), slot) };
+        let mine = read(slot);
+        let rank = (0..MAX_OUTLIERS).filter(|&other| read(other) > mine).count();
+        global::store!(list.wrapping_add(rank), if is_listed { !mine.0 } else { Outlier::NONE.0 });
+    }
+}
+
+/// Calls `visit` with the octet, and the place in it, of each of a thread's values in `bits`.
+#[inline(always)]
+fn for_each_place(mut bits: u32, mut visit: impl FnMut(u32, u32)) {
+    while bits != 0 {
+        let value = value_of_bit(bits.trailing_zeros());
+        visit(value / OCTET, value % OCTET);
+        bits &= bits - 1;
+    }
+}
