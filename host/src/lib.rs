@@ -37,6 +37,11 @@ mod call;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+// No crate of its own: `cargo install host` must bring it, and it is built on this library.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[doc(hidden)]
+#[path = "../cublas/mod.rs"]
+pub mod cublas;
 mod device;
 mod error;
 mod launch;

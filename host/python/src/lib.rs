@@ -38,7 +38,7 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pyfunction]
 fn release_memory(py: Python<'_>) -> PyResult<()> {
     #[cfg(target_os = "linux")]
-    py.detach(torch::forget_products);
+    py.detach(warpline::cublas::forget_products);
     py.detach(warpline::release_memory).map_err(exception)
 }
 

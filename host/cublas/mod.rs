@@ -6,21 +6,21 @@
 //! stable C interface cannot carry `addmm`'s scalars, and one in Python costs microseconds and the
 //! GIL on every call, of any type, in the backward pass too.
 
-mod cublas;
 mod fallbacks;
+mod functions;
 mod imports;
 mod product;
 mod recent;
 mod scratch;
+mod torch;
 
-pub use recent::forget_products;
+pub use product::forget_products;
 
+use crate::device::lock;
 use fallbacks::Fallbacks;
-use pyo3::exceptions::PyRuntimeError;
-use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 /// The library in which PyTorch calls cuBLAS.
 const LIBRARY: &str = "libtorch_cuda.so";
@@ -35,20 +35,21 @@ static COUNTS: Mutex<Counts> = Mutex::new(BTreeMap::new());
 /// Products that were queued as one graph.
 static REPLAYED: AtomicU64 = AtomicU64::new(0);
 
-type Counts = BTreeMap<(bool, &'static str), u64>;
+/// By whether Warpline ran them, and by its kernel or its reason.
+pub type Counts = BTreeMap<(bool, &'static str), u64>;
 
 /// What is used of the loaded PyTorch.
 struct Torch {
-    cublas: cublas::Cublas,
-    allocator: scratch::Allocator,
+    cublas: functions::Cublas,
+    allocator: torch::CachingAllocator,
 }
 
 impl Torch {
     fn find() -> Result<Self, String> {
         let library = imports::Library::loaded(LIBRARY)?;
         Ok(Self {
-            cublas: cublas::Cublas::find(&library)?,
-            allocator: scratch::Allocator::find(&library)?,
+            cublas: functions::Cublas::find(&library)?,
+            allocator: torch::CachingAllocator::find(&library)?,
         })
     }
 
@@ -57,20 +58,20 @@ impl Torch {
     }
 }
 
-#[pyfunction]
-pub fn route(force: bool, count_fallbacks: bool) -> PyResult<()> {
+/// Sends PyTorch's products here.
+pub fn route(force: bool, count_fallbacks: bool) -> Result<(), String> {
     COUNTS_FALLBACKS.store(count_fallbacks, Ordering::Relaxed);
     FORCED.store(force, Ordering::Relaxed);
-    Torch::get().and_then(|torch| torch.cublas.divert(true)).map_err(PyRuntimeError::new_err)
+    Torch::get()?.cublas.divert(true)
 }
 
-#[pyfunction]
-pub fn unroute() -> PyResult<()> {
+/// Sends them back to cuBLAS.
+pub fn unroute() -> Result<(), String> {
     let Some(Ok(torch)) = TORCH.get() else { return Ok(()) };
-    torch.cublas.divert(false).map_err(PyRuntimeError::new_err)
+    torch.cublas.divert(false)
 }
 
-#[pyfunction]
+/// The products by their path, those that were replayed, and those that fell back.
 pub fn take_counts(reset: bool) -> (Counts, u64, Option<u64>) {
     let counts = if reset { std::mem::take(&mut *lock(&COUNTS)) } else { lock(&COUNTS).clone() };
     let replayed =
@@ -80,8 +81,4 @@ pub fn take_counts(reset: bool) -> (Counts, u64, Option<u64>) {
 
 fn count(is_ours: bool, path: &'static str) {
     *lock(&COUNTS).entry((is_ours, path)).or_default() += 1;
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,7 @@
 //! Scratch from PyTorch's caching allocator, through its stable C interface.
 
 use super::imports::Library;
+use super::scratch::Allocator;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -18,7 +19,7 @@ thread_local! {
 type Tensor = *mut c_void;
 type Constant = unsafe extern "C" fn() -> i32;
 
-pub struct Allocator {
+pub struct CachingAllocator {
     empty: unsafe extern "C" fn(i64, &i64, &i64, i32, i32, i32, &mut Tensor) -> i32,
     address_of: unsafe extern "C" fn(Tensor, &mut u64) -> i32,
     delete: unsafe extern "C" fn(Tensor) -> i32,
@@ -27,13 +28,19 @@ pub struct Allocator {
 }
 
 /// Memory for work on the current stream. Once it is dropped, only later work there reuses it.
-pub struct Scratch<'a> {
-    pub address: u64,
+struct Scratch<'a> {
+    address: u64,
     tensor: Tensor,
-    allocator: &'a Allocator,
+    allocator: &'a CachingAllocator,
 }
 
-impl Allocator {
+impl Allocator for CachingAllocator {
+    fn lend<T>(&self, bytes: u64, work: impl FnOnce(u64) -> T) -> Option<T> {
+        self.allocate(bytes).map(|scratch| work(scratch.address))
+    }
+}
+
+impl CachingAllocator {
     pub fn find(torch: &Library) -> Result<Self, String> {
         // SAFETY: the types are those of torch/csrc/inductor/aoti_torch/c/shim.h.
         unsafe {
@@ -47,7 +54,7 @@ impl Allocator {
         }
     }
 
-    pub fn allocate(&self, bytes: u64) -> Option<Scratch<'_>> {
+    fn allocate(&self, bytes: u64) -> Option<Scratch<'_>> {
         if let (lacked, refusals @ 1..) = SHORTAGE.get()
             && bytes >= lacked
         {

@@ -3,12 +3,13 @@
 //! The decision never depends on timing, earlier calls or graph capture, so a program gives the
 //! same bits each time that it runs.
 
+use super::recent::Recent;
 use super::scratch::Allocator;
-use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, REPLAYED, count, lock, recent};
-use crate::stream_at;
+use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, REPLAYED, count, lock};
+use crate::raw::Prepared;
+use crate::{Error, ErrorKind, Matrix};
 use std::sync::atomic::Ordering;
-use warpline::raw::Prepared;
-use warpline::{Error, ErrorKind, Matrix};
+use std::sync::{LazyLock, Mutex};
 
 /// With fewer multiply-adds, a product takes the GPU little longer than an empty launch does.
 const SMALL: f64 = (1 << 22) as f64;
@@ -18,6 +19,9 @@ const SHORT_K: i64 = 32;
 const TINY_SIDE: i64 = 16;
 /// The only GPUs on which the FP32 kernels have been timed beside cuBLAS.
 const HOPPER: (u32, u32) = (9, 0);
+
+/// Never locked during a call to the driver, which may wait for another thread's work.
+static RECENT: LazyLock<Mutex<Recent<Product, Prepared>>> = LazyLock::new(Mutex::default);
 
 /// cuBLAS's `C = alpha · A · B + beta · C + bias`, for each matrix of a batch.
 #[derive(PartialEq, Eq, Hash)]
@@ -86,21 +90,22 @@ impl Product {
     ///
     /// # Safety
     /// It is valid for cuBLAS, and its stream is PyTorch's current one.
-    pub unsafe fn run(self, allocator: &Allocator) -> Result<Result<(), Spoilt>, Declined> {
+    pub unsafe fn run(self, allocator: &impl Allocator) -> Result<Result<(), Spoilt>, Declined> {
         let is_forced = FORCED.load(Ordering::Relaxed);
         let work: f64 = self.sizes().iter().map(|&size| size as f64).product();
         if work * f64::from(self.batch) < SMALL && !is_forced {
             return Err(Declined::Small);
         }
+        let known = lock(&RECENT).take(&self);
         // SAFETY: the caller's promise.
-        let mut prepared = recent::take(&self).map_or_else(|| unsafe { self.prepare() }, Ok)?;
+        let mut prepared = known.map_or_else(|| unsafe { self.prepare() }, Ok)?;
         let outcome = if is_forced || self.gains_from(&prepared) {
             // SAFETY: the caller's promise, and it was prepared from these very arguments.
             unsafe { self.queue(&mut prepared, allocator) }
         } else {
             Err(Declined::NoGain)
         };
-        recent::keep(self, prepared);
+        let _forgotten = lock(&RECENT).keep(self, prepared);
         outcome
     }
 
@@ -145,15 +150,27 @@ impl Product {
     unsafe fn queue(
         &self,
         prepared: &mut Prepared,
-        allocator: &Allocator,
+        allocator: &impl Allocator,
     ) -> Result<Result<(), Spoilt>, Declined> {
-        let scratch = match prepared.scratch_bytes() {
-            0 => None,
-            bytes => Some(allocator.allocate(bytes).ok_or(Declined::OutOfMemory)?),
-        };
-        let address = scratch.as_ref().map_or(0, |scratch| scratch.address);
-        let reads_c = f32::from_bits(self.scalars[1]) != 0.0;
         // SAFETY: the caller's promise; and the scratch is this stream's until the work is done.
+        let queue = |prepared, scratch| unsafe { self.queue_with(prepared, scratch) };
+        match prepared.scratch_bytes() {
+            0 => queue(prepared, 0),
+            bytes => {
+                allocator.lend(bytes, |at| queue(prepared, at)).ok_or(Declined::OutOfMemory)?
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::queue`], and `address` is that of the scratch.
+    unsafe fn queue_with(
+        &self,
+        prepared: &mut Prepared,
+        address: u64,
+    ) -> Result<Result<(), Spoilt>, Declined> {
+        let reads_c = f32::from_bits(self.scalars[1]) != 0.0;
+        // SAFETY: the caller's promise.
         let as_graph = match unsafe { prepared.queue(address) } {
             Err(error) if reads_c && error.kind() == ErrorKind::Driver => {
                 return Ok(Err(Spoilt(error)));
@@ -170,4 +187,13 @@ impl Product {
         }
         Ok(Ok(()))
     }
+}
+
+/// Destroys their graphs.
+pub fn forget_products() {
+    let _forgotten = std::mem::take(&mut *lock(&RECENT));
+}
+
+fn stream_at(handle: usize) -> *mut std::ffi::c_void {
+    std::ptr::with_exposed_provenance_mut(handle)
 }
