@@ -35,23 +35,20 @@ fn synthetic() -> Record {
 
 #[test]
 fn a_table_shows_losses_with_wins_and_leaves_the_prose_alone() {
-    let page = "Before\n<!-- report:suite -->\nstale\n<!-- /report:suite -->\nAfter\n";
-    let expected = "Before\n<!-- report:suite -->\n
-| Shape | Ran       |     Warpline |       cuBLAS | Ratio | Target          |
-| ----- | --------- | -----------: | -----------: | ----: | --------------- |
-| wins  | imaginary | 16.0 TFLOP/s | 2.00 TFLOP/s |  8.00 | 0.9: met        |
-| loses | imaginary | 1.00 TFLOP/s | 2.00 TFLOP/s |  0.50 | 0.9: **missed** |
+    let page = "Before\n<!-- report:matmul -->\nstale\n<!-- /report:matmul -->\nAfter\n";
+    let expected = "Before\n<!-- report:matmul -->\n
+| Work      | Cases |        Ratio | Mean |
+| --------- | ----: | -----------: | ---: |
+| The suite |     2 | 0.50 to 8.00 | 2.00 |
 
-The geometric mean over 2 shapes is 2.00 times cuBLAS (target 2.6: **missed**).
-
-<!-- /report:suite -->\nAfter\n";
+<!-- /report:matmul -->\nAfter\n";
     assert_eq!(fill(page, &synthetic()).unwrap(), expected);
     assert_eq!(fill(expected, &synthetic()).unwrap(), expected);
 }
 
 #[test]
 fn a_marker_must_be_known_and_closed() {
-    assert!(fill("<!-- report:suite -->\nprose\n", &synthetic()).is_err());
+    assert!(fill("<!-- report:matmul -->\nprose\n", &synthetic()).is_err());
     assert!(fill("<!-- report:sweet -->\n<!-- /report:sweet -->\n", &synthetic()).is_err());
 }
 
@@ -60,8 +57,8 @@ fn a_failed_shape_is_named_and_leaves_the_suite_without_a_mean() {
     let mut record = synthetic();
     let message = "the result is wrong".to_owned();
     record.failures.push(Failure { group: Group::Suite, name: "broken".to_owned(), message });
-    let table = tables::section("suite", &record).unwrap();
-    assert!(table.contains("**broken failed:**") && !table.contains("mean"), "{table}");
+    let table = tables::section("matmul", &record).unwrap();
+    assert!(table.contains("**failed**") && !table.contains("2.00"), "{table}");
     let targets = tables::section("targets", &record).unwrap();
     assert!(targets.contains("1 of its 2") && targets.contains("loses"), "{targets}");
     assert!(targets.contains("broken") && !targets.contains("wins"), "{targets}");
@@ -70,8 +67,8 @@ fn a_failed_shape_is_named_and_leaves_the_suite_without_a_mean() {
 #[test]
 fn a_near_miss_is_not_rounded_up_to_its_target() {
     let rows = vec![row(Group::Ordered, "close", 0.9699, Some(Target::Ratio(0.97)))];
-    let table = tables::section("ordered", &Record { rows, ..synthetic() }).unwrap();
-    assert!(table.contains("0.96 | 0.97: **missed**"), "{table}");
+    let table = tables::section("targets", &Record { rows, ..synthetic() }).unwrap();
+    assert!(table.contains("0.96 times cuBLAS (target 0.97: **missed**)"), "{table}");
 }
 
 #[test]
@@ -110,12 +107,10 @@ fn a_chart_marks_its_losses_and_escapes_its_text() {
 #[test]
 fn a_model_that_misses_its_target_says_so() {
     let json = r#"{"card": "", "torch": "", "commit": "", "rows": [
-        {"table": "models", "name": "slow", "seconds": 0.002, "peer_seconds": 0.003, "target": 1.6,
-         "host": {"seconds": 0.0015, "peer_seconds": 0.001}},
+        {"table": "models", "name": "slow", "seconds": 0.002, "peer_seconds": 0.003, "target": 1.6},
         {"table": "add", "name": "elsewhere", "seconds": 1, "peer_seconds": 1}
     ]}"#;
     let table = torch::section("models", &serde_json::from_str(json).unwrap()).unwrap();
     let rows: Vec<_> = table.lines().skip(2).collect();
-    let row = "| slow |   2.00 |    3.00 |  1.50 | 1.6: **missed** |        1.50 |         1.00 |";
-    assert_eq!(rows, [row]);
+    assert_eq!(rows, ["| slow |   2.00 |    3.00 |  1.50 | 1.6: **missed** |"]);
 }

@@ -1,6 +1,6 @@
 //! `explain --ptx` as a debugger: arguments, checks of the result, and the files that it writes.
 //!
-//! triton_row_sum.ptx and numba_scale.ptx are what the scripts in docs/explain-ptx.md write, less
+//! triton_row_sum.ptx and numba_scale.ptx are what the scripts in docs/debugging.md write, less
 //! their debug sections.
 
 use std::fs;

@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use super::{REPOSITORY, explain, items, report};
+use super::{REPOSITORY, explain, report};
 
 fn assert_current(page: &str, refresh: impl Fn(&str) -> String) {
     let path = format!("{REPOSITORY}/docs/{page}");
@@ -32,20 +32,18 @@ fn rewrite(text: &str, open: &str, close: &str, contents: impl Fn(&str) -> Strin
 
 #[test]
 fn the_manual_quotes_real_output() {
-    for name in ["explain.md", "explain-ptx.md"] {
-        assert_current(name, |page| {
-            rewrite(page, "```console\n$ warpline explain ", "```", |quote| {
-                let flags = quote.lines().next().unwrap();
-                let output = explain(&flags.replace('\'', ""), &[]);
-                format!("{flags}\n{}", String::from_utf8(output.stdout).unwrap())
-            })
-        });
-    }
+    assert_current("debugging.md", |page| {
+        rewrite(page, "```console\n$ warpline explain ", "```", |quote| {
+            let flags = quote.lines().next().unwrap();
+            let output = String::from_utf8(explain(&flags.replace('\'', ""), &[]).stdout).unwrap();
+            format!("{flags}\n…\n{}", &output[output.find("Lines\n").unwrap()..])
+        })
+    });
 }
 
 #[test]
 fn the_ladder_quotes_real_counters() {
-    assert_current("ladder.md", |page| {
+    assert_current("kernels.md", |page| {
         rewrite(page, "<!-- counters -->\n", "<!-- /counters -->", counters_table)
     });
 }
@@ -66,24 +64,11 @@ fn counters_table(old: &str) -> String {
 }
 
 fn counter(report: &Value, heading: &str) -> String {
-    let count = |value: &Value| value.as_u64().unwrap();
-    let over_launches =
-        |field| items(&report["launches"]).map(|launch| count(&launch[field])).sum();
     let total = match heading {
-        "Operations a byte" => {
-            return format!("{:.1}", report["operations_per_byte"].as_f64().unwrap());
-        }
-        "Operations" => count(&report["operations"]),
-        "Warp instructions" => count(&report["warp_instructions"]),
-        "Load requests" => count(&report["global_load"]["requests"]),
-        "Sectors loaded" => count(&report["global_load"]["sectors"]),
-        "Sectors stored" => count(&report["global_store"]["sectors"]),
-        "Shared loads" => count(&report["shared_load"]["requests"]),
-        "Shared stores" => count(&report["shared_store"]["requests"]),
-        "Asynchronous copies" => count(&report["shared_copy"]["requests"]),
-        "Blocks" => over_launches("blocks"),
-        "Warps" => over_launches("warps"),
+        "Warp instructions" => &report["warp_instructions"],
+        "Sectors loaded" => &report["global_load"]["sectors"],
+        "Shared loads" => &report["shared_load"]["requests"],
         _ => panic!("no counter is called {heading}"),
     };
-    indicatif::HumanCount(total).to_string()
+    indicatif::HumanCount(total.as_u64().unwrap()).to_string()
 }

@@ -1,5 +1,5 @@
 //! Stands in for Rust-CUDA's `rustc_codegen_nvvm`, so that the published cuda_builder and cuda_std
-//! work with the NVPTX back end inside stable rustc. docs/toolchain.md gives the reasons.
+//! work with the NVPTX back end inside stable rustc. docs/architecture.md gives the reasons.
 //!
 //! A program that compiles kernels calls [`serve_if_asked`] first thing, and then uses a [`Build`].
 //! That starts the same program again to run cuda_builder, which starts cargo, which calls the
