@@ -2,12 +2,11 @@
 
 use crate::Result;
 use crate::error::invalid;
+use crate::launch::ALIGNMENT;
 use std::fmt;
 
 /// The most scratch that one call takes, and that a GPU's pool keeps while it is idle.
 pub(crate) const MOST_SCRATCH_BYTES: u64 = 2 << 30;
-/// That of every allocation that CUDA makes.
-const WORKSPACE_ALIGNMENT: u64 = 256;
 
 /// How a product's sums may be formed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +66,7 @@ impl<'a> Options<'a> {
         Self { memory_cap: Some(bytes), ..self }
     }
 
-    /// Has a product take its scratch from these `bytes` at a 256-byte aligned device `address`,
+    /// Has a call take its scratch from these `bytes` at a 256-byte aligned device `address`,
     /// and allocate none. [`Choice::scratch_bytes`](crate::Choice::scratch_bytes) or
     /// [`raw::scratch_bytes`](crate::raw::scratch_bytes) says how many it wants.
     ///
@@ -99,9 +98,9 @@ impl<'a> Options<'a> {
 }
 
 pub(crate) fn check_workspace(address: u64, bytes: u64) -> Result<()> {
-    if bytes > 0 && (address == 0 || !address.is_multiple_of(WORKSPACE_ALIGNMENT)) {
+    if bytes > 0 && (address == 0 || !address.is_multiple_of(ALIGNMENT)) {
         return Err(invalid!(
-            "the workspace ({address:#x}) is null or not aligned to {WORKSPACE_ALIGNMENT} bytes"
+            "the workspace ({address:#x}) is null or not aligned to {ALIGNMENT} bytes"
         ));
     }
     Ok(())

@@ -8,7 +8,7 @@
 use core::ops::{Index, IndexMut};
 
 /// Floats in global memory. It is laid out as a slice, but may overlap another `Vector`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Vector {
     /// The first element.
@@ -21,7 +21,7 @@ pub struct Vector {
 ///
 /// The three pointers are parameters of their own: from inside a struct, LLVM cannot tell that they
 /// point to global memory, and emits slower loads that find out as they run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Shape {
     /// Rows of A and C.
@@ -76,7 +76,7 @@ impl Matrix {
 }
 
 /// A matrix of any size in global memory, stored by rows or by columns, and the first of a batch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Strided {
     /// Row 0, column 0.

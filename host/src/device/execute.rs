@@ -1,37 +1,37 @@
 //! What a device does for a plan: finds its scratch, and runs its launches.
 
-use crate::launch::{Hardware, Launch};
-use crate::{Error, Options, Report, Result, SimLaunch};
+use crate::launch::{Hardware, Launch, Plan};
+use crate::{Error, Options, Report, Result};
 use std::borrow::Cow;
 
 /// A stream of a GPU, or the simulator.
 pub(crate) trait Executor {
     fn hardware(&self) -> &Hardware;
 
-    /// Runs or queues the job. Returns `None`, having done nothing, if its scratch cannot be had.
-    fn execute(&self, job: &Job<'_>) -> Result<Option<Outcome>>;
-}
+    /// Runs or queues the launches. If a kernel cannot be loaded, it runs none.
+    fn launch(&self, launches: &[Launch], options: &Options<'_>, report: &mut Report)
+    -> Result<()>;
 
-pub(crate) struct Job<'a> {
-    pub scratch_bytes: u64,
-    /// The launches, given the address of the scratch.
-    pub launches: &'a dyn Fn(u64) -> Vec<Launch>,
-    /// Where in the scratch to read a `u32` once the launches have run.
-    pub flag: Option<u64>,
-    pub options: &'a Options<'a>,
-}
+    /// Calls `work` with the address of `bytes` bytes, for what it launches here. Returns `None`,
+    /// having done nothing, if they cannot be had.
+    fn with_scratch(
+        &self,
+        bytes: u64,
+        work: &dyn Fn(u64) -> Result<Report>,
+    ) -> Result<Option<Report>>;
 
-#[derive(Default)]
-pub(crate) struct Outcome {
-    /// Whether the flag was set, if the job asked.
-    pub flag: Option<bool>,
-    pub simulated: Vec<SimLaunch>,
-}
-
-impl Outcome {
-    pub fn report(self, kernel: &'static str, options: &Options<'_>) -> Report {
-        let fell_back = options.check_fallback.then_some(self.flag == Some(true));
-        Report { kernel, fell_back, short_of_memory: None, simulated: self.simulated }
+    /// Runs or queues the plan, with its scratch in the options' workspace if they have one.
+    /// Returns `None`, having done nothing, if its scratch cannot be had.
+    fn execute(&self, plan: &dyn Plan, options: &Options<'_>) -> Result<Option<Report>> {
+        let run = |scratch| {
+            let mut report = Report::of(plan.kernel(), options);
+            self.launch(&plan.launches(scratch), options, &mut report).map(|()| report)
+        };
+        match (options.workspace, plan.scratch_bytes()) {
+            (Some((address, _)), _) => run(address).map(Some),
+            (None, 0) => run(0).map(Some),
+            (None, bytes) => self.with_scratch(bytes, &run),
+        }
     }
 }
 

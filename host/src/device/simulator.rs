@@ -1,10 +1,10 @@
 //! The simulator as a device: the GPU's plans and PTX, with every finding an error.
 
-use super::execute::{Executor, Job, Outcome, shipped_ptx};
+use super::execute::{Executor, shipped_ptx};
 use super::{DeviceInfo, DeviceKind, lock};
 use crate::error::invalid;
 use crate::launch::{Hardware, Launch, cards::Card};
-use crate::{Error, Geometry, Result, SimLaunch};
+use crate::{Error, Geometry, Options, Report, Result, SimLaunch};
 use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -179,23 +179,6 @@ impl Simulator {
             Err(Error::Finding { entry, findings: report.findings })
         }
     }
-
-    fn run(&self, job: &Job<'_>, scratch: u64) -> Result<Outcome> {
-        let launches = (job.launches)(scratch);
-        let mut simulated = Vec::new();
-        for (index, launch) in launches.iter().enumerate() {
-            let (module, geometry) = (shipped_module(launch)?, launch.geometry());
-            let progress = |part| job.options.tell((index as f64 + part) / launches.len() as f64);
-            let mut request = sim_launch(launch.entry, geometry, launch.args());
-            request.overlaps_previous = launch.overlaps_previous;
-            simulated.push(self.simulate(&module, request, PLAN_STEPS_PER_BYTE, &progress)?);
-        }
-        let read_flag = |offset| {
-            let mut flag = [0_u32];
-            self.read(scratch + offset, &mut flag).map(|()| flag[0] != 0)
-        };
-        Ok(Outcome { flag: job.flag.map(read_flag).transpose()?, simulated })
-    }
 }
 
 impl Executor for Simulator {
@@ -203,15 +186,43 @@ impl Executor for Simulator {
         &self.options.hardware
     }
 
-    fn execute(&self, job: &Job<'_>) -> Result<Option<Outcome>> {
-        if job.scratch_bytes == 0 {
-            return self.run(job, 0).map(Some);
+    fn launch(
+        &self,
+        launches: &[Launch],
+        options: &Options<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let modules = launches.iter().map(shipped_module).collect::<Result<Vec<_>>>()?;
+        for (index, (launch, module)) in launches.iter().zip(modules).enumerate() {
+            let progress = |part| options.tell((index as f64 + part) / launches.len() as f64);
+            let mut request = sim_launch(launch.entry, launch.geometry(), launch.args());
+            request.overlaps_previous = launch.overlaps_previous;
+            report.simulated.push(self.simulate(
+                &module,
+                request,
+                PLAN_STEPS_PER_BYTE,
+                &progress,
+            )?);
+            if let (Some(fell_back), Some(address)) = (&mut report.fell_back, launch.fallback_flag)
+            {
+                let mut flag = [0_u32];
+                self.read(address, &mut flag)?;
+                *fell_back |= flag != [0];
+            }
         }
+        Ok(())
+    }
+
+    fn with_scratch(
+        &self,
+        bytes: u64,
+        work: &dyn Fn(u64) -> Result<Report>,
+    ) -> Result<Option<Report>> {
         // Fresh each time, so that a kernel which counts on its contents is caught.
-        let Ok(scratch) = self.allocate("scratch", job.scratch_bytes) else { return Ok(None) };
-        let outcome = self.run(job, scratch);
-        self.free(scratch, job.scratch_bytes);
-        outcome.map(Some)
+        let Ok(scratch) = self.allocate("scratch", bytes) else { return Ok(None) };
+        let report = work(scratch);
+        self.free(scratch, bytes);
+        report.map(Some)
     }
 }
 

@@ -4,18 +4,17 @@
 pub(crate) mod cards;
 mod geometry;
 mod hardware;
+mod plan;
 
 pub use geometry::Geometry;
 pub(crate) use hardware::{Hardware, Needs};
+pub(crate) use plan::{ALIGNMENT, Plan, Tables};
 
-use kernels::matmul::{Output, Product, packed::tiles::Packing, split_f16, split_tf32};
-use kernels::view::{Shape, Vector};
+use bytemuck::NoUninit;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 pub(crate) const FLOAT: u64 = size_of::<f32>() as u64;
-
-const MAX_ARGS: usize = 6;
-const MAX_ARG_BYTES: usize = 384;
 
 /// A launch of one entry of the shipped PTX.
 #[derive(Clone, Debug)]
@@ -28,38 +27,13 @@ pub(crate) struct Launch {
     /// The kernel waits for the launch before it by itself (see [`crate::ptx::for_launch`]), so its
     /// blocks may start early. Set only on Hopper; running it in plain stream order is also right.
     pub overlaps_previous: bool,
-    // Inline, since a small problem's time is mostly the host's.
-    arg_bytes: [u8; MAX_ARG_BYTES],
-    arg_ends: [u16; MAX_ARGS],
-    arg_count: usize,
+    /// The address of a `u32` that, after this launch, is non-zero if a guard
+    /// [fell back](crate::Report::fell_back).
+    pub fallback_flag: Option<u64>,
+    // Inline as a rule, since a small problem's time is mostly the host's.
+    arg_bytes: SmallVec<[u8; 384]>,
+    arg_ends: SmallVec<[usize; 6]>,
 }
-
-/// A value that can be passed to a kernel as its bytes.
-///
-/// # Safety
-/// The type has no padding.
-pub(crate) unsafe trait Param: Copy {}
-
-// SAFETY: an integer has no padding.
-unsafe impl Param for u32 {}
-// SAFETY: two 8-byte fields.
-unsafe impl Param for Vector {}
-// SAFETY: 4-byte fields.
-unsafe impl Param for Shape {}
-// SAFETY: 4-byte fields.
-unsafe impl Param for Packing {}
-// SAFETY: a pointer has no padding.
-unsafe impl Param for *mut f32 {}
-// SAFETY: 8-byte fields, and 4-byte ones in pairs.
-unsafe impl Param for Output {}
-// SAFETY: as for `Output`, all the way down.
-unsafe impl Param for Product {}
-// SAFETY: as for `Output`, all the way down.
-unsafe impl Param for split_f16::Job {}
-// SAFETY: as for `Output`, all the way down.
-unsafe impl Param for split_tf32::Job {}
-// SAFETY: 4-byte fields.
-unsafe impl Param for kernels::matmul::split_f16_mma::Settings {}
 
 impl Launch {
     pub fn new(entry: &'static str, grid: [u32; 3], block: [u32; 3]) -> Self {
@@ -69,9 +43,9 @@ impl Launch {
             block,
             shared_bytes: 0,
             overlaps_previous: false,
-            arg_bytes: [0; MAX_ARG_BYTES],
-            arg_ends: [0; MAX_ARGS],
-            arg_count: 0,
+            fallback_flag: None,
+            arg_bytes: SmallVec::new(),
+            arg_ends: SmallVec::new(),
         }
     }
 
@@ -79,15 +53,9 @@ impl Launch {
         Self { shared_bytes, ..self }
     }
 
-    pub fn arg<T: Param>(mut self, value: T) -> Self {
-        // SAFETY: a `Param` has no padding, so all its bytes are initialised.
-        let bytes =
-            unsafe { std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>()) };
-        let start = self.args().map(<[u8]>::len).sum::<usize>();
-        let end = start + bytes.len();
-        self.arg_bytes[start..end].copy_from_slice(bytes);
-        self.arg_ends[self.arg_count] = end as u16;
-        self.arg_count += 1;
+    pub fn arg(mut self, value: impl NoUninit) -> Self {
+        self.arg_bytes.extend_from_slice(bytemuck::bytes_of(&value));
+        self.arg_ends.push(self.arg_bytes.len());
         self
     }
 
@@ -97,9 +65,9 @@ impl Launch {
 
     /// The bytes of each parameter, in order.
     pub fn args(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        (0..self.arg_count).map(|index| {
+        (0..self.arg_ends.len()).map(|index| {
             let start = index.checked_sub(1).map_or(0, |before| self.arg_ends[before]);
-            &self.arg_bytes[start.into()..self.arg_ends[index].into()]
+            &self.arg_bytes[start..self.arg_ends[index]]
         })
     }
 }

@@ -2,11 +2,15 @@
 //! its launches and its loops for the CPU.
 
 pub(crate) mod add;
+mod addresses;
 pub(crate) mod catalog;
 pub(crate) mod matmul;
+pub(crate) mod prepared;
+mod problem;
 mod request;
 mod rung;
 
+pub(crate) use problem::Problem;
 pub(crate) use request::{PlanError, Request};
 pub use rung::Op;
 pub(crate) use rung::Rung;

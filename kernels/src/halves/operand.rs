@@ -27,7 +27,7 @@ pub const MAX_OUTLIERS: u32 = 4;
 /// Threads in a block of the split pass: one for each stage of each line.
 pub const SPLIT_THREADS: u32 = STRIP * CHUNK / STAGE;
 /// How k is cut.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Depth {
     /// The summed size.
@@ -43,7 +43,7 @@ pub struct Depth {
 }
 
 /// One operand, and its tables in scratch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Operand {
     /// The caller's matrix, with lines as its rows.

@@ -35,7 +35,7 @@ pub struct Profile {
 }
 
 /// The verdict and the profiles of a call, in scratch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Guard {
     /// Null if the call has no guard.

@@ -3,7 +3,7 @@
 use crate::view::Strided;
 
 /// A batch of products with m, n and k all above zero, cut along k into one slice for each block in y.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Product {
     /// m×k.
@@ -24,7 +24,7 @@ pub struct Product {
 }
 
 /// An m×n result and what to do with it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Output {
     /// Where it goes.

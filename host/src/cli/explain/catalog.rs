@@ -8,11 +8,11 @@ use crate::Op;
 use crate::cli::arguments::kernel_named;
 use crate::cli::terminal::counted;
 use crate::cli::{Failure, Result};
-use crate::launch::{Hardware, Launch};
+use crate::launch::{Hardware, Launch, Plan};
 use crate::ops::Rung;
 use crate::ops::add::Add;
 use crate::ops::matmul::Gemm;
-use crate::ops::{PlanError, Request};
+use crate::ops::{Problem, Request};
 
 const DEFAULT_LEN: u64 = 1000;
 /// The largest m·n·k, which keeps a run to minutes.
@@ -79,8 +79,7 @@ fn plan_add(
     let problem = format!("c = a + b, {}", counted(len as usize, "element"));
     let mut workload = Workload::new(name, &problem);
     let [a, b, c] = operands(&mut workload, [&[len]; 3], [x, y, sum])?;
-    let (_, launches) = crate::ops::add::algorithms::plan(&Add { a, b, c, len }, request, hardware)
-        .map_err(refused)?;
+    let (_, launches) = Add { a, b, c, len }.plan(request, hardware).map_err(refused)?;
     Ok((workload, launches))
 }
 
@@ -108,7 +107,7 @@ fn plan_matmul(
     let mut workload = Workload::new(name, &format!("c = a · b, {m}×{n}×{k}"));
     let addresses = operands(&mut workload, [&[m, k], &[k, n], &[m, n]], [x, y, right])?;
     let gemm = Gemm::dense([m, n, k], addresses);
-    let choice = crate::ops::matmul::chooser::choose(&gemm, request, hardware).map_err(refused)?;
+    let choice = gemm.plan(request, hardware).map_err(refused)?;
     budget.take(Element::F32, &[choice.scratch_bytes() / 4])?;
     let scratch = match choice.scratch_bytes() {
         0 => 0,
@@ -164,6 +163,6 @@ fn add_launch(workload: &mut Workload, planned: &Launch) -> Result<()> {
     Ok(())
 }
 
-fn refused(error: PlanError) -> Failure {
+fn refused(error: crate::Error) -> Failure {
     Failure::Input(error.to_string())
 }

@@ -5,7 +5,6 @@ use std::ffi::{c_int, c_void};
 use crate::cli::Result;
 use crate::cli::samples::check_exact;
 use crate::cli::terminal::{paragraph, say, table};
-use crate::device::execute::Job;
 use crate::ops::add::{Add, algorithms};
 use crate::{Device, DeviceArray, Options};
 
@@ -27,12 +26,12 @@ pub(super) fn sixteen_elements(device: &Device) -> Result<()> {
     let (a, b, expected) = operands(device, LEN)?;
     let c = device.alloc(a.len())?;
     let add = Add { a: a.address(), b: b.address(), c: c.address(), len: LEN.into() };
-    let launches = |_| vec![algorithms::traced(&add, BLOCK, SPEAKERS)];
-    let job = Job { scratch_bytes: 0, launches: &launches, flag: None, options: &Options::new() };
-    let outcome = device.with_executor(|on| on.execute(&job))?.unwrap_or_default();
+    let plan = ("add-element", vec![algorithms::traced(&add, BLOCK, SPEAKERS)]);
+    let report = device.with_executor(|on| on.execute(&plan, &Options::new()))?;
     device.wait()?;
     flush_driver_output();
-    for line in outcome.simulated.iter().flat_map(|launch| launch.report.output.lines()) {
+    let launches = report.iter().flat_map(|report| &report.simulated);
+    for line in launches.flat_map(|launch| launch.report.output.lines()) {
         say!("{line}")?;
     }
     let c = c.to_vec()?;

@@ -6,11 +6,12 @@ use super::function::{self, Function};
 use super::queue::Queue;
 use super::scratch::Scratch;
 use super::symbols::{cuDeviceGetAttribute, cuDeviceGetName};
-use crate::device::execute::{Executor, Job, Outcome, shipped_ptx};
+use crate::device::execute::{Executor, shipped_ptx};
 use crate::device::lock;
 use crate::launch::{Hardware, Launch};
-use crate::{Error, Result};
+use crate::{Error, Options, Report, Result};
 use cust::sys::{CUdevice, CUstream};
+use smallvec::SmallVec;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
@@ -20,9 +21,6 @@ const MULTIPROCESSOR_COUNT: i32 = 16;
 const CAPABILITY_MAJOR: i32 = 75;
 const CAPABILITY_MINOR: i32 = 76;
 const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: i32 = 97;
-
-/// More parameters than any shipped kernel has.
-const MAX_ARGS: usize = 16;
 
 pub(super) struct Engine {
     kernels: Mutex<HashMap<Key, Arc<Loaded>>>,
@@ -133,12 +131,8 @@ impl Engine {
 }
 
 /// A launch's arguments as the driver takes them. They point into `launch`.
-pub(super) fn pointers_to_args(launch: &Launch) -> [*mut c_void; MAX_ARGS] {
-    let mut pointers = [std::ptr::null_mut(); MAX_ARGS];
-    for (pointer, bytes) in pointers.iter_mut().zip(launch.args()) {
-        *pointer = bytes.as_ptr().cast_mut().cast();
-    }
-    pointers
+pub(super) fn pointers_to_args(launch: &Launch) -> SmallVec<[*mut c_void; 8]> {
+    launch.args().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect()
 }
 
 pub(super) fn name_of(device: CUdevice) -> Result<String> {
@@ -155,7 +149,14 @@ pub(super) struct OnQueue<'a> {
 }
 
 impl OnQueue<'_> {
-    pub fn launch_all(&self, launches: &[Launch], capturing: bool) -> Result<()> {
+    /// Queues the launches. Given `fell_back`, it waits for each flag, and notes any that is set.
+    pub fn launch_all(&self, launches: &[Launch], mut fell_back: Option<&mut bool>) -> Result<()> {
+        let capturing = self.queue.is_capturing()?;
+        if capturing && fell_back.is_some() && launches.iter().any(|it| it.fallback_flag.is_some())
+        {
+            let problem = "which path ran cannot be read while a CUDA graph is being captured";
+            return Err(Error::Unsupported(problem.to_owned()));
+        }
         // Load every kernel first, so that a failure leaves the output untouched.
         let kernels = self.engine.kernels(launches)?;
         for (index, (launch, kernel)) in launches.iter().zip(kernels).enumerate() {
@@ -166,6 +167,9 @@ impl OnQueue<'_> {
             // SAFETY: the arguments fit the parameters, and a plan stays inside its checked
             // operands and its scratch.
             unsafe { kernel.function.launch(self.queue, geometry, overlap, &mut args) }?;
+            if let (Some(fell_back), Some(flag)) = (&mut fell_back, launch.fallback_flag) {
+                **fell_back |= self.read_flag(flag)?;
+            }
         }
         Ok(())
     }
@@ -184,20 +188,15 @@ impl Executor for OnQueue<'_> {
         &self.engine.hardware
     }
 
-    fn execute(&self, job: &Job<'_>) -> Result<Option<Outcome>> {
-        let capturing = self.queue.is_capturing()?;
-        if capturing && job.flag.is_some() {
-            let problem = "which path ran cannot be read while a CUDA graph is being captured";
-            return Err(Error::Unsupported(problem.to_owned()));
-        }
-        let run = |scratch| {
-            self.launch_all(&(job.launches)(scratch), capturing)?;
-            let flag = job.flag.map(|offset| self.read_flag(scratch + offset)).transpose()?;
-            Ok(Outcome { flag, simulated: Vec::new() })
-        };
-        if job.scratch_bytes == 0 {
-            return run(0).map(Some);
-        }
-        self.engine.scratch.with(job.scratch_bytes, self.queue, capturing, run)
+    fn launch(&self, launches: &[Launch], _: &Options<'_>, report: &mut Report) -> Result<()> {
+        self.launch_all(launches, report.fell_back.as_mut())
+    }
+
+    fn with_scratch(
+        &self,
+        bytes: u64,
+        work: &dyn Fn(u64) -> Result<Report>,
+    ) -> Result<Option<Report>> {
+        self.engine.scratch.with(bytes, self.queue, work)
     }
 }

@@ -50,6 +50,10 @@ impl Replay {
         &self.engine.hardware
     }
 
+    pub fn launches(&self) -> &[Launch] {
+        &self.launches
+    }
+
     pub fn set(&mut self, launches: Vec<Launch>) {
         self.countdown = (launches.len() > 1).then_some(RUNS_BEFORE_GRAPH);
         (self.launches, self.graph) = (launches, None);
@@ -63,8 +67,7 @@ impl Replay {
         let _bound = self.engine.context.bind()?;
         let queue = Queue::Borrowed(self.stream);
         // A graph cannot be launched into a capture.
-        let capturing = queue.is_capturing()?;
-        if !capturing {
+        if (self.countdown.is_some() || self.graph.is_some()) && !queue.is_capturing()? {
             if self.countdown == Some(0) && Graph::has_room() {
                 self.graph = Graph::of(&self.launches, &self.engine).ok();
                 self.countdown = None;
@@ -77,6 +80,6 @@ impl Replay {
             // An old driver or a full GPU may refuse a graph. The launches then go one by one.
             self.graph = None;
         }
-        self.engine.on(queue).launch_all(&self.launches, capturing).map(|()| false)
+        self.engine.on(queue).launch_all(&self.launches, None).map(|()| false)
     }
 }

@@ -70,13 +70,12 @@ impl Scratch {
         &self,
         bytes: u64,
         queue: Queue<'_>,
-        capturing: bool,
         work: impl FnOnce(u64) -> Result<T>,
     ) -> Result<Option<T>> {
         let pool = self.pool().as_ref().ok();
         let is_home = queue.raw() == self.home
             || (self.home.is_null() && queue.raw().addr() == LEGACY_STREAM);
-        if !capturing && (pool.is_none() || (is_home && bytes <= KEPT_BYTES)) {
+        if (pool.is_none() || (is_home && bytes <= KEPT_BYTES)) && !queue.is_capturing()? {
             let mut block = lock(&self.block);
             if block.as_ref().is_none_or(|block| block.bytes < bytes) {
                 block.as_ref().map_or(Ok(()), Block::wait)?;

@@ -1,7 +1,8 @@
 //! The rungs of `c = a + b`, and their launches.
 
+use crate::Result;
 use crate::launch::{FLOAT, Hardware, Launch, Needs, pieces, pointer};
-use crate::ops::{Op, PlanError, Request, Rung};
+use crate::ops::{Op, Problem, Request, Rung};
 use kernels::{add::wide, view::Vector};
 
 /// Thread indices are `u32`, so a longer vector takes several launches.
@@ -72,28 +73,29 @@ pub(crate) fn rungs() -> impl Iterator<Item = &'static Rung> {
     ALGORITHMS.iter().map(|algorithm| &algorithm.rung)
 }
 
-/// The kernel for an add, and its launches: none for an empty one.
-pub(crate) fn plan(
-    add: &Add,
-    request: &Request,
-    hardware: &Hardware,
-) -> Result<(&'static Rung, Vec<Launch>), PlanError> {
-    let [.., fastest] = &ALGORITHMS;
-    let kernel = request.kernel.unwrap_or(&fastest.rung);
-    request.admit(kernel, Op::Add, hardware)?;
-    let named = ALGORITHMS.iter().find(|algorithm| algorithm.rung.name == kernel.name);
-    let &Algorithm { entry, block, cover, .. } = named.unwrap_or(fastest);
-    let block = request.block.map_or(block, |[x, _]| x);
-    let launches = pieces(add.len, MAX_LEN).map(|(start, len)| {
-        let [a, b, c] = [add.a, add.b, add.c].map(|address| address + start * FLOAT);
-        let threads = match cover {
-            Cover::Elements => len,
-            Cover::Groups(width) => (len + wide::lead(c as usize) as u64).div_ceil(width as u64),
-            Cover::Gpu => len.min((hardware.multiprocessors * RESIDENT_THREADS).into()),
-        };
-        launch(entry, &Add { a, b, c, len }, threads, block)
-    });
-    Ok((kernel, launches.collect()))
+impl Problem for Add {
+    type Plan = (&'static str, Vec<Launch>);
+
+    fn plan(&self, request: &Request, hardware: &Hardware) -> Result<Self::Plan> {
+        let [.., fastest] = &ALGORITHMS;
+        let kernel = request.kernel.unwrap_or(&fastest.rung);
+        request.admit(kernel, Op::Add, hardware)?;
+        let named = ALGORITHMS.iter().find(|algorithm| algorithm.rung.name == kernel.name);
+        let &Algorithm { entry, block, cover, .. } = named.unwrap_or(fastest);
+        let block = request.block.map_or(block, |[x, _]| x);
+        let launches = pieces(self.len, MAX_LEN).map(|(start, len)| {
+            let [a, b, c] = [self.a, self.b, self.c].map(|address| address + start * FLOAT);
+            let threads = match cover {
+                Cover::Elements => len,
+                Cover::Groups(width) => {
+                    (len + wide::lead(c as usize) as u64).div_ceil(width as u64)
+                }
+                Cover::Gpu => len.min((hardware.multiprocessors * RESIDENT_THREADS).into()),
+            };
+            launch(entry, &Add { a, b, c, len }, threads, block)
+        });
+        Ok((kernel.name, launches.collect()))
+    }
 }
 
 /// The tour's `add-element`, whose first `speakers` threads print what they did.

@@ -1,11 +1,11 @@
 //! `c = a + b`, on host slices and on device arrays.
 
-use super::algorithms::{self, Add};
+use super::algorithms::Add;
 use crate::array::host_zeros;
-use crate::device::execute::{Executor, Job};
 use crate::device::{Backend, gpu, too_little_memory};
 use crate::error::invalid;
 use crate::launch::steps;
+use crate::ops::Problem;
 use crate::{Choice, Device, DeviceSlice, DeviceSliceMut, Options, Report, Result};
 
 impl Device {
@@ -41,7 +41,7 @@ impl Device {
             _ if c.is_empty() => {}
             Backend::Gpu(gpu) if cap >= gpu::LANE_BYTES => {
                 gpu.stream_pairs([a, b], c, cap, |on, [a, b], len| {
-                    run(on, &Add { a, b, c: a, len }, options).map(drop)
+                    Add { a, b, c: a, len }.run(on, options).map(drop)
                 })?
             }
             _ => self.add_in_parts([a, b], c, options, &mut report)?,
@@ -75,13 +75,13 @@ impl Device {
         let Some(hardware) = self.hardware() else { return choose_on_cpu(options) };
         // Every launch but the last is alike, and the first tells all.
         let add = Add { a: 0, b: 0, c: 0, len: len.clamp(1, 1 << 30) as u64 };
-        let (kernel, launches) = algorithms::plan(&add, &options.request()?, hardware)?;
+        let (kernel, launches) = add.plan(&options.request()?, hardware)?;
         let reason = match options.kernel {
             Some(_) => "it was asked for by name",
             None => "add is bound by memory, which wide accesses use best",
         };
         let settings = format!("{} threads a block", launches[0].block[0]);
-        Ok(Choice { kernel: kernel.name, reason, settings, scratch_bytes: 0 })
+        Ok(Choice { kernel, reason, settings, scratch_bytes: 0 })
     }
 
     /// Without an `a`, adds to `c`.
@@ -100,7 +100,7 @@ impl Device {
         }
         let len = c.len() as u64;
         let add = Add { a: first.address(), b: b.address(), c: c.address(), len };
-        self.with_executor(|on| run(on, &add, options))
+        self.with_executor(|on| add.run(on, options))
     }
 
     /// The plain sequence, on as much at a time as the device and the cap allow.
@@ -143,13 +143,6 @@ fn check_lengths(a: usize, b: usize, c: usize) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-pub(crate) fn run(on: &dyn Executor, add: &Add, options: &Options<'_>) -> Result<Report> {
-    let (kernel, launches) = algorithms::plan(add, &options.request()?, on.hardware())?;
-    let launches = std::cell::Cell::new(launches);
-    let job = Job { scratch_bytes: 0, launches: &|_| launches.take(), flag: None, options };
-    Ok(on.execute(&job)?.unwrap_or_default().report(kernel.name, options))
 }
 
 fn choose_on_cpu(options: &Options<'_>) -> Result<Choice> {

@@ -2,6 +2,6 @@
 
 pub(crate) mod algorithms;
 mod calls;
+pub(crate) mod raw;
 
 pub(crate) use algorithms::{Add, rungs};
-pub(crate) use calls::run;

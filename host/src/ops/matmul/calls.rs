@@ -1,10 +1,11 @@
 //! `C = alpha · A · B + beta · C + bias`, on host slices and on device arrays.
 
+use super::cpu;
 use super::problem::Gemm;
 use super::product::{Operands, Product};
-use super::{cpu, dispatch};
 use crate::array::host_zeros;
 use crate::device::Backend;
+use crate::ops::Problem;
 use crate::{Choice, Device, DeviceSlice, DeviceSliceMut, Matrix, Options, Report, Result};
 
 impl Device {
@@ -128,7 +129,7 @@ impl Device {
         let gemm = Product::new([a.layout, b.layout, c.layout])?
             .fitting(views.map(|(_, view)| view.len()), bias.map(|bias| bias.len()))?
             .at(views.map(|(_, view)| view.address()), bias.map(|bias| bias.address()), scalars);
-        self.with_executor(|on| dispatch::gemm(on, &gemm, options))
+        self.with_executor(|on| gemm.run(on, options))
     }
 
     /// What `A · B` would run, and why, if the operands start at aligned addresses. Only their
@@ -153,7 +154,7 @@ impl Device {
 
     pub(crate) fn choose_gemm(&self, gemm: &Gemm, options: &Options<'_>) -> Result<Choice> {
         match self.hardware() {
-            Some(hardware) => dispatch::choose(gemm, options, hardware),
+            Some(hardware) => Ok(gemm.plan(&options.request()?, hardware)?.choice()),
             None => cpu::choose(options),
         }
     }

@@ -2,16 +2,15 @@
 
 pub(crate) mod algorithms;
 mod calls;
-pub(crate) mod chooser;
+mod chooser;
 mod cpu;
-pub(crate) mod dispatch;
 mod panels;
-pub(crate) mod parts;
+mod parts;
 mod problem;
 mod product;
+pub(crate) mod raw;
 #[cfg(feature = "tuning")]
 pub mod tuning;
 
 pub(crate) use algorithms::rungs;
 pub(crate) use problem::{Gemm, Operand};
-pub(crate) use product::Product;

@@ -1,12 +1,12 @@
 //! A product in host memory, taken through a device in panels that fit its memory.
 
-use super::dispatch;
 use super::problem::Gemm;
 use super::product::{Operands, Product};
 use crate::array::host_zeros;
 use crate::device::{Backend, too_little_memory};
 use crate::launch::steps;
 use crate::matrix::Layout;
+use crate::ops::Problem;
 use crate::{Device, DeviceArray, Matrix, Options, Precision, Report, Result};
 
 /// Each cut of k rounds the output once more, so k is never cut finer than half of this.
@@ -84,7 +84,7 @@ impl Device {
                 let gemm = panel.at(addresses, bias, [alpha, beta]);
                 let progress = |done| options.tell((passes_done + done) / passes);
                 let options = options.progress(&progress);
-                let part = self.with_executor(|on| dispatch::gemm(on, &gemm, &options))?;
+                let part = self.with_executor(|on| gemm.run(on, &options))?;
                 match &mut report {
                     Some(report) => report.absorb(part),
                     None => report = Some(part),

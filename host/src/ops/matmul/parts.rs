@@ -2,9 +2,10 @@
 //! parts that do, or with a kernel that needs less, whichever is estimated to be quicker.
 
 use super::chooser::{self, Plan};
-use crate::launch::{Hardware, pieces};
+use crate::Choice;
+use crate::launch::{self, Hardware, Launch, Plan as _, pieces};
 use crate::ops::matmul::Gemm;
-use crate::ops::{PlanError, Request};
+use crate::ops::{PlanError, Problem, Request};
 
 /// Parts start at multiples of this, so they keep their operands' alignment and fill whole tiles.
 const STEP: u64 = 256;
@@ -21,6 +22,43 @@ pub(crate) struct Parts {
     /// How many matrices of the batch it has.
     matrices: u64,
     whole: Gemm,
+    request: Request,
+    hardware: Hardware,
+}
+
+impl Problem for Gemm {
+    type Plan = Parts;
+
+    fn plan(&self, request: &Request, hardware: &Hardware) -> crate::Result<Parts> {
+        Ok(Parts::new(self, request, hardware)?)
+    }
+}
+
+impl launch::Plan for Parts {
+    fn kernel(&self) -> &'static str {
+        self.first.kernel()
+    }
+
+    fn scratch_bytes(&self) -> u64 {
+        self.first.scratch_bytes()
+    }
+
+    fn launches(&self, scratch: u64) -> Vec<Launch> {
+        let mut launches = self.first.launches(scratch);
+        if self.count() > 1 {
+            // The parts take turns with the first one's scratch.
+            let request = Request { scratch_limit: self.scratch_bytes(), ..self.request };
+            for part in self.iter().skip(1) {
+                let plan = chooser::recent::choose(&part, &request, &self.hardware);
+                launches.extend(plan.expect("the whole was admitted").launches(scratch));
+            }
+        }
+        launches
+    }
+
+    fn outruns_vendor(&self) -> bool {
+        (self.first.algorithm.outruns_cublas)(&self.whole, &self.hardware)
+    }
 }
 
 impl Parts {
@@ -32,6 +70,8 @@ impl Parts {
             size: [gemm.m, gemm.n, gemm.k],
             matrices: gemm.batch,
             whole: *gemm,
+            request: *request,
+            hardware: *hardware,
         };
         let mut cut = whole(chooser::recent::choose(gemm, &unlimited, hardware)?);
         if cut.first.scratch_bytes() <= limit {
@@ -52,8 +92,7 @@ impl Parts {
             };
         }
         let rank = |parts: &Self| {
-            let is_as_asked =
-                request.kernel.is_none_or(|named| named.name == parts.first.rung.name);
+            let is_as_asked = request.kernel.is_none_or(|named| named.name == parts.first.kernel());
             (!is_as_asked, parts.first.micros * parts.count() as f32)
         };
         Ok(if rank(&cut) < rank(&frugal) { cut } else { frugal })
@@ -67,18 +106,14 @@ impl Parts {
         sides.map(|(side, part)| if side == part { 1 } else { side.div_ceil(part) }).product()
     }
 
-    /// The plan of each part, in order. None takes more scratch than the first.
-    pub fn into_plans(
-        self,
-        request: &Request,
-        hardware: &Hardware,
-    ) -> Result<Vec<Plan>, PlanError> {
-        if self.count() == 1 {
-            return Ok(vec![self.first]);
-        }
-        let request = Request { scratch_limit: self.first.scratch_bytes(), ..*request };
-        let later = self.iter().skip(1).map(|it| chooser::recent::choose(&it, &request, hardware));
-        std::iter::once(Ok(self.first.clone())).chain(later).collect()
+    pub fn choice(&self) -> Choice {
+        let (first, [m, n, k]) = (&self.first, self.size);
+        let settings = match self.count() {
+            1 => first.settings(),
+            count => format!("{}; in {count} parts of {m}×{n}×{k}", first.settings()),
+        };
+        let (kernel, reason) = (first.kernel(), first.reason);
+        Choice { kernel, reason, settings, scratch_bytes: first.scratch_bytes() }
     }
 
     /// Each part, in the order to run them. No size may be zero.
@@ -115,7 +150,7 @@ mod tests {
             (1 << 22, 1 << 22, 1 << 22);
         let request = Request { scratch_limit: MOST_SCRATCH_BYTES, ..Request::default() };
         let parts = Parts::new(&gemm, &request, &Hardware::H100).unwrap();
-        assert_eq!((parts.first.rung.name, parts.size), ("split-f16", [2048; 3]));
+        assert_eq!((parts.first.kernel(), parts.size), ("split-f16", [2048; 3]));
         let mut next = gemm.c.address;
         for part in parts.iter() {
             assert_eq!(part.c.address, next);
@@ -140,7 +175,7 @@ mod tests {
             });
             assert!(free.first.scratch_bytes() > scratch_limit, "{shape:?}");
             assert!(limited.first.scratch_bytes() <= scratch_limit, "{shape:?}");
-            assert_eq!(limited.first.rung.name, free.first.rung.name, "{shape:?}");
+            assert_eq!(limited.first.kernel(), free.first.kernel(), "{shape:?}");
             assert!(gemm.k.div_ceil(limited.size[2]) <= MOST_PARTS_OF_K, "{shape:?}");
             let volume: u64 = limited.iter().map(|part| part.m * part.n * part.k).sum();
             assert_eq!(volume, shape.iter().product::<u64>());

@@ -3,10 +3,8 @@
 
 use super::algorithms::cost;
 use super::chooser::{self, Plan};
-use super::dispatch;
 use super::product::Product;
 use crate::launch::Hardware;
-use crate::ops::Request;
 use crate::{Device, Matrix, Options, Result};
 
 /// A weight, or a term, for each thing that an estimate counts.
@@ -51,7 +49,6 @@ impl Setting {
     /// # Safety
     /// The matrices are live memory of `device`, and C overlaps neither input.
     pub unsafe fn enqueue(&self, device: &Device) -> Result<()> {
-        let (request, options) = (Request::default(), Options::new());
-        device.with_executor(|on| dispatch::run(on, &self.plan, &request, &options)).map(drop)
+        device.with_executor(|on| on.execute(&self.plan, &Options::new())).map(drop)
     }
 }

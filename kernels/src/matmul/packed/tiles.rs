@@ -8,7 +8,7 @@ pub const SIDE: u32 = 4;
 pub const MOST_THREADS: u32 = 256;
 
 /// The size of a tile, and how many a block takes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Packing {
     /// A multiple of [`SIDE`].

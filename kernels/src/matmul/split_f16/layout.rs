@@ -23,7 +23,7 @@ pub const fn shared_bytes(cols: u32) -> u32 {
 }
 
 /// The parameter of all three launches.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Job {
     /// The rows of A.

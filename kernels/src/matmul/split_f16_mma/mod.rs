@@ -52,7 +52,7 @@ const _: () = {
 };
 
 /// The main kernel's second parameter.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Settings {
     /// As [`Product::run_len`](super::Product::run_len), for a refused tile.

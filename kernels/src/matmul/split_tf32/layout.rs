@@ -67,7 +67,7 @@ impl Buffers {
 }
 
 /// The kernel's parameter.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Job {
     /// The rows of A.

@@ -1,7 +1,7 @@
 //! What `split-f16` and `split-f16-mma` share: their scratch, and the two launches that fill it.
 
 use super::slices::Slices;
-use crate::launch::{Launch, pointer};
+use crate::launch::{Launch, Tables, pointer};
 use crate::ops::matmul::Gemm;
 use kernels::matmul::guard::{Guard, Verdict};
 use kernels::matmul::split_f16::*;
@@ -11,8 +11,6 @@ use std::mem::offset_of;
 pub(super) const FALLBACK_FLAG: u64 = offset_of!(Verdict, refused) as u64;
 /// How many [`launches`] there are.
 pub(super) const LAUNCHES: usize = 2;
-/// Each table starts at a multiple of this.
-const ALIGN: u64 = 256;
 /// The most slices that are tried one by one, to even out the last wave.
 const FEW_SLICES: u64 = 8;
 
@@ -43,20 +41,16 @@ impl Halves {
     /// Lays the scratch out from `scratch`. Returns the job, where the slices' results go, and the
     /// bytes used.
     pub fn lay_out(&self, gemm: &Gemm, scratch: u64) -> (Job, u64, u64) {
+        let (depth, mut tables) = (self.depth(gemm.k), Tables::at(scratch));
         // The verdict comes first.
-        let (depth, mut used) = (self.depth(gemm.k), ALIGN);
-        let mut take = |bytes: u64| {
-            let address = scratch.wrapping_add(used);
-            used = used.saturating_add(bytes.div_ceil(ALIGN).saturating_mul(ALIGN));
-            address
-        };
+        let verdict = pointer(tables.take(size_of::<Verdict>() as u64));
         let (lines, sources) = ([gemm.m, gemm.n], [gemm.a.view(), gemm.b.view().transposed()]);
         let (panels, all_panels) =
             (lines.map(|lines| lines.div_ceil(PANEL.into())), all_panels(gemm));
         let batch_strides = [0, 1]
             .map(|side| if all_panels[side] > panels[side] { panels[side] as u32 } else { 0 });
         let [halves, pieces, factors, outliers, traits, profiles] = Operand::panel_bytes(&depth)
-            .map(|bytes| all_panels.map(|panels| take(bytes.saturating_mul(panels))));
+            .map(|bytes| all_panels.map(|panels| tables.take(bytes.saturating_mul(panels))));
         let [a, b] = [0, 1].map(|side| Operand {
             source: sources[side],
             halves: pointer(halves[side]),
@@ -70,15 +64,10 @@ impl Halves {
             all_panels: all_panels[side] as u32,
         });
         let panel_stride = if self.is_one_tile { 0 } else { depth.slices as usize };
-        let guard = Guard {
-            verdict: pointer(scratch),
-            profiles: profiles.map(pointer),
-            panel_stride,
-            batch_strides,
-        };
-        let partials = take(self.slices.scratch_bytes(gemm));
+        let guard = Guard { verdict, profiles: profiles.map(pointer), panel_stride, batch_strides };
+        let partials = tables.take(self.slices.scratch_bytes(gemm));
         let output = self.slices.output(gemm, partials);
-        (Job { a, b, output, depth, guard, batch: gemm.batch as usize }, partials, used)
+        (Job { a, b, output, depth, guard, batch: gemm.batch as usize }, partials, tables.bytes)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::cost::Weights;
 use super::direct::{self, Code};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::matrix_vector::{
@@ -22,6 +22,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [1, 256, 256],
     candidates,
+    outruns_cublas: lead::where_timed,
 };
 
 /// Up to so many rows, reading the matrix again for each may be quickest.

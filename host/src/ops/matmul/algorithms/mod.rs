@@ -16,6 +16,7 @@ pub(crate) mod cost;
 mod direct;
 mod fitted;
 mod halves;
+mod lead;
 mod slices;
 
 pub(crate) use slices::Scale;
@@ -39,6 +40,8 @@ pub(crate) struct Algorithm {
     /// The settings that are worth estimating. Unless it was named, there may be none, for a
     /// product that is not its kind.
     pub candidates: fn(&Ask) -> Vec<Candidate>,
+    /// Whether a product that it was picked for is worth taking from cuBLAS.
+    pub outruns_cublas: fn(&Gemm, &Hardware) -> bool,
 }
 
 /// The ladder, from the bottom rung to the top.

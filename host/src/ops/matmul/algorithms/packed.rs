@@ -1,7 +1,7 @@
 //! `packed`: tiles cut to fit the matrices.
 
 use super::direct::{self, Code, SHARED_BYTES};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::packed::columns::{ROWS, THREADS};
@@ -20,6 +20,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [256, 4, 4],
     candidates,
+    outruns_cublas: lead::except_in_batches,
 };
 
 static CODES: [Code; 1] = [Code {

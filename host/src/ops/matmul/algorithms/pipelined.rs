@@ -1,7 +1,7 @@
 //! `pipelined`: its four tile sizes.
 
 use super::direct::{self, Code};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::pipelined::{COMPACT, LARGE, MEDIUM, SMALL};
@@ -19,6 +19,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [64; 3],
     candidates,
+    outruns_cublas: lead::except_in_batches,
 };
 
 pub(super) static CODES: [Code; 4] = [

@@ -1,7 +1,7 @@
 //! `register-tiles`: the full GEMM that every GPU can run.
 
 use super::direct::{self, Code};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::register_tiles::{DEPTH, THREADS, TILE};
@@ -19,6 +19,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [64; 3],
     candidates,
+    outruns_cublas: lead::where_timed,
 };
 
 static CODES: [Code; 1] = [Code {

@@ -2,7 +2,7 @@
 
 use super::cost::Weights;
 use super::direct::{self, Code, SHARED_BYTES};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::short_k::{DEPTH, stride};
@@ -20,6 +20,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [64, 256, 8],
     candidates,
+    outruns_cublas: lead::where_timed,
 };
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {

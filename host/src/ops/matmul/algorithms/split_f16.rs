@@ -4,7 +4,7 @@ use super::cost::{Cost, Division};
 use super::halves::{self, Halves};
 use super::slices::Slices;
 use super::split_tf32::SplitTf32;
-use super::{Algorithm, Ask, Candidate, Method, fitted};
+use super::{Algorithm, Ask, Candidate, Method, fitted, lead};
 use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
@@ -24,6 +24,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [128, 128, 512],
     candidates,
+    outruns_cublas: lead::where_timed,
 };
 
 #[derive(Clone, Copy, Debug)]

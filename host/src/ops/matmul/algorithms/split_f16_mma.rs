@@ -2,7 +2,7 @@
 
 use super::halves::{self, Halves};
 use super::slices::Slices;
-use super::{Algorithm, Ask, Candidate, Method, direct, pipelined, split_k};
+use super::{Algorithm, Ask, Candidate, Method, direct, lead, pipelined, split_k};
 use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
@@ -24,6 +24,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [128, 128, 512],
     candidates,
+    outruns_cublas: lead::wherever_chosen,
 };
 
 /// What a card's published rates must predict, for `auto` to take this kernel there.

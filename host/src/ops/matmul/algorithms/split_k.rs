@@ -1,7 +1,7 @@
 //! `split-k`: its three tile shapes.
 
 use super::direct::{self, Code};
-use super::{Algorithm, Ask, Candidate, fitted};
+use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::split_k::{OBLONG, SQUARE, THIN};
@@ -19,6 +19,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [16, 16, 512],
     candidates,
+    outruns_cublas: lead::except_in_batches,
 };
 
 pub(super) static CODES: [Code; 3] = [

@@ -4,7 +4,7 @@
 use super::cost::{Cost, Division, Weights};
 use super::direct::chain_limit;
 use super::slices::Slices;
-use super::{Algorithm, Ask, Candidate, Method, fitted};
+use super::{Algorithm, Ask, Candidate, Method, fitted, lead};
 use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
@@ -25,6 +25,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     is_full_gemm: true,
     typical_shape: [128, 64, 128],
     candidates,
+    outruns_cublas: lead::where_timed,
 };
 
 #[derive(Debug)]

@@ -53,7 +53,13 @@ const RESIZABLE: Rung = Rung {
 };
 
 const fn algorithm(rung: Rung, candidates: fn(&Ask) -> Vec<Candidate>) -> Algorithm {
-    Algorithm { rung, is_full_gemm: false, typical_shape: [64; 3], candidates }
+    Algorithm {
+        rung,
+        is_full_gemm: false,
+        typical_shape: [64; 3],
+        candidates,
+        outruns_cublas: |_, _| false,
+    }
 }
 
 /// `entry(a, b, c, shape)`.

@@ -5,12 +5,12 @@ pub(crate) mod recent;
 #[cfg(test)]
 mod tests;
 
-use crate::launch::{Hardware, Launch, Needs, pieces};
+use crate::launch::{self, Hardware, Launch, Needs, pieces};
 use crate::ops::matmul::Gemm;
 use crate::ops::matmul::algorithms::{
     self, ALGORITHMS, Algorithm, Ask, BY_NAME, Candidate, Method, Scale, register_tiles, textbook,
 };
-use crate::ops::{Op, PlanError, Request, Rung};
+use crate::ops::{Op, PlanError, Request};
 use std::sync::Arc;
 
 /// The full GEMMs count rows and columns in 32 bits, so a larger C is done in parts.
@@ -23,7 +23,7 @@ const MOST_SCRATCH: f64 = 2.2;
 /// A kernel and its settings for one product.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    pub rung: &'static Rung,
+    pub algorithm: &'static Algorithm,
     /// Why it was picked.
     pub reason: &'static str,
     /// As [`Candidate::micros`].
@@ -141,7 +141,7 @@ impl Plan {
     ) -> Self {
         let Candidate { method, micros, reason } = candidate;
         let overlaps = algorithm.is_full_gemm && Needs::Hopper.met_by(hardware);
-        Self { rung: &algorithm.rung, reason, micros, gemm: *gemm, method, overlaps }
+        Self { algorithm, reason, micros, gemm: *gemm, method, overlaps }
     }
 
     /// The same plan for a product that differs only in where its operands lie.
@@ -154,30 +154,32 @@ impl Plan {
         self.method.to_string()
     }
 
-    /// As [`Method::scratch_bytes`].
-    pub fn scratch_bytes(&self) -> u64 {
-        self.method.scratch_bytes(&largest_part(&self.gemm))
-    }
-
     /// As [`Method::cost`].
     #[cfg(feature = "tuning")]
     pub fn cost(&self, hardware: &Hardware) -> Option<crate::ops::matmul::algorithms::cost::Cost> {
         self.method.cost(&self.gemm, hardware)
     }
+}
 
-    /// As [`Method::fallback_flag`].
-    pub fn fallback_flag(&self) -> Option<u64> {
-        self.method.fallback_flag()
+impl launch::Plan for Plan {
+    fn kernel(&self) -> &'static str {
+        self.algorithm.rung.name
     }
 
-    /// The launches, in order, given the address of the scratch: none for an empty product.
-    pub fn launches(&self, scratch: u64) -> Vec<Launch> {
+    fn scratch_bytes(&self) -> u64 {
+        self.method.scratch_bytes(&largest_part(&self.gemm))
+    }
+
+    fn launches(&self, scratch: u64) -> Vec<Launch> {
         let mut launches = Vec::new();
         for matrices in pieces(self.gemm.batch, largest_part(&self.gemm).batch.max(1)) {
             for rows in pieces(self.gemm.m, MAX_SIDE) {
                 for cols in pieces(self.gemm.n, MAX_SIDE) {
                     let part = self.gemm.part_of_batch(matrices).part(rows, cols);
                     self.method.launch(&part, scratch, &mut launches);
+                    if let Some(last) = launches.last_mut() {
+                        last.fallback_flag = self.method.fallback_flag().map(|flag| scratch + flag);
+                    }
                 }
             }
         }

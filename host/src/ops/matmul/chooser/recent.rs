@@ -68,6 +68,7 @@ pub(crate) fn choose(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::launch::Plan as _;
 
     #[test]
     fn a_remembered_choice_launches_what_a_fresh_one_would() {

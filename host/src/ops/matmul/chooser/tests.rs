@@ -1,4 +1,5 @@
 use super::*;
+use crate::launch::Plan as _;
 use crate::ops::matmul::algorithms::{split_f16, split_tf32};
 
 const A100: Hardware = Hardware::new((8, 0), 108);
@@ -47,7 +48,7 @@ fn each_regime_gets_its_kernel() {
         ([256, 256, 524_288], "split-tf32"),
         ([812, 11069, 4], "short-k"),
     ] {
-        assert_eq!(auto(shape).rung.name, kernel, "{shape:?}");
+        assert_eq!(auto(shape).kernel(), kernel, "{shape:?}");
     }
 }
 
@@ -77,7 +78,7 @@ fn a_price_on_launches_saves_some_but_not_on_large_products() {
         saved += free.checked_sub(dear).unwrap();
     }
     assert!(saved > 0);
-    assert_eq!(pick([2048; 3], &priced, &Hardware::H100).rung.name, "split-f16");
+    assert_eq!(pick([2048; 3], &priced, &Hardware::H100).kernel(), "split-f16");
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn ordered_is_one_chain_with_no_scratch() {
     for (shape, hardware) in shapes().flat_map(|shape| [Hardware::H100, T4].map(|gpu| (shape, gpu)))
     {
         let choice = pick(shape, &ORDERED, &hardware);
-        assert!(choice.rung.is_ordered, "{shape:?}");
+        assert!(choice.algorithm.rung.is_ordered, "{shape:?}");
         assert_eq!(choice.scratch_bytes(), 0, "{shape:?}");
     }
 }
@@ -94,7 +95,7 @@ fn ordered_is_one_chain_with_no_scratch() {
 fn a_gpu_gets_only_kernels_that_it_can_run() {
     for (shape, hardware) in shapes().flat_map(|shape| [A100, T4].map(|gpu| (shape, gpu))) {
         assert!(
-            pick(shape, &Request::default(), &hardware).rung.needs.met_by(&hardware),
+            pick(shape, &Request::default(), &hardware).algorithm.rung.needs.met_by(&hardware),
             "{shape:?}"
         );
     }
@@ -130,7 +131,7 @@ fn a_plan_names_the_kernel_that_it_launches() {
         shapes().flat_map(|shape| [Hardware::H100, A100, T4].map(|gpu| (shape, gpu)))
     {
         let plan = pick(shape, &Request::default(), &gpu);
-        let (launches, name) = (plan.launches(0), plan.rung.name.replace('-', "_"));
+        let (launches, name) = (plan.launches(0), plan.kernel().replace('-', "_"));
         assert!(launches.iter().any(|launch| launch.entry.starts_with(&name)), "{shape:?}: {name}");
     }
 }

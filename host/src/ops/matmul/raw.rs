@@ -1,57 +1,19 @@
-//! Calls on device addresses and a CUDA stream that the caller owns, as in the C library.
-//!
-//! Each is asynchronous on its stream, may be captured in a CUDA graph, and leaves the thread's
-//! current context as it found it. It runs in the context of the stream, or for a default stream
-//! in the context of the output.
+//! Products in a caller's memory, on its stream.
 
-mod prepared;
-
-#[doc(hidden)]
-pub use prepared::Prepared;
-
+use super::problem::Gemm;
+use super::product::Product;
 use crate::device::execute::Executor;
 use crate::device::gpu;
 use crate::error::invalid;
 use crate::launch::FLOAT;
-use crate::matrix::{MAX_LEN, Overlap};
-use crate::ops::matmul::{Gemm, Product, dispatch};
-use crate::ops::{PlanError, add};
+use crate::ops::Problem;
+use crate::ops::addresses::{check_address, check_apart, nothing_to_do};
+use crate::ops::prepared::Prepared;
 use crate::options::MOST_SCRATCH_BYTES;
 use crate::{Matrix, Op, Options, Report, Result};
 use std::ffi::c_void;
 
 type NamedAddresses = Vec<(&'static str, u64)>;
-
-/// Queues `c = a + b` over `len` floats. `c` may be `a` or `b`.
-///
-/// # Safety
-/// `stream` is null or a live `CUstream`. Each address is that of `len` floats which the stream's
-/// GPU can reach, and which nothing else writes or frees until the work is done.
-pub unsafe fn add(
-    a: u64,
-    b: u64,
-    c: u64,
-    len: usize,
-    stream: *mut c_void,
-    options: &Options<'_>,
-) -> Result<Report> {
-    if len == 0 {
-        return nothing_to_do(Op::Add, options);
-    }
-    if len > MAX_LEN {
-        return Err(invalid!("a vector of {len} floats overflows an address"));
-    }
-    let operands = [("c", c), ("a", a), ("b", b)];
-    for (name, address) in operands {
-        check_address(name, address, len)?;
-        if (1..len as u64 * FLOAT).contains(&address.abs_diff(c)) {
-            return Err(invalid!("c overlaps {name} in part; it must be {name} or lie apart"));
-        }
-    }
-    let add = add::Add { a, b, c, len: len as u64 };
-    // SAFETY: the caller's promise.
-    unsafe { gpu::on_stream(stream, &operands, |on| add::run(on, &add, options)) }
-}
 
 /// Queues `C = alpha · A · B + beta · C`, where each matrix's data is its device address.
 /// C may share no element with A or B.
@@ -101,7 +63,7 @@ unsafe fn queue_gemm(
     stream: *mut c_void,
     options: &Options<'_>,
 ) -> Result<Report> {
-    let queue = |on: &dyn Executor, gemm: &Gemm| dispatch::gemm(on, gemm, options);
+    let queue = |on: &dyn Executor, gemm: &Gemm| gemm.run(on, options);
     // SAFETY: the caller's promise.
     let report = unsafe { with_product(scalars, matrices, bias, stream, options, queue) }?;
     report.map_or_else(|| nothing_to_do(Op::Matmul, options), Ok)
@@ -123,9 +85,27 @@ pub unsafe fn scratch_bytes(
     options: &Options<'_>,
 ) -> Result<u64> {
     let request = options.request()?;
-    let ask = |on: &dyn Executor, gemm: &Gemm| dispatch::scratch_wanted(on, gemm, &request);
+    let ask = |on: &dyn Executor, gemm: &Gemm| gemm.scratch_wanted(&request, on.hardware());
     // SAFETY: the caller's promise.
     Ok(unsafe { with_product([alpha, beta], [a, b, c], None, stream, options, ask) }?.unwrap_or(0))
+}
+
+impl Prepared {
+    /// Checks and plans `C = alpha · A · B + beta · C + bias`.
+    ///
+    /// # Safety
+    /// `stream` is null or a live `CUstream`, and its context outlives the result.
+    pub unsafe fn new(
+        alpha_and_beta: [f32; 2],
+        matrices: [Matrix<u64>; 3],
+        bias: Option<u64>,
+        stream: *mut c_void,
+    ) -> Result<Self> {
+        let (gemm, operands) = checked(alpha_and_beta, matrices, bias, &Options::new())?
+            .ok_or_else(|| invalid!("C is empty"))?;
+        // SAFETY: the caller's promise.
+        unsafe { Self::of(&gemm, operands[0], stream) }
+    }
 }
 
 /// Checks a product's memory, and calls `work` on it in the right context. `None` if C is empty.
@@ -179,51 +159,4 @@ fn checked(
         operands.push(("the workspace", address));
     }
     Ok(Some((product.at([a.data, b.data, c.data], bias, scalars), operands)))
-}
-
-/// Waits for `stream`, and reports any fault in its work. `output` is an address that the work
-/// writes to, which says whose default stream a null `stream` is.
-///
-/// # Safety
-/// `stream` is null or a live `CUstream`.
-pub unsafe fn wait(stream: *mut c_void, output: u64) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { gpu::wait_for(stream, output) }
-}
-
-/// An empty output has no address to find a context by, and needs no driver.
-fn nothing_to_do(op: Op, options: &Options<'_>) -> Result<Report> {
-    match options.request()?.kernel {
-        Some(kernel) if kernel.op != op => {
-            Err(PlanError::WrongOp { kernel: kernel.name, wanted: op.name() }.into())
-        }
-        _ => Ok(Report::of("none", options)),
-    }
-}
-
-fn check_address(name: &str, address: u64, len: usize) -> Result<()> {
-    if address == 0 {
-        Err(invalid!("{name} is a null pointer"))
-    } else if !address.is_multiple_of(FLOAT) {
-        Err(invalid!("{name} ({address:#x}) is not aligned to a float's 4 bytes"))
-    } else if address.checked_add(len as u64 * FLOAT).is_none() {
-        Err(invalid!("{name} ({address:#x}) and its {len} floats overflow an address"))
-    } else {
-        Ok(())
-    }
-}
-
-fn check_apart(
-    (written, x): (&str, &Matrix<u64>),
-    (other, y): (&str, &Matrix<u64>),
-    why: &str,
-) -> Result<()> {
-    match Overlap::between((x.data / FLOAT, &x.layout), (y.data / FLOAT, &y.layout)) {
-        Overlap::No => Ok(()),
-        Overlap::Yes => Err(invalid!("{written} overlaps {other}{why}")),
-        Overlap::Unknown => Err(invalid!(
-            "{written} and {other} interleave too irregularly to rule out an overlap; give \
-             {written} memory of its own"
-        )),
-    }
 }

@@ -1,0 +1,24 @@
+//! Calls on device addresses and a CUDA stream that the caller owns, as in the C library.
+//!
+//! Each is asynchronous on its stream, may be captured in a CUDA graph, and leaves the thread's
+//! current context as it found it. It runs in the context of the stream, or for a default stream
+//! in the context of the output.
+
+pub use crate::ops::add::raw::add;
+pub use crate::ops::matmul::raw::{gemm, gemm_with_bias, scratch_bytes};
+#[doc(hidden)]
+pub use crate::ops::prepared::Prepared;
+
+use crate::Result;
+use crate::device::gpu;
+use std::ffi::c_void;
+
+/// Waits for `stream`, and reports any fault in its work. `output` is an address that the work
+/// writes to, which says whose default stream a null `stream` is.
+///
+/// # Safety
+/// `stream` is null or a live `CUstream`.
+pub unsafe fn wait(stream: *mut c_void, output: u64) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { gpu::wait_for(stream, output) }
+}
