@@ -106,7 +106,7 @@ fn every_shipped_entry_runs_on_the_simulator() {
         ran.extend(case.check(&device).1.simulated.into_iter().map(|launch| launch.entry));
     }
     ran.extend(Case::new([2, 2, 0], None).check(&devices[0]).1.simulated.pop().map(|it| it.entry));
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx")).unwrap();
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/generated")).unwrap();
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let entries = names.filter_map(|name| Some(name.strip_suffix(".ptx")?.to_owned()));
     let missed: Vec<_> = entries.filter(|e| !e.starts_with("add_") && !ran.contains(e)).collect();
