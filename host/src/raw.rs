@@ -1,8 +1,9 @@
 //! Calls on device addresses and a CUDA stream that the caller owns, as in the C library.
 //!
 //! Each is asynchronous on its stream, may be captured in a CUDA graph, and leaves the thread's
-//! current context as it found it. It runs in the context of the stream, or for a default stream
-//! in the context of the output.
+//! current context as it found it. It runs in the context of the stream, and on a green context's
+//! multiprocessors alone. A default stream is that of the current context if that is on the output's
+//! GPU, and otherwise that of the output's context.
 
 pub use crate::ops::add::raw::add;
 pub use crate::ops::matmul::raw::{gemm, gemm_with_bias, scratch_bytes};

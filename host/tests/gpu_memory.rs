@@ -140,6 +140,53 @@ fn gpu_large_product_works_through_a_bounded_scratch() {
     assert_eq!(free_after_release(&device), before);
 }
 
+/// A green context with at least so many multiprocessors, and its handle as a context.
+fn green_context(multiprocessors: u32) -> (Handle, Handle) {
+    type Resource = [u64; 18];
+    let ([mut all, mut share], mut groups) = ([[0; 18]; 2], 1);
+    let [mut description, mut green, mut context] = [null_mut(); 3];
+    driver!(cuDeviceGetDevResource(0 => i32, &mut all => *mut Resource, 1 => i32));
+    driver!(cuDevSmResourceSplitByCount(
+        &mut share => *mut Resource, &mut groups => *mut u32, &all => *const Resource,
+        null_mut() => Handle, 0 => u32, multiprocessors => u32
+    ));
+    driver!(cuDevResourceGenerateDesc(&mut description => *mut Handle, &mut share => *mut Resource, 1 => u32));
+    driver!(cuGreenCtxCreate(&mut green => *mut Handle, description => Handle, 0 => i32, 1 => u32));
+    driver!(cuCtxFromGreenCtx(&mut context => *mut Handle, green => Handle));
+    (green, context)
+}
+
+#[test]
+#[ignore = "needs a GPU, and a driver for CUDA 12.5"]
+fn gpu_green_context_keeps_its_order_and_can_be_destroyed() {
+    let (_turn, device) = take_turn();
+    let shape @ [n, k] = [1024, 8192];
+    let (x, c) = (ones(n * k), ones(n * n));
+    for round in 0..3 {
+        let (green, context) = green_context(16);
+        driver!(cuCtxPushCurrent_v2(context => Handle));
+        let own = new_stream();
+        for (stream, value) in [(null_mut(), 2 + round), (own, 5 + round)] {
+            // On any other stream, the product would overtake the last of these.
+            for fill in [0; 50].into_iter().chain([value]) {
+                let bits = (fill as f32).to_bits();
+                driver!(cuMemsetD32Async(x => u64, bits => u32, n * k => usize, stream => Handle));
+            }
+            gram([x, c], shape, stream, &Options::new());
+            let mut all = vec![0.0_f32; n * n];
+            let (to, bytes) = (all.as_mut_ptr(), 4 * n * n);
+            driver!(cuMemcpyDtoHAsync_v2(to => *mut f32, c => u64, bytes => usize, stream => Handle));
+            driver!(cuStreamSynchronize(stream => Handle));
+            assert!(all.iter().all(|&sum| sum == (value * value * k) as f32), "{stream:?}");
+        }
+        driver!(cuStreamDestroy_v2(own => Handle));
+        driver!(cuCtxPopCurrent_v2(&mut null_mut() => *mut Handle));
+        driver!(cuGreenCtxDestroy(green => Handle));
+        free_after_release(&device);
+    }
+    [x, c].into_iter().for_each(|address| driver!(cuMemFree_v2(address => u64)));
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_graph_with_a_workspace_can_be_cloned() {

@@ -3,7 +3,7 @@
 use super::arguments::{DeviceName, PrecisionName, Sizes};
 use super::terminal::{bytes, grouped, say};
 use super::{Failure, Result};
-use crate::launch::{Needs, cards::Card};
+use crate::launch::cards::Card;
 use crate::{Device, DeviceKind, Matrix, Options, SimOptions};
 
 #[derive(clap::Args)]
@@ -54,8 +54,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         (None, DeviceKind::Sim) => say!("device    {device}, planning as for an H100"),
         (None, _) => say!("device    {device}"),
     }?;
-    // Hopper's plans rest on measured rates.
-    if let Some(hardware) = device.hardware().filter(|gpu| !Needs::Hopper.met_by(gpu)) {
+    if let Some(hardware) = device.hardware().filter(|gpu| !gpu.is_timed()) {
         say!("rates     {}", hardware.card)?;
     }
     say!("kernel    {}", choice.kernel)?;

@@ -52,7 +52,8 @@ impl SimOptions {
 
     /// Picks kernels for this compute capability, and rounds as its tensor cores do.
     pub fn capability(self, major: u32, minor: u32) -> Self {
-        Self { hardware: Hardware::new((major, minor), self.hardware.multiprocessors), ..self }
+        let hardware = Hardware::new((major, minor), self.hardware.multiprocessors);
+        Self { hardware: hardware.called(Hardware::H100.card.name), ..self }
     }
 
     /// Takes the capability, the multiprocessors and the published rates of a card such as `A100`.

@@ -33,6 +33,7 @@ const RTX_3090: Card = card("RTX 3090", (8, 6), 82, [35.6, 71.0, 936.0]);
 const RTX_4090: Card = card("RTX 4090", (8, 9), 128, [82.6, 165.2, 1008.0]);
 pub(super) const H100: Card = card("H100", (9, 0), 132, [66.9, 989.4, 3350.0]);
 pub(super) const H200: Card = card("H200", (9, 0), 132, [66.9, 989.4, 4800.0]);
+const H20: Card = card("H20", (9, 0), 78, [44.0, 148.0, 4000.0]);
 const B200: Card = card("B200", (10, 0), 148, [75.0, 2250.0, 7700.0]);
 const RTX_5090: Card = card("RTX 5090", (12, 0), 170, [104.8, 209.5, 1792.0]);
 
@@ -57,6 +58,9 @@ pub(crate) static CARDS: &[Card] = &[
     RTX_4090,
     H100,
     H200,
+    card("H800", (9, 0), 132, [66.9, 989.4, 3350.0]),
+    card("GH200", (9, 0), 132, [66.9, 989.4, 4000.0]),
+    H20,
     B200,
     RTX_5090,
 ];
@@ -82,7 +86,7 @@ impl Card {
             (8, 0) => &A100,
             (8, ..9) => &RTX_3090,
             (8, _) => &RTX_4090,
-            (9, _) => &H100,
+            (9, _) => &H20,
             (10, _) => &B200,
             _ => &RTX_5090,
         }
@@ -123,27 +127,6 @@ impl fmt::Display for Card {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::launch::Hardware;
-
-    #[test]
-    fn a_driver_s_name_finds_its_card_and_no_near_miss() {
-        for (name, capability, card) in [
-            ("NVIDIA A100-SXM4-80GB", (8, 0), "A100"),
-            ("NVIDIA A10", (8, 6), "A10"),
-            ("NVIDIA A10G", (8, 6), "A10G"),
-            ("NVIDIA L40S", (8, 9), "L40S"),
-            ("NVIDIA L40", (8, 9), "L40"),
-            ("NVIDIA RTX 6000 Ada Generation", (8, 9), "RTX 6000 Ada"),
-            ("NVIDIA GeForce RTX 4080 SUPER", (8, 9), "RTX 4080"),
-            // Not listed, or not what it is called.
-            ("NVIDIA A800 80GB PCIe", (8, 0), "A100"),
-            ("NVIDIA RTX A1000 Laptop GPU", (8, 6), "RTX 3090"),
-            ("A100", (8, 9), "RTX 4090"),
-            ("", (13, 0), "RTX 5090"),
-        ] {
-            assert_eq!(Hardware::new(capability, 1).called(name).card.name, card, "{name}");
-        }
-    }
 
     #[test]
     fn each_card_answers_to_its_name_however_it_is_typed() {

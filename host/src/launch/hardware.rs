@@ -56,9 +56,15 @@ impl Hardware {
         Self { card: listed.unwrap_or(self.card), ..self }
     }
 
-    /// Hopper's are measured. Any other card's follow from its data sheet.
+    /// Whether its multiprocessors are those on which the kernels have been timed: an H200's.
+    /// An H20 has the same capability, and a quarter of each one's tensor rate.
+    pub fn is_timed(&self) -> bool {
+        Needs::Hopper.met_by(self) && self.card.fp16 >= cards::H200.fp16
+    }
+
+    /// Where they have not been measured, they follow from the card's data sheet.
     pub fn rates(&self) -> Rates {
-        if Needs::Hopper.met_by(self) {
+        if self.is_timed() {
             return HOPPER;
         }
         let ([fp32, fp16, bandwidth], [_, hoppers_fp16, _]) =
@@ -105,6 +111,44 @@ impl Needs {
             Self::AnyGpu => "compute capability 7.5 or later",
             Self::Ampere => "compute capability 8.0 or later",
             Self::Hopper => "compute capability 9.0 (H100, H200)",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_driver_s_name_finds_its_card_and_no_near_miss() {
+        for (name, capability, card) in [
+            ("NVIDIA A100-SXM4-80GB", (8, 0), "A100"),
+            ("NVIDIA A10", (8, 6), "A10"),
+            ("NVIDIA A10G", (8, 6), "A10G"),
+            ("NVIDIA L40S", (8, 9), "L40S"),
+            ("NVIDIA L40", (8, 9), "L40"),
+            ("NVIDIA RTX 6000 Ada Generation", (8, 9), "RTX 6000 Ada"),
+            ("NVIDIA GeForce RTX 4080 SUPER", (8, 9), "RTX 4080"),
+            ("NVIDIA H200 NVL", (9, 0), "H200"),
+            ("NVIDIA GH200 480GB", (9, 0), "GH200"),
+            ("NVIDIA H20-3e", (9, 0), "H20"),
+            // Not listed, or not what it is called.
+            ("NVIDIA Graphics Device", (9, 0), "H20"),
+            ("NVIDIA A800 80GB PCIe", (8, 0), "A100"),
+            ("NVIDIA RTX A1000 Laptop GPU", (8, 6), "RTX 3090"),
+            ("A100", (8, 9), "RTX 4090"),
+            ("", (13, 0), "RTX 5090"),
+        ] {
+            assert_eq!(Hardware::new(capability, 1).called(name).card.name, card, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_a_card_with_an_h200_s_tensor_cores_is_planned_as_one() {
+        for (name, is_timed) in [("H100 PCIe", true), ("H800", true), ("H20", false), ("", false)] {
+            let hardware = Hardware::new((9, 0), 78).called(name);
+            assert_eq!(hardware.is_timed(), is_timed, "{name}");
+            assert_eq!(hardware.rates().fp16 > HOPPER.fp16 / 3.0, is_timed, "{name}");
         }
     }
 }

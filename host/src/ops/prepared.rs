@@ -25,7 +25,7 @@ impl Prepared {
     /// Plans `problem`. It queues nothing, and asks the driver about no address but `output`.
     ///
     /// # Safety
-    /// `stream` is null or a live `CUstream`, and its context outlives the result.
+    /// `stream` is null or a live `CUstream`.
     pub(crate) unsafe fn of(
         problem: &impl Problem,
         output: (&str, u64),
@@ -74,7 +74,8 @@ impl Prepared {
     pub unsafe fn queue(&mut self, workspace: u64) -> Result<bool> {
         if self.workspace != Some(workspace) {
             crate::options::check_workspace(workspace, self.scratch_bytes)?;
-            self.replay.set(self.plan.launches(workspace));
+            // SAFETY: the caller's promise.
+            unsafe { self.replay.set(self.plan.launches(workspace)) }?;
             self.workspace = Some(workspace);
         }
         // SAFETY: the caller's promise.

@@ -47,7 +47,7 @@ fn another_gpus_context_stays_current() {
     set_context(other);
     let device: Device = "gpu:1".parse().unwrap();
     assert_eq!(device.add(&[1.0], &[2.0]).unwrap(), [3.0]);
-    assert_eq!(device.to_string(), "gpu:1 (Mock)");
+    assert_eq!(device.to_string(), "gpu:1 (Mock H100)");
     drop(device);
     assert_eq!(current_context(), other);
 }
@@ -85,7 +85,7 @@ fn errors_name_the_operation_the_true_code_its_text_and_the_remedy() {
 #[test]
 fn auto_takes_the_cpu_without_a_gpu_but_not_when_one_fails() {
     let mock = Mock::take_turn();
-    assert_eq!(Device::auto().unwrap().to_string(), "gpu:0 (Mock)");
+    assert_eq!(Device::auto().unwrap().to_string(), "gpu:0 (Mock H100)");
     assert_eq!(mock.failing("cuInit", 100, Device::auto).unwrap().to_string(), "cpu");
     for (function, code) in [("cuInit", 803), ("cuDevicePrimaryCtxRetain", 46)] {
         let error = mock.failing(function, code, Device::auto).unwrap_err();

@@ -5,6 +5,7 @@
 
 mod built;
 mod c_calls;
+mod contexts;
 mod driver_layer;
 mod linking;
 mod memory;

@@ -6,14 +6,14 @@ use std::ptr::without_provenance_mut;
 use warpline::{Device, Matrix, Options, Report, raw, release_memory};
 
 /// As [`dot`], on addresses.
-fn raw_dot([x, c]: [u64; 2], stream: usize) -> warpline::Result<Report> {
+pub fn raw_dot([x, c]: [u64; 2], stream: usize) -> warpline::Result<Report> {
     let (a, b) = (Matrix::new(x, 4, LONG_K), Matrix::new(x, LONG_K, 4));
     let (c, stream) = (Matrix::new(c, 4, 4), without_provenance_mut(stream));
     // SAFETY: the tests pass live memory and streams, and the mock checks them.
     unsafe { raw::gemm(1.0, a, b, 0.0, c, stream, &Options::new()) }
 }
 
-fn operands(value: f32) -> [u64; 2] {
+pub fn operands(value: f32) -> [u64; 2] {
     [upload(&vec![value; 4 * LONG_K]), upload(&[0.0; 16])]
 }
 
@@ -22,7 +22,7 @@ fn destroyed_streams_and_contexts_leave_nothing_behind() {
     let mock = Mock::take_turn();
     let device = Device::gpu(0).unwrap();
     release_memory().unwrap();
-    let (free, mut held) = (device.free_memory().unwrap(), None);
+    let (free, mut held) = (device.free_memory().unwrap(), [None; 2]);
     // The mock's memory would not last if each context or stream kept a block.
     for round in 0..6 {
         let context = create_context(round % 2);
@@ -36,7 +36,7 @@ fn destroyed_streams_and_contexts_leave_nothing_behind() {
         driver!(cuCtxSynchronize());
         assert_eq!(first_at(addresses[1]), LONG_K as f32);
         driver!(cuCtxDestroy_v2(context => usize));
-        assert!(mock.held() <= *held.get_or_insert(mock.held()));
+        assert!(mock.held() <= *held[round as usize % 2].get_or_insert(mock.held()));
     }
     release_memory().unwrap();
     assert_eq!(device.free_memory().unwrap(), free);

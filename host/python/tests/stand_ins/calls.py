@@ -187,6 +187,7 @@ def replays(a, b, c, times, **settings):
 def test_a_product_that_comes_again_goes_as_one_graph():
     a, b, c = operands(*SLICED)
     assert replays(a, b, c, 2) == 0
+    assert replays(a, b, c, 1) == 1
     counted = b"cuLaunchKernelEx", b"cuPointerGetAttributes"
     before = list(map(calls_to, counted))
     assert replays(a, b, c, 2) == 2

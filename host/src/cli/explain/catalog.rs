@@ -10,7 +10,7 @@ use crate::cli::terminal::counted;
 use crate::cli::{Failure, Result};
 use crate::launch::{Hardware, Launch, Plan};
 use crate::ops::Rung;
-use crate::ops::add::Add;
+use crate::ops::add::algorithms::Add;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Problem, Request};
 

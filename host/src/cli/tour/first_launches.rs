@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use crate::cli::Result;
 use crate::cli::samples::check_exact;
 use crate::cli::terminal::{paragraph, say, table};
-use crate::ops::add::{Add, algorithms};
+use crate::ops::add::algorithms::{self, Add};
 use crate::{Device, DeviceArray, Options};
 
 /// `a[i] = i` and `b[i] = 10i` on the device, and their sum on the host.

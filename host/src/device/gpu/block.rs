@@ -1,8 +1,8 @@
 //! Scratch that stays allocated between calls. It belongs to a context, and goes when that does.
 
-use super::context::{Context, Owned, outside_capture};
+use super::context::{Buffer, Context, Owned, allocate, outside_capture};
 use super::driver::{Check, has_finished};
-use super::pointer::Owner;
+use super::pointer::Witness;
 use super::queue::Queue;
 use super::symbols::{
     cuEventCreate, cuEventDestroy_v2, cuEventQuery, cuEventRecord, cuEventSynchronize,
@@ -25,10 +25,9 @@ pub(super) struct LastUse(CUevent);
 /// Its context must be current while it is used.
 pub(super) struct Block {
     pub bytes: u64,
-    address: u64,
-    allocation: Option<u64>,
+    pub witness: Witness,
     users: Users,
-    _memory: super::Buffer,
+    _memory: Buffer,
 }
 
 impl Users {
@@ -51,22 +50,21 @@ impl Drop for LastUse {
 impl Block {
     /// `None` if the GPU has no room.
     pub fn new(bytes: u64, users: Users, context: &Arc<Context>) -> Result<Option<Self>> {
-        let memory = match super::allocate(bytes.div_ceil(4) as usize) {
+        let memory = match allocate(bytes.div_ceil(4) as usize) {
             Err(Error::OutOfMemory { .. }) => return Ok(None),
             memory => Owned::new(memory?, context),
         };
-        let address = memory.as_device_ptr().as_raw();
-        let allocation = Owner::of(address)?.map(|owner| owner.allocation);
-        Ok(Some(Self { bytes, address, allocation, users, _memory: memory }))
+        let witness = Witness::at(memory.as_device_ptr().as_raw())?;
+        Ok(Some(Self { bytes, witness, users, _memory: memory }))
     }
 
     /// Calls `work` with the block's address, for the launches that it puts on `queue`.
     pub fn lend<T>(&self, queue: Queue<'_>, work: impl FnOnce(u64) -> Result<T>) -> Result<T> {
         const TAKING_TURNS: &str = "sharing scratch between streams";
-        let Users::InTurn(last_use) = &self.users else { return work(self.address) };
+        let Users::InTurn(last_use) = &self.users else { return work(self.witness.address) };
         // SAFETY: the event and the stream are alive.
         unsafe { cuStreamWaitEvent(queue.raw(), last_use.0, 0) }.check(TAKING_TURNS)?;
-        let result = work(self.address);
+        let result = work(self.witness.address);
         // SAFETY: as above.
         let marked = unsafe { cuEventRecord(last_use.0, queue.raw()) }.check(TAKING_TURNS);
         result.and_then(|value| marked.map(|()| value))
@@ -90,11 +88,5 @@ impl Block {
                 unsafe { cuEventSynchronize(last.0) }.check("waiting for the GPU")
             }),
         }
-    }
-
-    /// Whether its context has been destroyed, which the context's own handle cannot safely tell.
-    /// This needs no current context.
-    pub fn is_gone(&self) -> bool {
-        Owner::of(self.address).is_ok_and(|now| now.map(|now| now.allocation) != self.allocation)
     }
 }

@@ -1,11 +1,12 @@
 //! Work on a caller's pointers and stream, in whichever context owns them.
 
 use super::context::{self, Context, outside_capture};
-use super::driver::Check;
+use super::driver::{self, Check};
 use super::engine::Engine;
+use super::place::Place;
 use super::pointer::{self, Owner};
 use super::queue::Queue;
-use super::symbols::{cuCtxGetDevice, cuCtxGetId, cuStreamGetCtx};
+use super::symbols::cuCtxGetDevice;
 use crate::Result;
 use crate::device::execute::Executor;
 use crate::device::lock;
@@ -16,10 +17,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock};
 
-/// Null, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD` name a stream of the current context.
-const LAST_SPECIAL_STREAM: usize = 2;
-
-/// By context id, which unlike a handle is never reused. A context may be destroyed at any time
+/// By context id. A context may be destroyed at any time
 /// and takes our modules with it, so an engine is dropped only once that is known to have happened.
 static ENGINES: Mutex<BTreeMap<u64, Arc<Engine>>> = Mutex::new(BTreeMap::new());
 
@@ -47,10 +45,10 @@ pub(crate) unsafe fn on_stream<T>(
 pub(super) unsafe fn with_engine<T>(
     stream: *mut c_void,
     operands: &[(&str, u64)],
-    work: impl FnOnce(Arc<Engine>, Queue<'_>) -> Result<T>,
+    work: impl FnOnce(Arc<Engine>, Queue<'static>) -> Result<T>,
 ) -> Result<T> {
     // SAFETY: the caller's promise.
-    unsafe { in_context(stream, operands, |raw, queue| work(engine(raw)?, queue)) }
+    unsafe { in_context(stream, operands, |place, raw, queue| work(engine(place, raw)?, queue)) }
 }
 
 /// Waits for `stream`, found as for work that writes to `output`.
@@ -59,7 +57,7 @@ pub(super) unsafe fn with_engine<T>(
 /// `stream` is null or a live stream.
 pub(crate) unsafe fn wait_for(stream: *mut c_void, output: u64) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { in_context(stream, &[("the output", output)], |_, queue| queue.wait()) }
+    unsafe { in_context(stream, &[("the output", output)], |_, _, queue| queue.wait()) }
 }
 
 /// Calls `work` with the right context current.
@@ -69,10 +67,10 @@ pub(crate) unsafe fn wait_for(stream: *mut c_void, output: u64) -> Result<()> {
 unsafe fn in_context<T>(
     stream: *mut c_void,
     operands: &[(&str, u64)],
-    work: impl FnOnce(CUcontext, Queue<'_>) -> Result<T>,
+    work: impl FnOnce(Place, CUcontext, Queue<'static>) -> Result<T>,
 ) -> Result<T> {
     static STARTED: OnceLock<Result<()>> = OnceLock::new();
-    STARTED.get_or_init(super::start).clone()?;
+    STARTED.get_or_init(driver::start).clone()?;
 
     let stream: CUstream = stream.cast();
     let owners = operands.iter().map(|&(_, address)| Owner::of(address));
@@ -80,18 +78,18 @@ unsafe fn in_context<T>(
     let unknown = |(name, address): (&str, u64)| {
         invalid!("{name} ({address:#x}) is not memory that CUDA knows; pass a device pointer")
     };
-    let raw = if stream.addr() > LAST_SPECIAL_STREAM {
-        let mut raw = null_mut();
-        // SAFETY: the stream is alive, and the driver writes one handle.
-        unsafe { cuStreamGetCtx(stream, &mut raw) }.check("finding the stream's context")?;
-        raw
+    let _default = if Queue::Borrowed(stream).is_default() {
+        let owner = owners.iter().flatten().next().ok_or_else(|| unknown(operands[0]))?;
+        // SAFETY: the context is current already, or owns the caller's live memory, or is our share.
+        Some(unsafe { Context::borrowed(context_for(owner)?) }.bind()?)
     } else {
-        context_for(owners.iter().flatten().next().ok_or_else(|| unknown(operands[0]))?)?
+        None
     };
-
-    // SAFETY: the context owns the caller's live stream or memory.
-    let _bound = unsafe { Context::borrowed(raw) }.bind()?;
-    let queue = Queue::Borrowed(stream);
+    // SAFETY: the caller's promise.
+    let (place, raw) = unsafe { Place::with_context(stream) }?;
+    let queue = place.share.map_or(Queue::Borrowed(stream), |share| Queue::Green(stream, share));
+    // SAFETY: the context owns the caller's live stream.
+    let _bound = queue.bind(&unsafe { Context::borrowed(raw) })?;
     // An address that the GPU cannot reach would fault it for the whole process.
     for (&(name, address), owner) in operands.iter().zip(owners) {
         match owner {
@@ -109,16 +107,13 @@ unsafe fn in_context<T>(
             _ => {}
         }
     }
-    work(raw, queue)
+    work(place, raw, queue)
 }
 
-/// The engine of the current context, `raw`.
-fn engine(raw: CUcontext) -> Result<Arc<Engine>> {
-    let mut id = 0;
-    // SAFETY: the context is alive, and the driver writes one integer.
-    unsafe { cuCtxGetId(raw, &mut id) }.check("identifying the context")?;
+/// The engine of the context `raw`, whose GPU is the current one.
+fn engine(place: Place, raw: CUcontext) -> Result<Arc<Engine>> {
     let mut engines = lock(&ENGINES);
-    if let Some(engine) = engines.get(&id) {
+    if let Some(engine) = engines.get(&place.id) {
         return Ok(Arc::clone(engine));
     }
     engines.retain(|_, engine| {
@@ -126,12 +121,12 @@ fn engine(raw: CUcontext) -> Result<Arc<Engine>> {
         if engine.context.raw() == raw {
             engine.context.mark_destroyed();
         }
-        !engine.scratch.has_lost_its_context()
+        !engine.has_lost_its_context()
     });
     // SAFETY: the engine is found only through the id of a live context, and its scratch checks.
     let context = Arc::new(unsafe { Context::borrowed(raw) });
     let engine = Arc::new(Engine::new(context, current_device()?, null_mut())?);
-    Ok(Arc::clone(engines.entry(id).or_insert(engine)))
+    Ok(Arc::clone(engines.entry(place.id).or_insert(engine)))
 }
 
 fn current_device() -> Result<i32> {
@@ -141,20 +136,20 @@ fn current_device() -> Result<i32> {
     Ok(device)
 }
 
-/// The context in which to work on this memory.
+/// The context whose default stream is meant: the current one, if it is on this memory's GPU.
 fn context_for(owner: &Owner) -> Result<CUcontext> {
+    let current = context::current()?;
+    if !current.is_null() && (current == owner.context || current_device()? == owner.device) {
+        return Ok(current);
+    }
     if !owner.context.is_null() {
         return Ok(owner.context);
-    }
-    let current = context::current()?;
-    if !current.is_null() && current_device()? == owner.device {
-        return Ok(current);
     }
     let mut primaries = lock(&PRIMARIES);
     if let Some(primary) = primaries.get(&owner.device) {
         return Ok(primary.raw());
     }
-    let device = super::find(owner.device as u32)?;
+    let device = driver::find(owner.device as u32)?;
     let primary = outside_capture(|| Context::primary(device))?;
     Ok(primaries.entry(owner.device).or_insert(primary).raw())
 }

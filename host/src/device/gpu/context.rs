@@ -1,12 +1,14 @@
 //! Contexts. cust's handles neither keep theirs alive nor make it current; these do both, and
 //! leave each thread's current context as they found it.
 
-use super::driver::{Check, as_ours, with_cust};
+use super::driver::{Check, with_cust};
+use super::library::as_ours;
 use super::symbols::{
     cuCtxGetCurrent, cuCtxPopCurrent_v2, cuCtxPushCurrent_v2, cuCtxSetCurrent,
     cuThreadExchangeStreamCaptureMode,
 };
 use crate::Result;
+use cust::memory::DeviceBuffer;
 use cust::sys::CUcontext;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -153,4 +155,15 @@ pub(super) fn outside_capture<T>(work: impl FnOnce() -> T) -> T {
     let exchanged = unsafe { cuThreadExchangeStreamCaptureMode(&mut mode) }.succeeded();
     let _restore = exchanged.map(|()| Restore(mode));
     work()
+}
+
+pub(crate) type Buffer = Owned<DeviceBuffer<f32>>;
+
+/// Allocates in the current context. `len` floats must not overflow a count of bytes.
+pub(super) fn allocate(len: usize) -> Result<DeviceBuffer<f32>> {
+    outside_capture(|| {
+        // SAFETY: the host never reads this memory in place, and any bits are a valid float.
+        with_cust(|| unsafe { DeviceBuffer::uninitialized(len) })
+            .check_allocation("allocating a device array", 4 * len as u64)
+    })
 }

@@ -1,53 +1,23 @@
-//! Opens the driver's library on first use, so that programs start on machines without it, and
-//! turns its result codes into errors.
+//! Starts the driver, and turns its result codes into errors.
 
+use super::library::{LAST_FAILURE, LIBRARY_NAME, NO_DEVICE, NOT_SUPPORTED, as_ours, load};
 use super::symbols::{cuGetErrorName, cuGetErrorString};
+use crate::error::invalid;
 use crate::{DriverError, Error, Result};
 use cust::sys::CUresult;
-use libloading::Library;
-use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
-use std::sync::LazyLock;
-
-const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 const OUT_OF_MEMORY: i32 = 2;
 const STUB_LIBRARY: i32 = 34;
-const NO_DEVICE: i32 = 100;
 const NOT_READY: i32 = 600;
-const NOT_SUPPORTED: i32 = 801;
-
-static LIBRARY: LazyLock<Result<Library, String>> = LazyLock::new(|| {
-    // SAFETY: the driver's initialisers are sound to run at any time, from any thread.
-    unsafe { Library::new(LIBRARY_NAME) }.map_err(|error| error.to_string())
-});
-
-thread_local! {
-    /// The function that failed last on this thread, and its true code, which cust cannot hold.
-    static LAST_FAILURE: Cell<(&'static str, i32)> = const { Cell::new(("cust", 999)) };
-    static CALLING_CUST: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Opens the driver's library.
-pub(super) fn load() -> Result<()> {
-    LIBRARY.as_ref().map(drop).map_err(|cause| {
-        if cfg!(target_os = "macos") {
-            return Error::NoGpu("NVIDIA makes no driver for macOS".to_owned());
-        }
-        Error::NoGpu(format!(
-            "the NVIDIA driver could not be loaded ({cause}); install it to use a GPU"
-        ))
-    })
-}
-
-pub(super) fn no_device() -> Error {
+fn no_device() -> Error {
     let cause = "the NVIDIA driver sees none; check `nvidia-smi` and CUDA_VISIBLE_DEVICES";
     Error::NoGpu(cause.to_owned())
 }
 
 /// Opens and starts the driver.
-pub(super) fn init() -> Result<()> {
+fn init() -> Result<()> {
     load()?;
     with_cust(|| cust::init(cust::CudaFlags::empty())).0.ok_or_else(|| match LAST_FAILURE.get().1 {
         NO_DEVICE => no_device(),
@@ -56,55 +26,6 @@ pub(super) fn init() -> Result<()> {
         )),
         _ => failure("starting the CUDA driver").into(),
     })
-}
-
-/// The driver's function of this name, if it has one.
-///
-/// # Safety
-/// `F` is that function's type.
-pub(super) unsafe fn look_up<F: Copy>(name: &str) -> Option<F> {
-    // SAFETY: the caller vouches for the type, and the library is never unloaded.
-    unsafe { LIBRARY.as_ref().ok()?.get::<F>(name.as_bytes()).ok().map(|symbol| *symbol) }
-}
-
-/// The function that a program linked to the driver would call, which may be a preloaded one.
-///
-/// # Safety
-/// `F` is that function's type.
-#[cfg(target_os = "linux")]
-pub(super) unsafe fn look_up_as_linked<F: Copy>(name: &str) -> Option<F> {
-    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
-    // SAFETY: as for `LIBRARY` and `look_up`. Our own definition is hidden, and so is not found.
-    unsafe {
-        // A preloaded function looks for the driver's among the global names.
-        std::mem::forget(Library::open(Some(LIBRARY_NAME), RTLD_GLOBAL | RTLD_LAZY).ok());
-        let global = Library::this().get::<F>(name.as_bytes()).map(|symbol| *symbol);
-        global.ok().or_else(|| look_up(name))
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) use look_up as look_up_as_linked;
-
-/// The code for a call to a function that was not found.
-pub(super) fn missing_function() -> i32 {
-    if LIBRARY.is_ok() { NOT_SUPPORTED } else { NO_DEVICE }
-}
-
-/// Runs `work`, whose calls through cust are this library's and not the program's.
-pub(super) fn as_ours<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            CALLING_CUST.set(self.0);
-        }
-    }
-    let _restore = Restore(CALLING_CUST.replace(true));
-    work()
-}
-
-pub(super) fn is_calling_cust() -> bool {
-    CALLING_CUST.get()
 }
 
 /// The outcome of a call through cust, whose failure has been recorded.
@@ -123,24 +44,8 @@ pub(super) fn has_finished(answer: CUresult) -> Result<bool> {
     }
 }
 
-/// Remembers a failure of `function`, and returns a code that cust's closed enum can hold.
-#[inline]
-pub(super) fn record(function: &'static str, code: i32) -> CUresult {
-    if code == 0 {
-        return CUresult::CUDA_SUCCESS;
-    }
-    LAST_FAILURE.set((function, code));
-    match code {
-        1..=8 | 34 | 100..=102 | 200..=202 | 205..=224 | 300..=304 | 400 | 401 | 500 | 600 => {}
-        700..=705 | 708..=720 | 800..=809 | 900..=911 => {}
-        _ => return CUresult::CUDA_ERROR_UNKNOWN,
-    }
-    // SAFETY: the enum is `repr(i32)`, and these are its discriminants as of CUDA 11.4.
-    unsafe { std::mem::transmute::<i32, CUresult>(code) }
-}
-
 /// Gives the outcome of a driver call, made directly or through cust, the operation's name.
-pub(super) trait Check<T>: Sized {
+pub(crate) trait Check<T>: Sized {
     fn succeeded(self) -> Option<T>;
 
     fn check(self, operation: impl Display) -> Result<T> {
@@ -204,6 +109,7 @@ fn remedy(code: i32) -> &'static str {
         209 | 218 => "check that the PTX is valid and that its target suits this GPU",
         221 => "install the driver's libnvidia-ptxjitcompiler",
         222 => "the PTX is newer than the driver: update the NVIDIA driver",
+        223 => "unset CUDA_DISABLE_PTX_JIT and CUDA_DISABLE_JIT",
         NOT_SUPPORTED => "update the NVIDIA driver",
         700 | 710 | 714..=719 => {
             "a kernel faulted, here or earlier, and the GPU stays unusable until the process \
@@ -216,4 +122,42 @@ fn remedy(code: i32) -> &'static str {
         900..=910 => "this cannot be done while a CUDA graph is being captured",
         _ => "check `nvidia-smi` and `warpline doctor`",
     }
+}
+
+/// The first driver that gives streams and contexts ids, and that compiles PTX for Hopper.
+const OLDEST_DRIVER: (u32, u32) = (12, 0);
+
+/// The newest version of CUDA that the driver supports.
+pub(crate) fn driver_version() -> Result<(u32, u32)> {
+    load()?;
+    let version = with_cust(cust::CudaApiVersion::get).check("reading the driver's version")?;
+    Ok((version.major() as u32, version.minor() as u32))
+}
+
+pub(super) fn start() -> Result<()> {
+    init()?;
+    match driver_version()? {
+        (major, minor) if (major, minor) < OLDEST_DRIVER => Err(Error::Unsupported(format!(
+            "the NVIDIA driver supports CUDA {major}.{minor}, and 12.0 is needed; \
+             update it to release 525 or later"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// How many GPUs there are: at least one.
+pub(crate) fn count() -> Result<u32> {
+    start()?;
+    match with_cust(cust::device::Device::num_devices).check("counting the GPUs")? {
+        0 => Err(no_device()),
+        count => Ok(count),
+    }
+}
+
+pub(super) fn find(ordinal: u32) -> Result<cust::device::Device> {
+    let count = count()?;
+    if ordinal >= count {
+        return Err(invalid!("there is no gpu:{ordinal}; the last is gpu:{}", count - 1));
+    }
+    with_cust(|| cust::device::Device::get_device(ordinal)).check("finding the GPU")
 }

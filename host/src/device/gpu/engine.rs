@@ -1,8 +1,9 @@
 //! Runs plans in one context: its kernels, each loaded on first use, and its scratch.
 
-use super::context::{Context, outside_capture};
-use super::driver::Check;
+use super::context::{Buffer, Context, Owned, allocate, outside_capture};
+use super::driver::{Check, driver_version};
 use super::function::{self, Function};
+use super::pointer::Witness;
 use super::queue::Queue;
 use super::scratch::Scratch;
 use super::symbols::{cuDeviceGetAttribute, cuDeviceGetName};
@@ -14,7 +15,7 @@ use cust::sys::{CUdevice, CUstream};
 use smallvec::SmallVec;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 const MULTIPROCESSOR_COUNT: i32 = 16;
@@ -23,7 +24,10 @@ const CAPABILITY_MINOR: i32 = 76;
 const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: i32 = 97;
 
 pub(super) struct Engine {
-    kernels: Mutex<HashMap<Key, Arc<Loaded>>>,
+    /// With each failure that would only be repeated.
+    kernels: Mutex<HashMap<Key, Result<Arc<Loaded>>>>,
+    /// Allocated with the first graph, which may be dropped after the context.
+    witness: OnceLock<(Witness, Buffer)>,
     pub scratch: Arc<Scratch>,
     pub context: Arc<Context>,
     pub hardware: Hardware,
@@ -59,28 +63,55 @@ impl Engine {
         let capability = (attribute(CAPABILITY_MAJOR)?, attribute(CAPABILITY_MINOR)?);
         Ok(Self {
             kernels: Mutex::default(),
+            witness: OnceLock::new(),
             scratch: Scratch::new(&context, device, home),
             context,
             hardware: Hardware::new(capability, attribute(MULTIPROCESSOR_COUNT)?)
                 .called(&name_of(device)?),
             shared_bytes: attribute(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            captures_overlap: super::driver_version()? >= (12, 3),
+            captures_overlap: driver_version()? >= (12, 3),
         })
     }
 
     /// Runs plans on `queue`, for as long as the context is current.
     pub fn on<'a>(&'a self, queue: Queue<'a>) -> OnQueue<'a> {
-        OnQueue { engine: self, queue }
+        OnQueue { engine: self, queue, hardware: self.hardware_of(queue) }
     }
 
-    /// The kernels that `launches` name, once their arguments are known to fit.
+    /// What to plan for on `queue`.
+    pub fn hardware_of(&self, queue: Queue<'_>) -> Hardware {
+        match queue {
+            Queue::Green(_, multiprocessors) => Hardware { multiprocessors, ..self.hardware },
+            _ => self.hardware,
+        }
+    }
+
+    /// From now on the end of the context, which is current, will be noticed.
+    pub fn watch_context(&self) -> Result<()> {
+        if self.witness.get().is_none() {
+            let memory = Owned::new(allocate(1)?, &self.context);
+            let _ = self.witness.set((Witness::at(memory.as_device_ptr().as_raw())?, memory));
+        }
+        Ok(())
+    }
+
+    /// Whether the context's owner is known to have destroyed it.
+    pub fn has_lost_its_context(&self) -> bool {
+        if self.witness.get().is_some_and(|(witness, _)| witness.is_gone()) {
+            self.context.mark_destroyed();
+        }
+        self.scratch.has_lost_its_context()
+    }
+
+    /// The kernels that `launches` name, once their arguments and their shared memory are known
+    /// to fit.
     pub fn kernels(&self, launches: &[Launch]) -> Result<Vec<Arc<Loaded>>> {
         let find = |launch| lock(&self.kernels).get(&key(launch)).cloned();
-        let kernels = match launches.iter().map(find).collect::<Option<Vec<_>>>() {
-            Some(kernels) => kernels,
+        let kernels = match launches.iter().map(find).collect::<Option<Result<Vec<_>>>>() {
+            Some(kernels) => kernels?,
             None => {
                 self.load_missing(launches)?;
-                launches.iter().filter_map(find).collect()
+                launches.iter().filter_map(find).collect::<Result<_>>()?
             }
         };
         for (launch, kernel) in launches.iter().zip(&kernels) {
@@ -90,6 +121,7 @@ impl Engine {
                     launch.entry
                 )));
             }
+            kernel.function.allow_shared(launch.shared_bytes)?;
         }
         Ok(kernels)
     }
@@ -103,7 +135,10 @@ impl Engine {
             launches.iter().filter(is_missing).map(|launch| (key(launch), launch)).collect();
         let load = |launch: &Launch| {
             let _bound = self.context.bind()?;
-            let kernel = Arc::new(outside_capture(|| self.load(launch))?);
+            let kernel = match outside_capture(|| self.load(launch)) {
+                Err(error) if !is_about_the_ptx(&error) => return Err(error),
+                kernel => kernel.map(Arc::new),
+            };
             lock(&self.kernels).entry(key(launch)).or_insert(kernel);
             Ok(())
         };
@@ -130,6 +165,11 @@ impl Engine {
     }
 }
 
+/// Whether the driver cannot compile it, as opposed to being short of memory, say.
+fn is_about_the_ptx(error: &Error) -> bool {
+    matches!(error, Error::Driver(error) if matches!(error.code, 200 | 209 | 218 | 221..=225))
+}
+
 /// A launch's arguments as the driver takes them. They point into `launch`.
 pub(super) fn pointers_to_args(launch: &Launch) -> SmallVec<[*mut c_void; 8]> {
     launch.args().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect()
@@ -146,6 +186,7 @@ pub(super) fn name_of(device: CUdevice) -> Result<String> {
 pub(super) struct OnQueue<'a> {
     engine: &'a Engine,
     queue: Queue<'a>,
+    hardware: Hardware,
 }
 
 impl OnQueue<'_> {
@@ -185,7 +226,7 @@ impl OnQueue<'_> {
 
 impl Executor for OnQueue<'_> {
     fn hardware(&self) -> &Hardware {
-        &self.engine.hardware
+        &self.hardware
     }
 
     fn launch(&self, launches: &[Launch], _: &Options<'_>, report: &mut Report) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Loads PTX and launches its kernels.
 
+use super::api::{KernelNode, LaunchAttribute, LaunchConfig};
 use super::context::{Context, Owned};
 use super::driver::{self, Check, with_cust};
 use super::queue::Queue;
 use super::symbols::{
-    KernelNode, LaunchAttribute, LaunchConfig, cuFuncSetAttribute, cuGraphAddKernelNode,
-    cuLaunchKernelEx, cuModuleGetGlobal_v2, cuModuleLoadDataEx, cuModuleUnload,
+    cuFuncSetAttribute, cuGraphAddKernelNode, cuLaunchKernelEx, cuModuleGetGlobal_v2,
+    cuModuleLoadDataEx, cuModuleUnload,
 };
 use crate::error::invalid;
 use crate::{Geometry, Result};
@@ -171,7 +172,7 @@ impl Function {
     }
 
     /// If `bytes` need it, opts in to all that the device offers, so that racing threads agree.
-    fn allow_shared(&self, bytes: u32) -> Result<()> {
+    pub(super) fn allow_shared(&self, bytes: u32) -> Result<()> {
         if bytes <= self.shared_allowed.load(Ordering::Acquire) {
             return Ok(());
         }

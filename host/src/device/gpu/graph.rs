@@ -1,12 +1,13 @@
 //! A chain of launches as a CUDA graph. It is built node by node: while a stream is being captured,
 //! another thread's wait for the whole GPU fails.
 
+use super::api::EdgeData;
 use super::context::{Owned, outside_capture};
 use super::driver::Check;
 use super::engine::{Engine, pointers_to_args};
 use super::queue::Queue;
 use super::symbols::{
-    EdgeData, cuGraphAddDependencies_v2, cuGraphCreate, cuGraphDestroy, cuGraphExecDestroy,
+    cuGraphAddDependencies_v2, cuGraphCreate, cuGraphDestroy, cuGraphExecDestroy,
     cuGraphInstantiateWithFlags, cuGraphLaunch,
 };
 use crate::Result;
@@ -24,7 +25,11 @@ const AFTER_PREVIOUS: EdgeData = EdgeData { from_port: 0, to_port: 0, kind: 0, r
 const OVERLAP_PREVIOUS: EdgeData = EdgeData { from_port: 1, kind: 1, ..AFTER_PREVIOUS };
 
 /// Ready to launch. Dropping it does not stop a launch that is queued.
-pub(super) struct Graph(CUgraphExec);
+pub(super) struct Graph {
+    ready: Owned<Ready>,
+}
+
+struct Ready(CUgraphExec);
 
 /// The nodes and edges from which a graph is made.
 struct Draft(CUgraph);
@@ -36,8 +41,9 @@ impl Graph {
     }
 
     /// The engine's context is current. This fails on a driver before CUDA 12.3.
-    pub fn of(launches: &[Launch], engine: &Engine) -> Result<Owned<Self>> {
+    pub fn of(launches: &[Launch], engine: &Engine) -> Result<Self> {
         let kernels = engine.kernels(launches)?;
+        engine.watch_context()?;
         // SAFETY: the driver writes one handle at a time, each node is the draft's, and
         // `Engine::kernels` has checked that the arguments fit.
         outside_capture(|| unsafe {
@@ -56,7 +62,7 @@ impl Graph {
             }
             cuGraphInstantiateWithFlags(&mut ready, draft.0, 0).check("building a graph")?;
             GRAPHS.fetch_add(1, Ordering::Relaxed);
-            Ok(Owned::new(Self(ready), &engine.context))
+            Ok(Self { ready: Owned::new(Ready(ready), &engine.context) })
         })
     }
 
@@ -64,15 +70,20 @@ impl Graph {
     /// Its kernels are still loaded, and sound to run on their arguments.
     pub unsafe fn launch(&self, queue: Queue<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { cuGraphLaunch(self.0, queue.raw()) }.check("launching a graph")
+        unsafe { cuGraphLaunch(self.ready.0, queue.raw()) }.check("launching a graph")
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
+        GRAPHS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Ready {
+    fn drop(&mut self) {
         // SAFETY: the handle is ours, and is not used again.
         unsafe { cuGraphExecDestroy(self.0) };
-        GRAPHS.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -1,14 +1,16 @@
-//! An NVIDIA GPU, through cust. Nothing outside this module calls the driver.
+//! An NVIDIA GPU, through cust. Every call to the driver goes through this module.
 
+mod api;
 mod block;
 mod borrowed;
 mod context;
 mod driver;
 mod dropped;
 mod engine;
-mod forwarders;
 mod function;
 mod graph;
+mod library;
+mod place;
 mod pointer;
 mod pool;
 mod queue;
@@ -16,25 +18,28 @@ mod replay;
 mod scratch;
 mod stack;
 mod staging;
-mod symbols;
+pub(crate) mod symbols;
 
 pub(crate) use borrowed::{on_stream, wait_for};
+pub(crate) use context::Buffer;
+pub(crate) use driver::{Check, count, driver_version};
 pub(crate) use function::{Function, Module};
+#[allow(unused_imports, reason = "it serves only the stand-in for cuBLAS")]
+pub(crate) use place::Place;
 pub(crate) use replay::Replay;
 pub use scratch::release_memory;
 pub(crate) use staging::LANE_BYTES;
 
 use super::execute::Executor;
 use super::{DeviceInfo, DeviceKind};
-use crate::error::invalid;
 use crate::launch::Hardware;
 use crate::{Error, Geometry, Result};
 use bytemuck::Pod;
-use context::{Context, Owned, outside_capture};
+use context::{Context, Owned, allocate, outside_capture};
 use cust::event::{Event, EventFlags};
-use cust::memory::DeviceBuffer;
 use cust::stream::{Stream, StreamFlags};
-use driver::{Check, with_cust};
+use cust::sys::{CUdevice, CUfunction, CUstream};
+use driver::{find, with_cust};
 use dropped::Dropped;
 use engine::Engine;
 use queue::Queue;
@@ -43,61 +48,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use symbols::{cuMemcpyDtoDAsync_v2, cuMemsetD32Async};
 
-/// The first driver that gives streams and contexts ids, and that compiles PTX for Hopper.
-const OLDEST_DRIVER: (u32, u32) = (12, 0);
-
-pub(crate) type Buffer = Owned<DeviceBuffer<f32>>;
-
 /// A GPU's primary context, and one stream in it.
 pub(crate) struct Gpu {
     engine: Engine,
     stream: Owned<Stream>,
     dropped: Mutex<Dropped>,
     idle_slots: Mutex<Vec<Owned<staging::Slot>>>,
-}
-
-/// The newest version of CUDA that the driver supports.
-pub(crate) fn driver_version() -> Result<(u32, u32)> {
-    driver::load()?;
-    let version = with_cust(cust::CudaApiVersion::get).check("reading the driver's version")?;
-    Ok((version.major() as u32, version.minor() as u32))
-}
-
-fn start() -> Result<()> {
-    driver::init()?;
-    match driver_version()? {
-        (major, minor) if (major, minor) < OLDEST_DRIVER => Err(Error::Unsupported(format!(
-            "the NVIDIA driver supports CUDA {major}.{minor}, and 12.0 is needed; \
-             update it to release 525 or later"
-        ))),
-        _ => Ok(()),
-    }
-}
-
-/// How many GPUs there are: at least one.
-pub(crate) fn count() -> Result<u32> {
-    start()?;
-    match with_cust(cust::device::Device::num_devices).check("counting the GPUs")? {
-        0 => Err(driver::no_device()),
-        count => Ok(count),
-    }
-}
-
-fn find(ordinal: u32) -> Result<cust::device::Device> {
-    let count = count()?;
-    if ordinal >= count {
-        return Err(invalid!("there is no gpu:{ordinal}; the last is gpu:{}", count - 1));
-    }
-    with_cust(|| cust::device::Device::get_device(ordinal)).check("finding the GPU")
-}
-
-/// Allocates in the current context. `len` floats must not overflow a count of bytes.
-fn allocate(len: usize) -> Result<DeviceBuffer<f32>> {
-    outside_capture(|| {
-        // SAFETY: the host never reads this memory in place, and any bits are a valid float.
-        with_cust(|| unsafe { DeviceBuffer::uninitialized(len) })
-            .check_allocation("allocating a device array", 4 * len as u64)
-    })
 }
 
 impl Gpu {

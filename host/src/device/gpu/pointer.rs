@@ -50,3 +50,22 @@ pub(super) fn is_reachable(address: u64) -> bool {
         unsafe { cuPointerGetAttribute((&raw mut seen_as).cast(), DEVICE_POINTER, address) };
     asked.succeeded().is_some() && seen_as == address
 }
+
+/// An allocation of ours, whose end shows that its context has been destroyed. The context's own
+/// handle cannot safely tell that.
+#[derive(Clone, Copy)]
+pub(super) struct Witness {
+    pub address: u64,
+    allocation: Option<u64>,
+}
+
+impl Witness {
+    pub fn at(address: u64) -> Result<Self> {
+        Ok(Self { address, allocation: Owner::of(address)?.map(|owner| owner.allocation) })
+    }
+
+    /// This needs no current context.
+    pub fn is_gone(self) -> bool {
+        Self::at(self.address).is_ok_and(|now| now.allocation != self.allocation)
+    }
+}

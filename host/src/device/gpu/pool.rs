@@ -2,11 +2,12 @@
 //!
 //! A pool and its memory belong to the GPU and outlive any context, so all contexts share one.
 
+use super::api::PoolProperties;
 use super::context::outside_capture;
 use super::driver::Check;
 use super::queue::Queue;
 use super::symbols::{
-    PoolProperties, cuDeviceGraphMemTrim, cuMemAllocFromPoolAsync, cuMemFreeAsync, cuMemPoolCreate,
+    cuDeviceGraphMemTrim, cuMemAllocFromPoolAsync, cuMemFreeAsync, cuMemPoolCreate,
     cuMemPoolDestroy, cuMemPoolSetAttribute, cuMemPoolTrimTo,
 };
 use crate::device::lock;

@@ -1,6 +1,6 @@
 //! A stream to put work on: a [`Device`](crate::Device)'s own, or a caller's.
 
-use super::context::outside_capture;
+use super::context::{Bound, Context, outside_capture};
 use super::driver::{Check, has_finished};
 use super::symbols::{
     cuMemcpyDtoHAsync_v2, cuMemcpyHtoDAsync_v2, cuStreamIsCapturing, cuStreamQuery,
@@ -17,14 +17,32 @@ pub(super) enum Queue<'a> {
     Own(&'a Stream),
     /// cust cannot wrap a stream that it did not create.
     Borrowed(CUstream),
+    /// A caller's stream in a green context, which has so many multiprocessors.
+    Green(CUstream, u32),
 }
 
 impl Queue<'_> {
     pub fn raw(self) -> CUstream {
         match self {
             Self::Own(stream) => stream.as_inner(),
-            Self::Borrowed(raw) => raw,
+            Self::Borrowed(raw) | Self::Green(raw, _) => raw,
         }
+    }
+
+    /// Whether it is null, `CU_STREAM_LEGACY` or `CU_STREAM_PER_THREAD`, which each name a stream
+    /// of the current context.
+    pub fn is_default(self) -> bool {
+        self.raw().addr() <= 2
+    }
+
+    pub fn is_green(self) -> bool {
+        matches!(self, Self::Green(..))
+    }
+
+    /// Makes `context`, which is its own, current. For a green context's default stream the green
+    /// one is current already, and must stay so.
+    pub fn bind(self, context: &Context) -> Result<Option<Bound>> {
+        (!(self.is_green() && self.is_default())).then(|| context.bind()).transpose()
     }
 
     /// Whether work is being recorded into a CUDA graph instead of run.

@@ -1,13 +1,11 @@
 //! Launches that are queued again and again on a caller's stream.
 
 use super::borrowed::with_engine;
-use super::context::Owned;
 use super::engine::Engine;
 use super::graph::Graph;
 use super::queue::Queue;
 use crate::Result;
 use crate::launch::{Hardware, Launch};
-use cust::sys::CUstream;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -19,8 +17,9 @@ pub(crate) struct Replay {
     launches: Vec<Launch>,
     /// How many more runs come before the graph. `None` if there is none to build.
     countdown: Option<u8>,
-    graph: Option<Owned<Graph>>,
-    stream: CUstream,
+    graph: Option<Graph>,
+    queue: Queue<'static>,
+    hardware: Hardware,
     engine: Arc<Engine>,
 }
 
@@ -31,41 +30,46 @@ impl Replay {
     /// One with no launches yet, in the context that [`super::on_stream`] would use for `output`.
     ///
     /// # Safety
-    /// `stream` is null or a live stream, and its context outlives the result.
+    /// `stream` is null or a live stream.
     pub unsafe fn on(stream: *mut c_void, output: (&str, u64)) -> Result<Self> {
-        let new = |engine, queue: Queue<'_>| {
-            Ok(Self {
-                launches: Vec::new(),
-                countdown: None,
-                graph: None,
-                stream: queue.raw(),
-                engine,
-            })
+        let new = |engine: Arc<Engine>, queue| {
+            let hardware = engine.hardware_of(queue);
+            Ok(Self { launches: Vec::new(), countdown: None, graph: None, queue, hardware, engine })
         };
         // SAFETY: the caller's promise.
         unsafe { with_engine(stream, &[output], new) }
     }
 
     pub fn hardware(&self) -> &Hardware {
-        &self.engine.hardware
+        &self.hardware
     }
 
     pub fn launches(&self) -> &[Launch] {
         &self.launches
     }
 
-    pub fn set(&mut self, launches: Vec<Launch>) {
-        self.countdown = (launches.len() > 1).then_some(RUNS_BEFORE_GRAPH);
+    /// Takes these launches, and loads their kernels. It queues nothing.
+    ///
+    /// # Safety
+    /// The stream is alive and in the same [`Place`](super::Place).
+    pub unsafe fn set(&mut self, launches: Vec<Launch>) -> Result<()> {
+        let _bound = self.queue.bind(&self.engine.context)?;
+        self.engine.kernels(&launches)?;
+        // A graph's kernels would run on all of the GPU.
+        let suits_graph = launches.len() > 1 && !self.queue.is_green();
+        self.countdown = suits_graph.then_some(RUNS_BEFORE_GRAPH);
         (self.launches, self.graph) = (launches, None);
+        Ok(())
     }
 
     /// Queues the launches, and says whether they went as one graph.
     ///
     /// # Safety
-    /// The stream is alive, and so is the memory that the launches were planned for.
+    /// The stream is alive and in the same [`Place`](super::Place), and the memory that the launches
+    /// were planned for is alive.
     pub unsafe fn queue(&mut self) -> Result<bool> {
-        let _bound = self.engine.context.bind()?;
-        let queue = Queue::Borrowed(self.stream);
+        let queue = self.queue;
+        let _bound = queue.bind(&self.engine.context)?;
         // A graph cannot be launched into a capture.
         if (self.countdown.is_some() || self.graph.is_some()) && !queue.is_capturing()? {
             if self.countdown == Some(0) && Graph::has_room() {
@@ -81,5 +85,14 @@ impl Replay {
             self.graph = None;
         }
         self.engine.on(queue).launch_all(&self.launches, None).map(|()| false)
+    }
+}
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        if self.graph.is_some() {
+            // If so, the graph has gone with it, and must not be destroyed again.
+            self.engine.has_lost_its_context();
+        }
     }
 }

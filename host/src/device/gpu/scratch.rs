@@ -3,7 +3,8 @@
 //! Mostly from the GPU's [`Pool`]. That costs two driver calls, which a short product would notice,
 //! so one stream of a context keeps a [`Block`]. Nothing tells us when a caller destroys a stream,
 //! so that stream is one whose end we know: a device's own, or the context's default. A captured
-//! graph always allocates for itself, since it may be replayed on any stream at any time.
+//! graph always allocates for itself, since it may be replayed on any stream at any time,
+//! and so does a green context, whose default stream is not the primary one's.
 //!
 //! On a GPU without pools, all streams take turns with the block, which grows as needed.
 
@@ -75,7 +76,8 @@ impl Scratch {
         let pool = self.pool().as_ref().ok();
         let is_home = queue.raw() == self.home
             || (self.home.is_null() && queue.raw().addr() == LEGACY_STREAM);
-        if (pool.is_none() || (is_home && bytes <= KEPT_BYTES)) && !queue.is_capturing()? {
+        let wants_block = pool.is_none() || (is_home && bytes <= KEPT_BYTES);
+        if wants_block && !queue.is_green() && !queue.is_capturing()? {
             let mut block = lock(&self.block);
             if block.as_ref().is_none_or(|block| block.bytes < bytes) {
                 block.as_ref().map_or(Ok(()), Block::wait)?;
@@ -99,7 +101,7 @@ impl Scratch {
 
     /// Whether the context's owner is known to have destroyed it.
     pub fn has_lost_its_context(&self) -> bool {
-        if lock(&self.block).as_ref().is_some_and(Block::is_gone) {
+        if lock(&self.block).as_ref().is_some_and(|block| block.witness.is_gone()) {
             self.context.mark_destroyed();
         }
         self.context.is_destroyed()

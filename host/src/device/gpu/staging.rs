@@ -5,8 +5,9 @@
 //! slots: while the GPU works on one slot, the thread empties and refills the other.
 
 use super::Gpu;
-use super::context::{Owned, outside_capture};
-use super::driver::{Check, as_ours, with_cust};
+use super::context::{Owned, allocate, outside_capture};
+use super::driver::{Check, with_cust};
+use super::library::as_ours;
 use super::queue::Queue;
 use crate::Result;
 use crate::device::execute::Executor;
@@ -48,7 +49,7 @@ impl Slot {
     fn device_address(&mut self) -> Result<u64> {
         let buffer = match &mut self.device {
             Some(buffer) => buffer,
-            empty => empty.insert(super::allocate(SLOT_LEN)?),
+            empty => empty.insert(allocate(SLOT_LEN)?),
         };
         Ok(buffer.as_device_ptr().as_raw())
     }

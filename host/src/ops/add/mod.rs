@@ -4,4 +4,4 @@ pub(crate) mod algorithms;
 mod calls;
 pub(crate) mod raw;
 
-pub(crate) use algorithms::{Add, rungs};
+pub(crate) use algorithms::rungs;

@@ -94,7 +94,7 @@ impl Prepared {
     /// Checks and plans `C = alpha · A · B + beta · C + bias`.
     ///
     /// # Safety
-    /// `stream` is null or a live `CUstream`, and its context outlives the result.
+    /// `stream` is null or a live `CUstream`.
     pub unsafe fn new(
         alpha_and_beta: [f32; 2],
         matrices: [Matrix<u64>; 3],

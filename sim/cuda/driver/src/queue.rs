@@ -44,6 +44,10 @@ impl Driver {
                     .machine
                     .read(from, unsafe { std::slice::from_raw_parts_mut(to as _, bytes) })
             }
+            Work::Copy { from, to, bytes } => self.memory.machine.copy(to, from, bytes as u64),
+            Work::Fill { to, value, count } => {
+                self.memory.machine.write(to, &value.to_le_bytes().repeat(count))
+            }
             Work::Free(address) => return self.memory.free(address),
             Work::After(mark) => return self.run_to(mark),
             Work::Launch(module, launch) => {

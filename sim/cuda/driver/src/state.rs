@@ -11,6 +11,8 @@ use std::sync::Arc;
 /// GPU n's primary context is this plus n.
 pub const PRIMARY: Handle = 0x100;
 const FIRST_CREATED_CONTEXT: Handle = 0x200;
+/// Green contexts are shares of the first GPU's primary context, which holds all that they make.
+pub const FIRST_GREEN_CONTEXT: Handle = 1 << 32;
 
 thread_local! {
     pub static CONTEXTS: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
@@ -25,6 +27,10 @@ pub struct Driver {
     pub objects: BTreeMap<Handle, (Handle, Object)>,
     pub functions: BTreeMap<Handle, Function>,
     pub created_contexts: BTreeMap<Handle, Context>,
+    /// The multiprocessors of each green context.
+    pub greens: BTreeMap<Handle, u32>,
+    /// The blocks in x of the last `cuLaunchKernelEx`.
+    pub last_grid: u32,
     /// The first context of each pair may use the second's memory.
     pub peers: BTreeSet<(Handle, Handle)>,
     pub graphs: BTreeMap<Handle, Vec<Work>>,
@@ -41,7 +47,8 @@ pub struct Driver {
 pub enum Object {
     Pinned(#[expect(dead_code, reason = "used through its address")] Vec<u32>),
     Module(Arc<sim::Module>),
-    Stream,
+    /// With the context that it was made in, which may be green.
+    Stream(Handle),
     Event(Mark),
     Draft(Draft),
     /// Its work is in `Driver::graphs`.
@@ -60,7 +67,17 @@ pub struct Function {
     pub shared_allowed: u32,
 }
 
+pub fn underlying(context: Handle) -> Handle {
+    if context >= FIRST_GREEN_CONTEXT { PRIMARY } else { context }
+}
+
+/// The context that holds what this thread makes.
 pub fn current() -> Result<Handle> {
+    bound().map(underlying)
+}
+
+/// This thread's context, which may be green.
+pub fn bound() -> Result<Handle> {
     CONTEXTS.with_borrow(|stack| stack.last().copied()).ok_or(INVALID_CONTEXT)
 }
 
@@ -101,6 +118,7 @@ impl Driver {
     }
 
     pub fn context(&self, handle: Handle) -> Result<Context> {
+        let handle = if self.greens.contains_key(&handle) { PRIMARY } else { handle };
         match handle.checked_sub(PRIMARY) {
             Some(device @ 0..2) => Ok(Context { device: device as i32, id: handle }),
             _ => self.created_contexts.get(&handle).copied().ok_or(INVALID_CONTEXT),
@@ -152,7 +170,15 @@ impl Driver {
 
     /// A stream of the current context. A default stream goes by its context's handle.
     pub fn stream(&self, stream: Handle) -> Result<Handle> {
-        if stream <= 2 { current() } else { self.object(stream).map(|_| stream) }
+        if stream <= 2 { bound() } else { self.object(stream).map(|_| stream) }
+    }
+
+    pub fn context_of(&self, stream: Handle) -> Result<Handle> {
+        match self.objects.get(&stream) {
+            Some((_, Object::Stream(context))) => Ok(*context),
+            _ if stream <= 2 => bound(),
+            _ => Err(INVALID_HANDLE),
+        }
     }
 
     /// A stream that may be waited for or asked about now.

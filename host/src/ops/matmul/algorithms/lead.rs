@@ -1,6 +1,6 @@
 //! Where an algorithm that the chooser picks is, as a rule, faster than cuBLAS.
 
-use crate::launch::{Hardware, Needs};
+use crate::launch::Hardware;
 use crate::ops::matmul::Gemm;
 
 /// With a shorter k, the time goes on writing C, and cuBLAS adds a bias for less.
@@ -14,7 +14,7 @@ pub(super) fn wherever_chosen(gemm: &Gemm, _: &Hardware) -> bool {
 
 /// On the only GPUs on which it has been timed beside cuBLAS.
 pub(super) fn where_timed(gemm: &Gemm, hardware: &Hardware) -> bool {
-    wherever_chosen(gemm, hardware) && Needs::Hopper.met_by(hardware)
+    wherever_chosen(gemm, hardware) && hardware.is_timed()
 }
 
 /// A batch can lose a quarter where a side is just over a tile's.
