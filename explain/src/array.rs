@@ -36,9 +36,12 @@ macro_rules! elements {
 
             /// The little-endian bytes of the number that `text` spells, if this type has it.
             pub fn parse(self, text: &str) -> Option<Vec<u8>> {
-                match self {
-                    $(Self::$variant => Some(text.parse::<$type>().ok()?.to_le_bytes().to_vec())),*
-                }
+                let bytes = match self {
+                    $(Self::$variant => text.parse::<$type>().ok()?.to_le_bytes().to_vec()),*
+                };
+                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes) };
+                let overflows = number.float(0).is_infinite() && text.contains(char::is_numeric);
+                number.bytes.filter(|_| !overflows)
             }
         }
 

@@ -92,7 +92,7 @@ impl Memory {
         let layout = Layout::of(array.element, &array.shape);
         let held: u64 = self.buffers.iter().map(|buffer| buffer.layout.bytes()).sum();
         memory_needed(0, held.saturating_add(layout.bytes()))?;
-        let address = self.machine.allocate(name, layout.bytes())?;
+        let address = allocate(&mut self.machine, name, layout)?;
         self.machine.write(address, array.bytes())?;
         let (name, shape, is_input) = (name.to_owned(), array.shape.clone(), array.bytes.is_some());
         self.buffers.push(Buffer { name, address, shape, layout, is_input });
@@ -103,7 +103,7 @@ impl Memory {
     pub(crate) fn duplicate(&self) -> Result<Self> {
         let mut machine = Machine::new();
         for buffer in &self.buffers {
-            let address = machine.allocate(&buffer.name, buffer.layout.bytes())?;
+            let address = allocate(&mut machine, &buffer.name, buffer.layout)?;
             assert_eq!(address, buffer.address, "addresses follow the order of allocation");
             if buffer.is_input {
                 machine.write(address, self.copy_out(buffer).bytes())?;
@@ -128,6 +128,14 @@ impl Memory {
         self.machine.read(buffer.address, &mut bytes).expect("no buffer is ever freed");
         Array { element: buffer.layout.element, shape: buffer.shape.clone(), bytes: Some(bytes) }
     }
+}
+
+fn allocate(machine: &mut Machine, name: &str, layout: Layout) -> Result<u64> {
+    let address = machine.allocate(name, layout.bytes())?;
+    if name != SCRATCH {
+        machine.declare(address, layout.element.name(), layout.element.size() as u32)?;
+    }
+    Ok(address)
 }
 
 /// The position in `buffers` of the one that `address` lies in or has just missed.

@@ -23,9 +23,20 @@ fn plain(symbol: &str) -> String {
     name
 }
 
+/// `reduce<256>` for `reduce<(unsigned int)256>`.
+fn without_casts(name: &str) -> String {
+    let is_number = |rest: &str| rest.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+    let mut parts = name.split('(');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| match part.split_once(')') {
+        Some((_, rest)) if is_number(rest) => text + rest,
+        _ => text + "(" + part,
+    })
+}
+
 /// The plain name, without template arguments that would fill a screen.
 pub(crate) fn shown(symbol: &str) -> String {
-    let name = plain(symbol);
+    let name = without_casts(&plain(symbol));
     match name.split_once('<') {
         Some((start, _)) if name.len() > MAX_SHOWN => format!("{start}<…>"),
         _ => name,
@@ -52,7 +63,8 @@ pub(crate) fn find(symbols: &[&str], wanted: &str, kind: [&str; 2]) -> Result<us
 }
 
 fn means(wanted: &str, name: &str) -> bool {
-    let [wanted, name] = [wanted, name].map(|text| format!("::{}", text.replace(' ', "")));
+    let [wanted, name] =
+        [wanted, name].map(|text| format!("::{}", without_casts(text).replace(' ', "")));
     let without_arguments = name.split('<').next().unwrap_or_default();
     name.ends_with(&wanted) || without_arguments.ends_with(&wanted)
 }
@@ -89,6 +101,15 @@ mod tests {
         let names =
             ["add", "math::scale<float>", "scale<double>", "_Z4fillPf", "_Z4fillPi", "shift"];
         assert_eq!(names.map(entry), [0, 1, 2, 3, 4, 5].map(Ok));
+    }
+
+    #[test]
+    fn a_number_needs_no_cast() {
+        let symbols = ["_Z6reduceILj128EEvPf", "_Z6reduceILj256EEvPf"];
+        for name in ["reduce<256>", "reduce<(unsigned int)256>"] {
+            assert_eq!(find(&symbols, name, ["entry", "entries"]), Ok(1));
+        }
+        assert_eq!(shown(symbols[0]), "reduce<128>");
     }
 
     #[test]

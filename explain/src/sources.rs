@@ -78,7 +78,8 @@ fn read_program(path: &Path) -> Option<String> {
     let is_program = EXTENSIONS.contains(&extension.as_str())
         && metadata.is_file()
         && metadata.len() <= MAX_FILE_BYTES;
-    is_program.then(|| fs::read_to_string(path).ok())?
+    let bytes = is_program.then(|| fs::read(path).ok())??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(all(test, unix))]
@@ -96,6 +97,8 @@ mod tests {
 
         let sources = Sources::Folder(folder.path().to_owned());
         assert_eq!(sources.read("/built/elsewhere/add.cu").as_deref(), Some("kernel"));
+        fs::write(path("old.cu"), b"caf\xe9").unwrap();
+        assert_eq!(sources.read("old.cu").as_deref(), Some("caf\u{fffd}"));
         for refused in ["diary.txt", "link.cu", "folder.cu", "missing.cu"] {
             assert_eq!(sources.read(refused), None, "{refused}");
         }

@@ -17,13 +17,27 @@ pub struct Launch {
     /// It may start while the launches before it still run, so it must wait for them with
     /// `griddepcontrol.wait`. This is CUDA's programmatic dependent launch.
     pub overlaps_previous: bool,
+    /// Blocks in a cluster, for a kernel that does not fix them.
+    pub cluster: Option<[u32; 3]>,
+    /// Whether it has the grid's barrier, as a cooperative launch does. The default is true.
+    pub is_cooperative: bool,
 }
 
 impl Launch {
     /// A launch with no arguments and no dynamic shared memory.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
         let (entry, arguments) = (entry.into(), Vec::new());
-        Self { entry, grid, block, shared_bytes: 0, arguments, overlaps_previous: false }
+        let (overlaps_previous, cluster, is_cooperative) = (false, None, true);
+        Self {
+            entry,
+            grid,
+            block,
+            shared_bytes: 0,
+            arguments,
+            overlaps_previous,
+            cluster,
+            is_cooperative,
+        }
     }
 
     /// Appends an argument, such as `address.to_le_bytes()`.
@@ -63,8 +77,14 @@ pub struct Options<'a> {
     pub watcher: Option<Watcher<'a>>,
     /// Called about every million warp instructions.
     pub progress: Option<&'a dyn Fn(Progress)>,
+    /// Whether to fill [`Report::footprint`](crate::Report::footprint). The default is false.
+    pub footprint: bool,
+    /// Fills a [shared](crate::Machine::share) buffer from the host's memory at this address, when
+    /// the launch first touches it.
+    pub host_memory: Option<Fetcher<'a>>,
 }
 
+type Fetcher<'a> = &'a dyn Fn(u64, &mut [u8]);
 type Watcher<'a> = &'a dyn Fn(u64, &[u8]);
 
 impl Default for Options<'_> {
@@ -77,6 +97,8 @@ impl Default for Options<'_> {
             observer: None,
             watcher: None,
             progress: None,
+            footprint: false,
+            host_memory: None,
         }
     }
 }

@@ -30,6 +30,7 @@ mod access;
 mod decode;
 mod engine;
 mod error;
+mod footprint;
 mod lanes;
 mod launch;
 pub mod limits;
@@ -46,6 +47,7 @@ mod tensor_map;
 
 pub use access::{Access, AccessKind, Space};
 pub use error::Error;
+pub use footprint::{Extents, Footprint};
 pub use launch::{Launch, Options, Progress};
 pub use machine::Machine;
 pub use module::{Entry, Module, Parameter, ParameterKind};

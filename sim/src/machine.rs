@@ -1,7 +1,8 @@
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use crate::memory::{Buffer, Global, Memory, Use, address};
-use crate::{Error, Launch, Module, Options, Report, decode, engine, limits};
+use crate::memory::{Buffer, Element, Global, Memory, Use, address};
+use crate::{Error, Extents, Launch, Module, Options, Report, decode, engine, limits};
 
 /// A simulated GPU: global memory that lasts from one launch to the next.
 #[derive(Default)]
@@ -9,6 +10,8 @@ pub struct Machine {
     global: Global,
     /// The `.global` and `.const` variables of each module that has run here.
     variables: Vec<(Weak<()>, Vec<Buffer>)>,
+    /// How many variables the modules from [`Self::load`] have.
+    resident_variables: u64,
 }
 
 impl Machine {
@@ -40,6 +43,76 @@ impl Machine {
         Ok(())
     }
 
+    /// Says that the buffer at `address` holds numbers of this size, and of the type that Rust
+    /// calls `name`. To take them for another is then a finding. Bytes stay free of type.
+    ///
+    /// # Errors
+    /// [`Error::InvalidAddress`] if it is in no buffer.
+    pub fn declare(&mut self, address: u64, name: &'static str, bytes: u32) -> Result<(), Error> {
+        let (index, _) = self.global.locate(address, 0)?;
+        self.global.buffers[index].element = (bytes > 1).then_some(Element { name, bytes });
+        Ok(())
+    }
+
+    /// Parses a module whose variables become buffers of this machine, with
+    /// [addresses](Module::address_of) that any kernel and any copy may use. It runs only here.
+    ///
+    /// # Errors
+    /// [`Error::Malformed`], with the line.
+    pub fn load(&mut self, ptx: &str) -> Result<Module, Error> {
+        let mut module = Module::parse(ptx)?;
+        let first = address::FIRST_RESIDENT + self.resident_variables;
+        module.unit.first_region = Some(first);
+        let at = self.global.buffers.partition_point(|it| it.base < address::region(first));
+        self.global.buffers.splice(at..at, decode::variables(&module.unit)?);
+        self.resident_variables += module.unit.variables.len() as u64;
+        Ok(module)
+    }
+
+    /// Lets the buffer at `address` stand for the host's memory at `host`, a multiple of 16.
+    /// Kernels may then use the host's addresses in `reach`, and those beside the buffer are out of
+    /// its bounds. [`Options::host_memory`] fills it, and the caller copies back what was written.
+    ///
+    /// # Errors
+    /// [`Error::InvalidAddress`] if it is in no buffer.
+    pub fn share(&mut self, address: u64, host: u64, reach: Range<u64>) -> Result<(), Error> {
+        let (index, _) = self.global.locate(address, 0)?;
+        let buffer = &mut self.global.buffers[index];
+        buffer.host = Some(host);
+        buffer.memory.mark_written(0..buffer.memory.bytes.len());
+        self.global.aliases.insert(reach, address.wrapping_sub(host));
+        Ok(())
+    }
+
+    /// Takes back the reach that starts at `start`.
+    pub fn unshare(&mut self, start: u64) {
+        self.global.aliases.remove(start);
+    }
+
+    /// The address of the buffer that `address` lies in or has missed, even one that was freed.
+    pub fn base_of(address: u64) -> u64 {
+        address::base_of(address)
+    }
+
+    /// The bytes at `address`, as [`Self::read`] gives them.
+    ///
+    /// # Errors
+    /// [`Error::InvalidAddress`] unless one buffer holds the whole range.
+    pub fn view(&self, address: u64, bytes: u64) -> Result<&[u8], Error> {
+        let (index, range) = self.global.locate(address, bytes)?;
+        Ok(&self.global.buffers[index].memory.bytes[range])
+    }
+
+    /// The addresses in a range that nothing has written.
+    ///
+    /// # Errors
+    /// [`Error::InvalidAddress`] unless one buffer holds the whole range.
+    pub fn unwritten(&self, address: u64, bytes: u64) -> Result<Extents, Error> {
+        let (index, range) = self.global.locate(address, bytes)?;
+        let holes = self.global.buffers[index].memory.holes(range).into_iter();
+        Ok(holes.map(|hole| address + hole.start as u64..address + hole.end as u64).collect())
+    }
+
     /// Copies `bytes` to `address`.
     ///
     /// # Errors
@@ -65,6 +138,9 @@ impl Machine {
         let position = module.variables().position(|it| it.name == name && it.size >= bytes.len());
         let position = position
             .ok_or_else(|| Error::UnknownVariable { name: name.to_owned(), bytes: bytes.len() })?;
+        if let Some(address) = module.address_of(name) {
+            return self.write(address, bytes);
+        }
         let mut variables = self.take_variables(module)?;
         variables[position].memory.write(0, bytes);
         self.variables.push((Arc::downgrade(&module.identity), variables));
@@ -76,8 +152,7 @@ impl Machine {
     /// # Errors
     /// [`Error::InvalidAddress`] unless one buffer holds the whole range.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        let (index, range) = self.global.locate(address, bytes.len() as u64)?;
-        bytes.copy_from_slice(&self.global.buffers[index].memory.bytes[range]);
+        bytes.copy_from_slice(self.view(address, bytes.len() as u64)?);
         Ok(())
     }
 
@@ -138,6 +213,7 @@ impl Machine {
         let identity = Arc::downgrade(&module.identity);
         match self.variables.iter().position(|(owner, _)| owner.ptr_eq(&identity)) {
             Some(index) => Ok(self.variables.swap_remove(index).1),
+            None if module.unit.first_region.is_some() => Ok(Vec::new()),
             None => decode::variables(&module.unit),
         }
     }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::program::Program;
+use crate::program::{self, Program};
 use crate::syntax::{self, Class, Function, StateSpace, Unit, Variable};
 use crate::{Error, decode};
 
@@ -99,6 +99,26 @@ impl Module {
     pub fn variables(&self) -> impl Iterator<Item = Parameter> {
         let lasts = |it: &&Variable| matches!(it.space, StateSpace::Global | StateSpace::Constant);
         self.unit.variables.iter().filter(lasts).map(Parameter::of)
+    }
+
+    /// The address of a variable, if the module came from [`Machine::load`](crate::Machine::load).
+    pub fn address_of(&self, variable: &str) -> Option<u64> {
+        let position = self.unit.variables.iter().position(|it| it.name == variable)?;
+        self.unit.first_region.map(|_| self.unit.variable_address(position))
+    }
+
+    /// The shared memory that a kernel declares, in bytes.
+    ///
+    /// # Errors
+    /// [`Error::UnknownEntry`], or [`Error::Malformed`] for a bad operand in the kernel.
+    pub fn static_shared_bytes(&self, entry: &str) -> Result<u64, Error> {
+        Ok(self.program(entry)?.1.static_shared_bytes)
+    }
+
+    /// Whether a kernel can call `malloc` or `free`.
+    pub fn uses_heap(&self, entry: &str) -> bool {
+        let is_heap = |it: &program::Function| ["malloc", "free"].contains(&&*it.name);
+        self.program(entry).is_ok_and(|(_, program)| program.functions.iter().any(is_heap))
     }
 
     /// The architecture in `.target`, such as `sm_90a`.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::AddAssign;
 
+use crate::Footprint;
+
 /// Everything observed during one launch.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -25,6 +27,8 @@ pub struct Report {
     pub schedule: Vec<Placement>,
     /// Threads that never touched global or shared memory.
     pub idle_threads: u64,
+    /// Empty unless [`Options::footprint`](crate::Options::footprint) asks for it.
+    pub footprint: Footprint,
 }
 
 /// A line of the kernel's source, from the PTX's `.loc` and `.file` directives.
@@ -173,6 +177,8 @@ pub struct Finding {
     pub thread: [u32; 3],
     /// The address, where one is involved. A shared or local one is an offset in its space.
     pub address: Option<u64>,
+    /// The same, unless it is shared or local.
+    pub global_address: Option<u64>,
     /// The line of the PTX, from 1.
     pub ptx_line: u32,
     /// The source line, if the PTX has line info.
@@ -208,6 +214,11 @@ pub enum FindingKind {
     Trap,
     /// A block passed [`Options::step_limit`](crate::Options::step_limit).
     StepLimit,
+    /// An access takes a buffer's elements for another type than
+    /// [was declared](crate::Machine::declare).
+    WrongType,
+    /// The kernel printed more than [`limits::OUTPUT_BYTES`](crate::limits::OUTPUT_BYTES).
+    LostOutput,
 }
 
 impl FindingKind {
@@ -222,6 +233,8 @@ impl FindingKind {
             Self::Deadlock => "deadlock",
             Self::Trap => "trap",
             Self::StepLimit => "step-limit",
+            Self::WrongType => "wrong-type",
+            Self::LostOutput => "lost-output",
         }
     }
 }

@@ -21,7 +21,7 @@ pub(crate) use statics::variables;
 use names::Names;
 use operands::Decoder;
 
-use crate::program::{self, Condition, Control, Note, Op, Program, flow, order};
+use crate::program::{self, Condition, Control, Note, Op, Program, floats, flow, order};
 use crate::syntax::{self, Origin, Statement, Unit};
 use crate::{Error, limits};
 
@@ -54,6 +54,7 @@ pub(crate) fn program(unit: &Unit, entry: &str) -> Result<Program, Error> {
     names.finish(&mut program);
     flow::drop_unused_results(&mut program);
     flow::mark_polls(&mut program);
+    floats::mark_floats(&mut program);
     Ok(program)
 }
 
@@ -143,7 +144,16 @@ fn append(
     program.code.push(program::Instruction { op, guard, rank: 0, latch: 0, depth: 0 });
     let words: Vec<_> = names.text()[origin.span.clone()].split_whitespace().collect();
     let text = if words.is_empty() { source.opcode.clone() } else { words.join(" ") };
-    program.notes.push(Note { origin, text, flops_per_lane, reads, writes, tests, sets });
+    program.notes.push(Note {
+        origin,
+        text,
+        flops_per_lane,
+        float_bytes: None,
+        reads,
+        writes,
+        tests,
+        sets,
+    });
     Ok(())
 }
 

@@ -89,7 +89,7 @@ impl<'a> Names<'a> {
     pub fn constant_variables(&self) -> Vec<u64> {
         let variables = self.reach.unit.variables.iter().enumerate();
         let constants = variables.filter(|(_, variable)| variable.space == StateSpace::Constant);
-        constants.map(|(position, _)| Item::Variable(position).address()).collect()
+        constants.map(|(position, _)| self.reach.unit.variable_address(position)).collect()
     }
 
     pub fn text(&self) -> &'a str {
@@ -238,7 +238,7 @@ impl<'a> Names<'a> {
             Item::Variable(at) if self.reach.unit.variables[at].space == StateSpace::Shared => {
                 self.shared_symbol(&self.reach.unit.variables[at])
             }
-            _ => Symbol::Fixed(Window::Global, item.address()),
+            _ => Symbol::Fixed(Window::Global, item.address(self.reach.unit)),
         })
     }
 

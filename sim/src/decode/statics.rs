@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::operands::literal;
 use crate::memory::{Buffer, Memory, address};
-use crate::syntax::{Operand, StateSpace, Statement, Unit, Variable};
+use crate::syntax::{Instruction, Operand, StateSpace, Statement, Unit, Variable, unmangled};
 use crate::{Error, limits};
 
 #[derive(Clone, Copy)]
@@ -14,11 +14,17 @@ pub(super) enum Item {
 }
 
 impl Item {
-    pub fn address(self) -> u64 {
+    pub fn address(self, unit: &Unit) -> u64 {
         match self {
             Self::Function(position) => address::FUNCTIONS + position as u64,
-            Self::Variable(position) => address::region(address::FIRST_VARIABLE + position as u64),
+            Self::Variable(position) => unit.variable_address(position),
         }
+    }
+}
+
+impl Unit {
+    pub fn variable_address(&self, position: usize) -> u64 {
+        address::region(self.first_region.unwrap_or(address::FIRST_VARIABLE) + position as u64)
     }
 }
 
@@ -52,7 +58,9 @@ impl<'a> Reach<'a> {
         let (mut functions, mut variables) = (BTreeSet::new(), BTreeSet::new());
         let items = items(unit);
         let (mut found, mut has_reserved_shared) = (vec![Item::Function(entry)], false);
+        let mut calls_pointers = false;
         while let Some(item) = found.pop() {
+            let mut is_indirect = false;
             let mut visit = |name: &str| {
                 has_reserved_shared |= name.starts_with("%reserved_smem_offset");
                 found.extend(items.get(name));
@@ -62,6 +70,8 @@ impl<'a> Reach<'a> {
                     for statement in unit.functions[position].body.iter().flatten() {
                         if let Statement::Instruction(instruction) = statement {
                             instruction.operands.iter().for_each(|op| each_name(op, &mut visit));
+                            is_indirect |=
+                                callee(instruction).is_some_and(|it| !items.contains_key(it));
                         }
                     }
                 }
@@ -70,6 +80,10 @@ impl<'a> Reach<'a> {
                     values.for_each(|value| each_name(value, &mut visit));
                 }
                 _ => {}
+            }
+            // The pointer may have come from another kernel, as an object's table of methods does.
+            if is_indirect && !std::mem::replace(&mut calls_pointers, true) {
+                found.extend(pointed_to(unit, &items));
             }
         }
         Self { unit, items, entry, functions, variables, has_reserved_shared }
@@ -89,6 +103,29 @@ impl<'a> Reach<'a> {
     }
 }
 
+/// The function or register that an instruction calls, if it is a call.
+fn callee(instruction: &Instruction) -> Option<&str> {
+    let mut operands =
+        instruction.operands.iter().filter(|_| instruction.opcode.starts_with("call"));
+    operands
+        .find_map(|operand| if let Operand::Name(name) = operand { Some(&**name) } else { None })
+}
+
+/// The functions whose addresses anything in the module takes.
+fn pointed_to(unit: &Unit, items: &HashMap<&str, Item>) -> Vec<Item> {
+    let statements = unit.functions.iter().flat_map(|function| function.body.iter().flatten());
+    let operands = statements.flat_map(|statement| match statement {
+        Statement::Instruction(it) if callee(it).is_none() => &it.operands[..],
+        _ => &[],
+    });
+    let mut found = Vec::new();
+    for operand in operands.chain(unit.variables.iter().flat_map(|it| &it.initialiser)) {
+        each_name(operand, &mut |name| found.extend(items.get(name)));
+    }
+    found.retain(|item| matches!(*item, Item::Function(at) if !unit.functions[at].is_entry));
+    found
+}
+
 fn each_name(operand: &Operand, visit: &mut impl FnMut(&str)) {
     match operand {
         Operand::Name(name) | Operand::Offset(name, _) | Operand::Element(name, _) => visit(name),
@@ -103,6 +140,7 @@ fn each_name(operand: &Operand, visit: &mut impl FnMut(&str)) {
 /// The module's `.global` and `.const` variables with their initial values, in order of address.
 pub(crate) fn variables(unit: &Unit) -> Result<Vec<Buffer>, Error> {
     let items = items(unit);
+    let address_of = |name: &str| Some(items.get(name)?.address(unit));
     let (mut buffers, mut total) = (Vec::new(), 0);
     for (position, variable) in unit.variables.iter().enumerate() {
         let fail =
@@ -111,30 +149,35 @@ pub(crate) fn variables(unit: &Unit) -> Result<Vec<Buffer>, Error> {
             continue;
         }
         total += variable.size();
-        let base = Item::Variable(position).address();
+        let base = unit.variable_address(position);
         if total > limits::VARIABLE_BYTES || base >= address::region(address::FIRST_ALLOCATION) {
             return Err(fail("passes the limit on a module's variables"));
         }
         let mut bytes = vec![0; variable.size() as usize];
         let mut elements = bytes.chunks_exact_mut(variable.element.bytes() as usize);
         for value in &variable.initialiser {
-            let bits = evaluate(value, variable, &items).ok_or_else(|| fail("has a bad value"))?;
+            let bits =
+                evaluate(value, variable, &address_of).ok_or_else(|| fail("has a bad value"))?;
             let element = elements.next().ok_or_else(|| fail("has too many values"))?;
             element.copy_from_slice(&u128::from(bits).to_le_bytes()[..element.len()]);
         }
         let is_constant = variable.space == StateSpace::Constant;
-        let label = format!("`{}`", variable.name);
+        let label = format!("`{}`", unmangled(&variable.name));
         buffers.push(Buffer::new(base, label, Memory::filled(bytes), is_constant));
     }
     Ok(buffers)
 }
 
-fn evaluate(value: &Operand, of: &Variable, items: &HashMap<&str, Item>) -> Option<u64> {
+fn evaluate(
+    value: &Operand,
+    of: &Variable,
+    address_of: &impl Fn(&str) -> Option<u64>,
+) -> Option<u64> {
     match value {
-        Operand::Name(name) => Some(items.get(&**name)?.address()),
-        Operand::Offset(name, by) => Some(items.get(&**name)?.address().wrapping_add(*by as u64)),
+        Operand::Name(name) => address_of(name),
+        Operand::Offset(name, by) => Some(address_of(name)?.wrapping_add(*by as u64)),
         Operand::Masked(mask, inner) => {
-            (evaluate(inner, of, items)? & mask).checked_shr(mask.trailing_zeros())
+            (evaluate(inner, of, address_of)? & mask).checked_shr(mask.trailing_zeros())
         }
         _ => literal(value, of.element),
     }

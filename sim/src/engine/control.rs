@@ -70,7 +70,7 @@ impl Turn<'_, '_> {
 
     /// A panic may end inside Rust's libraries, so the finding goes to the call or the branch that
     /// led there.
-    pub fn panic(&mut self, lane: usize, detail: String) -> Step {
+    pub fn panic(&mut self, lane: usize, mut detail: String) -> Step {
         let calls = self.warp.paths.0[0].stack.iter().rev().map(|frame| frame.call);
         let branch = (self.warp.registers.row(rows::BRANCH)[lane] as usize).checked_sub(1);
         let is_own_code =
@@ -86,6 +86,9 @@ impl Turn<'_, '_> {
                     geometry.most_resident_blocks()
                 )
             });
+        }
+        if self.run.program.is_cooperative() && !geometry.is_cooperative {
+            detail += "; a barrier of the grid traps unless the launch is cooperative";
         }
         self.fail(FindingKind::Trap, lane, || detail)
     }

@@ -1,6 +1,7 @@
 //! The external functions that a kernel may call: `vprintf`, `malloc`, `free` and `__assertfail`.
 
 use super::Step;
+use super::findings::Verdict;
 use super::printf::{Conversion, LONGEST};
 use super::request::{Actor, Request};
 use super::turn::Turn;
@@ -53,7 +54,8 @@ impl Turn<'_, '_> {
 
     /// Reads for one lane, with the usual checks. A fault reads as zero.
     fn peek(&mut self, address: u64, width: u32, lane: usize) -> Step<u64> {
-        let request = Request::of_addresses(1 << lane, width, |_| address);
+        let mut request = Request::of_addresses(1 << lane, width, |_| address);
+        self.resolve_aliases(&mut request);
         let (words, _) = self.read_words(&request, Actor::lanes(Effect::READ))?;
         self.charge(16);
         Ok(u64::from(words[1][lane]) << 32 | u64::from(words[0][lane]))
@@ -109,6 +111,14 @@ impl Turn<'_, '_> {
         text += rest;
         if self.run.output.len() + text.len() <= limits::OUTPUT_BYTES {
             self.run.output += &text;
+        } else {
+            let verdict = Verdict::Warning("a GPU too loses what its buffer cannot hold");
+            self.run.record(FindingKind::LostOutput, verdict, self.place(lane), None, 1, |_| {
+                format!(
+                    "the launch prints over {} MiB, and the rest is cut",
+                    limits::OUTPUT_BYTES >> 20
+                )
+            });
         }
         Ok(count)
     }

@@ -10,6 +10,7 @@ use super::turn::Turn;
 use super::{Run, Step, Stop};
 use crate::lanes::{Lanes, first};
 use crate::memory::address::{self, SHARED_OFFSET_BITS, SHARED_OFFSET_MASK};
+use crate::syntax::unmangled;
 use crate::{Finding, FindingKind};
 
 /// A thread at an instruction.
@@ -108,21 +109,6 @@ pub(super) fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x}, {y}, {z})")
 }
 
-/// The last part of a mangled name: `tile` for C++'s `_ZZ6kernelPfE4tile`, or for a Rust static.
-fn unmangled(name: &str) -> &str {
-    const RUST_HASH: usize = "17h0123456789abcdefE".len();
-    let path = match name.split_at_checked(name.len().saturating_sub(RUST_HASH)) {
-        _ if !name.starts_with("_Z") => return name,
-        Some((path, hash)) if hash.starts_with("17h") => path,
-        _ => name,
-    };
-    let mut endings = (1..path.len()).rev().filter_map(|start| path.split_at_checked(start));
-    let last = endings.find(|(head, tail)| {
-        !tail.starts_with(char::is_numeric) && head.ends_with(&tail.len().to_string())
-    });
-    last.map_or(name, |(_, tail)| tail)
-}
-
 impl Run<'_> {
     pub(super) fn location(&self, pc: usize) -> String {
         let line = self.program.notes[pc].origin.line;
@@ -168,6 +154,8 @@ impl Run<'_> {
                 address::LOCAL => generic & u64::from(u32::MAX),
                 _ => generic,
             }),
+            global_address: address
+                .filter(|&it| ![address::SHARED, address::LOCAL].contains(&address::base_of(it))),
             ptx_line: self.program.notes[place.pc].origin.line,
             source: self.source(place.pc),
             occurrences: occurrences.max(1).into(),

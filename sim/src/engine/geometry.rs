@@ -24,6 +24,9 @@ pub(crate) struct Geometry {
     /// How many blocks fit on a multiprocessor at once.
     pub occupancy: u32,
     pub overlaps_previous: bool,
+    pub is_cooperative: bool,
+    /// Of the GPU that the launch must fit on.
+    gpu_multiprocessors: u32,
 }
 
 fn volume(size: [u32; 3]) -> u64 {
@@ -46,7 +49,7 @@ impl Geometry {
         launch: &Launch,
         options: &Options,
     ) -> Result<Self, Error> {
-        let cluster = entry.required_cluster.unwrap_or([1; 3]);
+        let cluster = entry.required_cluster.or(launch.cluster).unwrap_or([1; 3]);
         let shared_bytes = program.static_shared_bytes + u64::from(launch.shared_bytes);
         let checked = check_arguments(entry, launch).and_then(|()| {
             check_shape(entry, launch, cluster)?;
@@ -76,12 +79,14 @@ impl Geometry {
             dynamic_shared_bytes: launch.shared_bytes,
             occupancy: (64 / warps).min(32).min((MOST_SHARED_BYTES / shared_bytes.max(1)) as u32),
             overlaps_previous: launch.overlaps_previous,
+            is_cooperative: launch.is_cooperative,
+            gpu_multiprocessors: options.multiprocessors.max(GPU_MULTIPROCESSORS),
         })
     }
 
-    /// How many such blocks an H100 can run at once, if their registers allow.
+    /// How many such blocks an H100 or a larger GPU can run at once, if their registers allow.
     pub(super) fn most_resident_blocks(&self) -> u32 {
-        GPU_MULTIPROCESSORS * self.occupancy
+        self.gpu_multiprocessors * self.occupancy
     }
 
     pub(super) fn fits_a_gpu(&self) -> bool {

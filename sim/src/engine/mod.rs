@@ -28,6 +28,7 @@ mod spin;
 mod tally;
 mod transfer;
 mod turn;
+mod types;
 mod warp;
 mod wgmma;
 
@@ -77,6 +78,8 @@ struct Run<'a> {
     contests: Contests,
     /// What [`Program::bypasses`] and [`Program::is_test_and_set`] said of pairs of instructions.
     pairs: HashMap<(usize, usize), bool>,
+    /// Which halves of 8-byte elements each 4-byte access has reached.
+    halves: HashMap<usize, [bool; 2]>,
     /// Present in the run that follows doubtful values.
     trace: Option<Box<Trace>>,
     output: String,
@@ -119,6 +122,7 @@ impl<'a> Run<'a> {
             echoes: Echoes::default(),
             contests: Contests::default(),
             pairs: HashMap::new(),
+            halves: HashMap::new(),
             trace: None,
             output: String::new(),
             steps: 0,

@@ -9,8 +9,8 @@ use super::{Step, Stop};
 use crate::FindingKind;
 use crate::lanes::{Lanes, Row, each, first, lanes_where, row, vectorised};
 use crate::memory::address::{self, SHARED_OFFSET_BITS, SHARED_OFFSET_MASK};
-use crate::memory::{Memory, Tracking, Use};
-use crate::program::{Address, Window};
+use crate::memory::{Aliases, Memory, Tracking, Use};
+use crate::program::{Address, Strength, Window};
 use crate::race::{Effect, Shadow, Stamp};
 
 pub(super) const SHARED_HIGH: u32 = (address::SHARED >> 32) as u32;
@@ -103,7 +103,28 @@ impl Turn<'_, '_> {
         let carry = |l: usize| u32::from(low[l] < offset_low);
         let high =
             row(|l| base_high[l].wrapping_add(offset_high).wrapping_add(carry(l)) & kept | window);
-        Request { low, high, lanes, width }
+        let mut request = Request { low, high, lanes, width };
+        self.resolve_aliases(&mut request);
+        request
+    }
+
+    /// Turns addresses of shared host memory into those of the buffers that stand for it.
+    #[inline(always)]
+    pub fn resolve_aliases(&self, request: &mut Request) {
+        let aliases = &self.run.global.aliases;
+        if aliases.are_absent() {
+            return;
+        }
+        let (mut range, mut distance) = (0..0, 0);
+        for lane in each(request.lanes & lanes_where(|lane| Aliases::may_hold(request.high[lane])))
+        {
+            let address = request.address(lane);
+            if !range.contains(&address) {
+                (range, distance) = aliases.around(address);
+            }
+            let address = address.wrapping_add(distance);
+            (request.low[lane], request.high[lane]) = (address as u32, (address >> 32) as u32);
+        }
     }
 
     /// The memory that an address points into, and the low halves that are in bounds there.
@@ -250,7 +271,22 @@ impl Turn<'_, '_> {
                     let piece = first(lanes);
                     self.check_overlap(index, request.address(piece), actor.lane(piece), writes);
                 }
+                if let Some(element) = self.run.global.buffers[index].element {
+                    self.check_type(element, request, lanes, actor);
+                }
                 let buffer = &mut self.run.global.buffers[index];
+                if let (Some(host), Use::Nothing) = (buffer.host, buffer.current_use) {
+                    self.run
+                        .options
+                        .host_memory
+                        .inspect(|fill| fill(host, &mut buffer.memory.bytes));
+                }
+                if self.run.options.footprint && buffer.base != address::PARAMETERS {
+                    let is_strong = actor.effect.strength != Strength::Plain;
+                    let kinds = buffer.touched.get_or_insert_default();
+                    let touched = &mut kinds[2 * usize::from(is_strong) + usize::from(writes)];
+                    touched.mark(buffer.memory.bytes.len(), offsets, lanes, request.width);
+                }
                 buffer.current_use =
                     if writes { Use::Written } else { buffer.current_use.max(Use::Read) };
                 buffer.tracking = match (buffer.tracking, actor.effect.writes) {

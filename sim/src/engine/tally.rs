@@ -233,6 +233,7 @@ impl Run<'_> {
             output: self.output,
             schedule: scheduler.into_schedule(self.steps),
             idle_threads: self.tally.idle_threads,
+            footprint: self.global.footprint(self.program.can_release),
         }
     }
 }

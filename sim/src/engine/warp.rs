@@ -191,7 +191,7 @@ fn special_row(special: Special, run: &Run, block: &Block, rank: u32, warp: u32)
             (run.program.static_shared_bytes as u32 + geometry.dynamic_shared_bytes + more)
                 .next_multiple_of(grain)
         }
-        Special::GridWorkspace(shift) if geometry.fits_a_gpu() => {
+        Special::GridWorkspace(shift) if geometry.is_cooperative && geometry.fits_a_gpu() => {
             (address::GRID_WORKSPACE >> shift) as u32
         }
         Special::GridWorkspace(_) => 0,

@@ -24,6 +24,8 @@ pub(crate) const PARAMETERS: u64 = region(4);
 /// Where the driver keeps a cooperative launch's barrier.
 pub(crate) const GRID_WORKSPACE: u64 = region(5);
 pub(crate) const FIRST_VARIABLE: u64 = 6;
+/// The variables of modules that stay loaded. They lie above every address of the host.
+pub(crate) const FIRST_RESIDENT: u64 = 1 << 15;
 pub(crate) const FIRST_ALLOCATION: u64 = 1 << 16;
 pub(crate) const REGIONS: u64 = 1 << (64 - REGION_BITS);
 

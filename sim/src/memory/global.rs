@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::aliases::Aliases;
+use super::touched::Touched;
 use super::{Memory, address};
 use crate::race::Shadow;
-use crate::{Error, limits};
+use crate::{Error, Footprint, limits};
 
 /// Most buffers are only read or only written by a launch, so reads are not recorded until a
 /// buffer proves to be both. Then the launch starts again with that buffer tracked from the outset.
@@ -23,6 +25,20 @@ pub(crate) enum Use {
     Written,
 }
 
+/// The type of a buffer's numbers.
+#[derive(Clone, Copy)]
+pub(crate) struct Element {
+    /// As in Rust.
+    pub name: &'static str,
+    pub bytes: u32,
+}
+
+impl Element {
+    pub fn is_float(self) -> bool {
+        !self.name.starts_with(['i', 'u'])
+    }
+}
+
 pub(crate) struct Buffer {
     pub base: u64,
     pub label: String,
@@ -31,6 +47,11 @@ pub(crate) struct Buffer {
     pub is_constant: bool,
     /// A block that a kernel took from `malloc`.
     pub is_heap: bool,
+    pub element: Option<Element>,
+    /// The address of the host's memory that it stands for.
+    pub host: Option<u64>,
+    /// By the running launch, in the order of [`Footprint`]'s fields.
+    pub touched: Option<Box<[Touched; 4]>>,
     pub tracking: Tracking,
     pub shadow: Shadow,
     /// The contents before this launch first wrote to it.
@@ -50,6 +71,9 @@ impl Buffer {
             memory,
             is_constant,
             is_heap: false,
+            element: None,
+            host: None,
+            touched: None,
             tracking: Tracking::Untouched,
             shadow: Shadow::default(),
             original: None,
@@ -71,6 +95,7 @@ impl Buffer {
 pub(crate) struct Global {
     /// In order of address.
     pub buffers: Vec<Buffer>,
+    pub aliases: Aliases,
     allocations: u64,
     heap_bytes: u64,
 }
@@ -140,6 +165,18 @@ impl Global {
         }
     }
 
+    pub fn footprint(&self, releases: bool) -> Footprint {
+        let mut lists = <[_; 4]>::default();
+        let lasts = |buffer: &&Buffer| buffer.base > address::GRID_WORKSPACE;
+        for buffer in self.buffers.iter().filter(lasts) {
+            for (touched, list) in buffer.touched.iter().flat_map(|it| it.iter()).zip(&mut lists) {
+                touched.list(buffer.base, list);
+            }
+        }
+        let [reads, writes, strong_reads, strong_writes] = lists;
+        Footprint { reads, writes, strong_reads, strong_writes, releases }
+    }
+
     /// Drops what a launch recorded, and with `undo` all that it did.
     pub fn end_launch(&mut self, before: Checkpoint, undo: bool, overlapped: bool) {
         if undo {
@@ -156,6 +193,7 @@ impl Global {
                 buffer.unfinished_use = used.max(earlier);
             }
             (buffer.tracking, buffer.shadow) = (Tracking::Untouched, Shadow::default());
+            buffer.touched = None;
             !buffer.is_freed()
         });
     }

@@ -1,12 +1,17 @@
 //! Bytes, and what is known about them.
 
 pub(crate) mod address;
+mod aliases;
+mod bits;
 mod global;
+mod touched;
 
-pub(crate) use global::{Buffer, Global, Tracking, Use};
+pub(crate) use aliases::Aliases;
+pub(crate) use global::{Buffer, Element, Global, Tracking, Use};
 
 use std::ops::Range;
 
+use self::bits::{runs, words};
 use crate::lanes::{Lanes, Row, each};
 
 /// Bytes that remember whether they have been written.
@@ -35,10 +40,6 @@ impl Memory {
     #[inline(always)]
     fn is_all_written(&self) -> bool {
         self.unwritten_count == 0
-    }
-
-    fn is_written(&self, range: Range<usize>) -> bool {
-        self.is_all_written() || words(range).all(|(word, bits)| self.unwritten[word] & bits == 0)
     }
 
     pub fn mark_written(&mut self, range: Range<usize>) {
@@ -85,16 +86,9 @@ impl Memory {
 
     /// The positions in `range`, from its start, that have not been written.
     pub fn holes(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let mut holes: Vec<Range<usize>> = Vec::new();
-        if !self.is_written(range.clone()) {
-            for (at, _) in range.enumerate().filter(|&(_, byte)| !self.is_written(byte..byte + 1)) {
-                match holes.last_mut() {
-                    Some(hole) if hole.end == at => hole.end += 1,
-                    _ => holes.push(at..at + 1),
-                }
-            }
-        }
-        holes
+        let holes =
+            if self.is_all_written() { vec![] } else { runs(&self.unwritten, range.clone()) };
+        holes.into_iter().map(|hole| hole.start - range.start..hole.end - range.start).collect()
     }
 
     pub fn mark_unwritten(&mut self, range: Range<usize>) {
@@ -104,14 +98,4 @@ impl Memory {
             self.unwritten[word] |= bits;
         }
     }
-}
-
-/// The words of a bit set that `range` touches, each with the bits that it covers.
-fn words(mut range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
-    std::iter::from_fn(move || {
-        let (word, bit) = (range.start / 64, range.start % 64);
-        let count = range.len().min(64 - bit);
-        range.start += count;
-        (count != 0).then(|| (word, u64::MAX >> (64 - count) << bit))
-    })
 }

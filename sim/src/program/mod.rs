@@ -1,5 +1,6 @@
 //! A kernel, decoded: registers are rows, labels are positions, and constants are rows too.
 
+pub(crate) mod floats;
 pub(crate) mod flow;
 mod op;
 pub(crate) mod order;
@@ -69,6 +70,8 @@ pub(crate) struct Note {
     pub origin: Origin,
     pub text: String,
     pub flops_per_lane: u64,
+    /// For an access to memory, the size of the floats that it is known to move.
+    pub float_bytes: Option<u32>,
     pub reads: Vec<RowId>,
     pub writes: Vec<RowId>,
     /// The predicates that it reads, its guard among them, and those that it writes.

@@ -18,6 +18,8 @@ pub(crate) struct Unit {
     pub target: String,
     pub files: HashMap<u32, String>,
     pub variables: Vec<Variable>,
+    /// For a module that stays loaded, the region of addresses at which its variables start.
+    pub first_region: Option<u64>,
     pub functions: Vec<Function>,
 }
 
@@ -111,4 +113,19 @@ pub(crate) enum Operand {
     List(Vec<Operand>),
     /// `0xFF00(name)` in an initialiser: one byte of an address.
     Masked(u64, Box<Operand>),
+}
+
+/// The last part of a mangled name: `tile` for C++'s `_ZZ6kernelPfE4tile`, or for a Rust static.
+pub(crate) fn unmangled(name: &str) -> &str {
+    const RUST_HASH: usize = "17h0123456789abcdefE".len();
+    let path = match name.split_at_checked(name.len().saturating_sub(RUST_HASH)) {
+        _ if !name.starts_with("_Z") => return name,
+        Some((path, hash)) if hash.starts_with("17h") => path,
+        _ => name,
+    };
+    let mut endings = (1..path.len()).rev().filter_map(|start| path.split_at_checked(start));
+    let last = endings.find(|(head, tail)| {
+        !tail.starts_with(char::is_numeric) && head.ends_with(&tail.len().to_string())
+    });
+    last.map_or(name, |(_, tail)| tail)
 }

@@ -56,7 +56,7 @@ fn directive(lexer: &mut Lexer, unit: &mut Unit) -> Result<(), Error> {
         "file" => {
             let number = lexer.count()?;
             let Token::Text(path) = lexer.token else { return Err(lexer.unexpected("a path")) };
-            unit.files.insert(number, path.replace("\\\\", "\\"));
+            unit.files.insert(number, unescaped(path));
             lexer.advance()?;
             while lexer.accept(',')? || matches!(lexer.token, Token::Text(_)) {
                 lexer.advance()?;
@@ -69,6 +69,23 @@ fn directive(lexer: &mut Lexer, unit: &mut Unit) -> Result<(), Error> {
         _ => return Err(Error::malformed(line, format!("unknown directive `.{name:.80}`"))),
     }
     Ok(())
+}
+
+/// A path in which `\\` is a backslash and `\303` a byte in octal.
+fn unescaped(text: &str) -> String {
+    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    while let [first, after @ ..] = rest {
+        let (byte, after) = match rest {
+            [b'\\', b'\\', after @ ..] => (b'\\', after),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, after)
+            }
+            _ => (*first, after),
+        };
+        bytes.push(byte);
+        rest = after;
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn function(lexer: &mut Lexer, is_entry: bool) -> Result<Function, Error> {

@@ -201,6 +201,8 @@ mod tests {
         let deep = "{".repeat(99) + &"}".repeat(99);
         let cases = [
             ("u8=256", "not a valid u8"),
+            ("f32=1e50", "not a valid f32"),
+            ("f16[4]=70000", "not a valid f16"),
             ("float=1", "one of the types"),
             ("f32[-1]", "length"),
             ("f32[3]=1,2", "2 values"),

@@ -109,9 +109,11 @@ fn floats_must_be_equal_unless_a_tolerance_is_given() {
 fn a_saved_buffer_keeps_its_type_and_shape_and_random_follows_the_seed() {
     let bench = Bench::new();
     let saved = |input: &str, seed| {
+        // The kernel loads f32, so any other type is a finding. It is saved all the same.
+        let status = i32::from(!input.starts_with("f32"));
         let launch = "square<float> --grid 1 --block 6 --save 0=in.npy --save 1=out.npy";
         let arguments = format!("--arg {input} --arg f32[2x3] --arg i32=6");
-        bench.explain(&format!("{launch} {arguments} --seed {seed}"), 0);
+        bench.explain(&format!("{launch} {arguments} --seed {seed}"), status);
         bench.array("in.npy")
     };
     let (header, first) = saved("f32[6]=random", 1);
@@ -120,6 +122,7 @@ fn a_saved_buffer_keeps_its_type_and_shape_and_random_follows_the_seed() {
     assert_eq!(saved("f32[6]=random", 1).1, first);
     assert_ne!(saved("f32[6]=random", 2).1, first);
     assert!(saved("i16[12]=ramp", 0).0.contains("'<i2'"));
+    assert!(saved("f64[6]=ramp", 0).0.contains("'<f8'"));
     assert_eq!(saved("bf16[12]=1.5", 0).1, [1.5; 12]);
 }
 
