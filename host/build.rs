@@ -1,6 +1,8 @@
 //! Provides the PTX that `src/ptx.rs` embeds. In a checkout that has rust-src, cuda_builder compiles
 //! it. Elsewhere it is the copy in `generated/`, provided that the kernels have not changed since.
 
+#[path = "build/entry.rs"]
+mod entry;
 #[path = "build/link.rs"]
 mod link;
 #[path = "build/sources.rs"]
@@ -12,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
+use entry::Entry;
 use sources::{HASH_FILE, Sources};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -50,7 +53,7 @@ fn run() -> Result<()> {
         None => (checked_in(&sources)?, "Origin::CheckedIn"),
     };
     fs::write(out_dir.join("ptx_origin.rs"), origin)?;
-    fs::write(out_dir.join("ptx_entries.rs"), entry_table(&folder)?)?;
+    fs::write(out_dir.join("ptx_entries.rs"), entry_table(&folder, &out_dir)?)?;
     fs::write(out_dir.join("kernel_sources.rs"), format!("&{:?}", Vec::from_iter(&sources)))?;
     link::provide_libcuda(&out_dir)
 }
@@ -97,21 +100,26 @@ fn checked_in(sources: &Sources) -> Result<PathBuf> {
 }
 
 /// Rust source for a slice with an `Entry` for each module in `folder`, sorted by name.
-fn entry_table(folder: &Path) -> Result<String> {
-    let mut modules = vec![];
+fn entry_table(folder: &Path, out_dir: &Path) -> Result<String> {
+    let mut entries = vec![];
     for file in fs::read_dir(folder)? {
-        let file = file?;
-        if let Some(name) = file.file_name().to_string_lossy().strip_suffix(".ptx") {
-            modules.push((name.to_owned(), file.path()));
-        }
+        let (name, text) = file.map(|file| (file.file_name(), fs::read_to_string(file.path())))?;
+        entries.extend(Entry::new(&name.to_string_lossy(), &text?));
     }
-    modules.sort();
+    entries.sort_by(|one, other| one.name.cmp(&other.name));
     let mut table = String::new();
-    for (name, path) in modules {
-        let text = fs::read_to_string(&path)?;
-        let target = sources::target_of(&text).ok_or(format!("{name}.ptx has no .target"))?;
-        let text = format!("include_str!({path:?})");
-        writeln!(table, "Entry {{ name: {name:?}, target: {target:?}, text: {text} }},")?;
+    for entry @ Entry { name, target, .. } in &entries {
+        let (sizes, path) = (entry.parameter_sizes(), folder.join(format!("{name}.ptx")));
+        let mut overlapping = path.clone();
+        if let Some(Entry { name, text, .. }) = entry.overlapping() {
+            overlapping = out_dir.join(format!("{name}.ptx"));
+            fs::write(&overlapping, text)?;
+        }
+        writeln!(
+            table,
+            "Entry {{ name: {name:?}, target: {target:?}, parameter_sizes: &{sizes:?}, \
+             text: include_str!({path:?}), overlapping: include_str!({overlapping:?}) }},"
+        )?;
     }
     Ok(format!("&[\n{table}]"))
 }

@@ -42,8 +42,3 @@ pub fn hash(sources: &Sources) -> String {
         });
     format!("{hash:016x}\n")
 }
-
-/// The architecture that a module names in its `.target` line.
-pub fn target_of(module: &str) -> Option<&str> {
-    module.lines().find_map(|line| line.strip_prefix(".target "))
-}

@@ -1,7 +1,7 @@
 //! The kernels' PTX, embedded by build.rs: one self-contained module for each entry.
 
 use crate::launch::Launch;
-use std::borrow::Cow;
+use crate::{Error, Result};
 
 /// A kernel entry point.
 #[derive(Debug)]
@@ -9,8 +9,11 @@ pub(crate) struct Entry {
     pub name: &'static str,
     /// `sm_75`, `sm_80` or `sm_90a`.
     pub target: &'static str,
+    pub parameter_sizes: &'static [usize],
     /// A PTX module that holds this entry and no other.
-    pub text: &'static str,
+    text: &'static str,
+    /// The same for Hopper, waiting by itself for the launch before.
+    overlapping: &'static str,
 }
 
 /// Where the embedded PTX came from.
@@ -28,28 +31,14 @@ pub(crate) static ENTRIES: &[Entry] = include!(concat!(env!("OUT_DIR"), "/ptx_en
 
 pub(crate) const ORIGIN: Origin = include!(concat!(env!("OUT_DIR"), "/ptx_origin.rs"));
 
-/// The module that holds `entry`.
-pub(crate) fn module(entry: &str) -> Option<&'static str> {
-    let index = ENTRIES.binary_search_by_key(&entry, |entry| entry.name).ok()?;
-    Some(ENTRIES[index].text)
-}
-
-/// The module that `launch` runs. One that overlaps the launch before must wait for it by itself,
-/// with instructions that only Hopper and later have. Those are added here to the kernels that are
-/// built for older GPUs too.
-pub(crate) fn for_launch(launch: &Launch) -> Option<Cow<'static, str>> {
-    let text = module(launch.entry)?;
-    if !launch.overlaps_previous || text.contains("griddepcontrol.wait") {
-        return Some(text.into());
-    }
-    let (_, declarations) = text.split_once(".address_size")?;
-    let (signature, body) = declarations.split_once("\n{")?;
-    // On the lines that were there, so that the others keep their numbers.
-    let header = &text[..text.find(".version")?];
-    Some(Cow::Owned(format!(
-        "{header}.version 7.8\n.target sm_90\n.address_size{signature}\n{{ \
-         griddepcontrol.wait; griddepcontrol.launch_dependents;{body}"
-    )))
+/// The entry that `launch` names, and the module that it runs.
+pub(crate) fn for_launch(launch: &Launch) -> Result<(&'static Entry, &'static str)> {
+    let name = launch.entry;
+    let index = ENTRIES.binary_search_by_key(&name, |entry| entry.name).map_err(|_| {
+        Error::Unsupported(format!("no PTX holds `{name}`; run `cargo xtask build-ptx`"))
+    })?;
+    let entry = &ENTRIES[index];
+    Ok((entry, if launch.overlaps_previous { entry.overlapping } else { entry.text }))
 }
 
 /// The Rust text of a kernel file, by the path in a module's `.file` line.
@@ -66,13 +55,23 @@ mod tests {
     #[test]
     fn each_module_holds_its_own_entry_and_no_other() {
         assert!(!ENTRIES.is_empty());
-        for entry in ENTRIES {
-            let text = module(entry.name).unwrap();
-            assert_eq!(text.matches(".entry ").count(), 1, "{}", entry.name);
-            assert!(text.contains(&format!(".entry {}(", entry.name)));
-            assert!(text.contains(&format!(".target {}\n", entry.target)));
+        for (entry, overlaps) in itertools::iproduct!(ENTRIES, [false, true]) {
+            let mut launch = Launch::new(entry.name, [1; 3], [1; 3]);
+            launch.overlaps_previous = overlaps;
+            let (_, text) = for_launch(&launch).unwrap();
+            let module = sim::Module::parse(text).unwrap();
+            let [parsed] = module.entries() else { panic!("{}", entry.name) };
+            let sizes: Vec<_> = parsed.parameters.iter().map(|parameter| parameter.size).collect();
+            assert_eq!((&*parsed.name, &*sizes), (entry.name, entry.parameter_sizes));
+            if overlaps {
+                assert!(
+                    module.target().starts_with("sm_90") && text.contains("griddepcontrol.wait")
+                );
+            } else {
+                assert_eq!(module.target(), entry.target);
+            }
         }
-        assert_eq!(module("no_such_entry"), None);
+        assert!(for_launch(&Launch::new("no_such_entry", [1; 3], [1; 3])).is_err());
     }
 
     #[cfg(feature = "cli")]

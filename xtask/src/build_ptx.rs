@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use rustc_codegen_nvvm::tools::find_or_fetch_rust_src;
 use rustc_codegen_nvvm::{Build, Mode, NvvmArch, ptx};
 
+use crate::entry::Entry;
 use crate::sources::{self, HASH_FILE};
 use crate::workspace::{root, target_dir};
 use crate::{ptxas, tools};
@@ -52,20 +53,25 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
 
-    let mut entries = built
-        .iter()
-        .filter_map(|(file, text)| Some(Entry::new(file.strip_suffix(".ptx")?, text)))
-        .collect::<Result<Vec<_>>>()?;
-    entries.sort_by_key(|entry| entry.target);
+    let mut entries: Vec<_> =
+        built.iter().filter_map(|(file, text)| Entry::new(file, text)).collect();
+    entries.sort_by(|one, other| one.target.cmp(&other.target));
     for entry in &entries {
-        println!("{:<7}{}({})", entry.target, entry.name, entry.parameters().join(", "));
+        println!(
+            "{:<7}{}, with parameters of {:?} bytes",
+            entry.target,
+            entry.name,
+            entry.parameter_sizes()
+        );
     }
     println!("{} entries; {} files changed in host/generated", entries.len(), changed.len());
 
     if let Some(filter) = if args.check { Some("") } else { args.ptxas.as_deref() } {
         entries.retain(|entry| entry.name.contains(filter));
         ensure!(!entries.is_empty(), "no entry's name contains `{filter}`");
-        assemble_all(&entries, &folder)?;
+        let overlapping: Vec<_> = entries.iter().filter_map(Entry::overlapping).collect();
+        entries.extend(overlapping);
+        assemble_all(&entries)?;
     }
     Ok(())
 }
@@ -103,39 +109,15 @@ fn read_folder(folder: &Path) -> Result<Files> {
     Ok(files)
 }
 
-struct Entry<'a> {
-    name: &'a str,
-    target: &'a str,
-    text: &'a str,
-}
-
-impl<'a> Entry<'a> {
-    fn new(name: &'a str, text: &'a str) -> Result<Self> {
-        let target = sources::target_of(text).with_context(|| format!("{name} has no .target"))?;
-        Ok(Self { name, target, text })
-    }
-
-    /// Each parameter's PTX type, as `u32` or `b8[16]`.
-    fn parameters(&self) -> Vec<String> {
-        let opening = format!(".entry {}(", self.name);
-        let list = self.text.split_once(&opening).and_then(|(_, rest)| rest.split_once(')'));
-        let describe = |parameter: &str| {
-            let mut directives = parameter.split_whitespace().filter_map(|w| w.strip_prefix('.'));
-            let kind = directives.find(|directive| !["param", "align"].contains(directive))?;
-            Some(format!("{kind}{}", parameter.find('[').map_or("", |at| parameter[at..].trim())))
-        };
-        list.unwrap_or_default().0.split(',').filter_map(describe).collect()
-    }
-}
-
-fn assemble_all(entries: &[Entry], folder: &Path) -> Result<()> {
+fn assemble_all(entries: &[Entry]) -> Result<()> {
     let ptxas = tools::ptxas()?;
     let cubins = target_dir()?.join("cubin");
     fs::create_dir_all(&cubins)?;
     let assemble = |entry: &Entry| {
-        let module = folder.join(format!("{}.ptx", entry.name));
+        let module = cubins.join(format!("{}.ptx", entry.name));
+        fs::write(&module, &entry.text)?;
         let cubin = cubins.join(format!("{}.cubin", entry.name));
-        ptxas::assemble(&ptxas, &module, entry.target, &cubin)
+        ptxas::assemble(&ptxas, &module, &entry.target, &cubin)
     };
     let assemblies = entries.par_iter().map(assemble).collect::<Result<Vec<_>>>()?;
 

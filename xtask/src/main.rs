@@ -2,6 +2,8 @@
 
 mod build_ptx;
 mod bundle;
+#[path = "../../host/build/entry.rs"]
+mod entry;
 mod ptxas;
 mod report;
 #[path = "../../host/build/sources.rs"]

@@ -1,8 +1,7 @@
 //! What a device does for a plan: finds its scratch, and runs its launches.
 
 use crate::launch::{Hardware, Launch, Plan};
-use crate::{Error, Options, Report, Result};
-use std::borrow::Cow;
+use crate::{Options, Report, Result};
 
 /// A stream of a GPU, or the simulator.
 pub(crate) trait Executor {
@@ -33,11 +32,4 @@ pub(crate) trait Executor {
             (None, bytes) => self.with_scratch(bytes, &run),
         }
     }
-}
-
-pub(super) fn shipped_ptx(launch: &Launch) -> Result<Cow<'static, str>> {
-    let entry = launch.entry;
-    crate::ptx::for_launch(launch).ok_or_else(|| {
-        Error::Unsupported(format!("no PTX holds `{entry}`; run `cargo xtask build-ptx`"))
-    })
 }

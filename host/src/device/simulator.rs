@@ -1,10 +1,10 @@
 //! The simulator as a device: the GPU's plans and PTX, with every finding an error.
 
-use super::execute::{Executor, shipped_ptx};
+use super::execute::Executor;
 use super::{DeviceInfo, DeviceKind, lock};
 use crate::error::invalid;
 use crate::launch::{Hardware, Launch, cards::Card};
-use crate::{Error, Geometry, Options, Report, Result, SimLaunch};
+use crate::{Error, Geometry, Options, Report, Result, SimLaunch, ptx};
 use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -241,7 +241,7 @@ fn shipped_module(launch: &Launch) -> Result<Arc<sim::Module>> {
     if let Some(module) = modules.get(&key) {
         return Ok(Arc::clone(module));
     }
-    let module = Arc::new(sim::Module::parse(&shipped_ptx(launch)?)?);
+    let module = Arc::new(sim::Module::parse(ptx::for_launch(launch)?.1)?);
     Ok(Arc::clone(modules.entry(key).or_insert(module)))
 }
 

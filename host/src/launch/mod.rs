@@ -24,8 +24,8 @@ pub(crate) struct Launch {
     pub block: [u32; 3],
     /// Dynamic shared memory.
     pub shared_bytes: u32,
-    /// The kernel waits for the launch before it by itself (see [`crate::ptx::for_launch`]), so its
-    /// blocks may start early. Set only on Hopper; running it in plain stream order is also right.
+    /// The kernel waits for the launch before it by itself, so its blocks may start early. Set
+    /// only on Hopper; running it in plain stream order is also right.
     pub overlaps_previous: bool,
     /// The address of a `u32` that, after this launch, is non-zero if a guard
     /// [fell back](crate::Report::fell_back).

@@ -152,10 +152,8 @@ fn product(a: &[f32], b: &[f32], [m, n, k]: [usize; 3]) -> Vec<f32> {
 
 fn add_launch(workload: &mut Workload, planned: &Launch) -> Result<()> {
     let entry = planned.entry;
-    let ptx = crate::ptx::for_launch(planned).ok_or_else(|| {
-        Failure::Failed(format!("the catalog names `{entry}`, but no #[kernel] has that name"))
-    })?;
-    let ptx = Ptx::parse(&ptx, format!("host/generated/{entry}.ptx"))?;
+    let (_, ptx) = crate::ptx::for_launch(planned)?;
+    let ptx = Ptx::parse(ptx, format!("host/generated/{entry}.ptx"))?;
     let mut launch =
         sim::Launch::new(entry, planned.grid, planned.block).shared_bytes(planned.shared_bytes);
     launch.overlaps_previous = planned.overlaps_previous;

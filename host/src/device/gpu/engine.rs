@@ -7,10 +7,10 @@ use super::pointer::Witness;
 use super::queue::Queue;
 use super::scratch::Scratch;
 use super::symbols::{cuDeviceGetAttribute, cuDeviceGetName};
-use crate::device::execute::{Executor, shipped_ptx};
+use crate::device::execute::Executor;
 use crate::device::lock;
 use crate::launch::{Hardware, Launch};
-use crate::{Error, Options, Report, Result};
+use crate::{Error, Options, Report, Result, ptx};
 use cust::sys::{CUdevice, CUstream};
 use smallvec::SmallVec;
 use std::collections::HashMap;
@@ -47,7 +47,7 @@ fn key(launch: &Launch) -> Key {
 /// A shipped kernel, and the sizes of the parameters that its PTX declares.
 pub(super) struct Loaded {
     pub function: Function,
-    parameter_sizes: Vec<usize>,
+    parameter_sizes: &'static [usize],
 }
 
 impl Engine {
@@ -156,11 +156,9 @@ impl Engine {
     }
 
     fn load(&self, launch: &Launch) -> Result<Loaded> {
-        let (entry, ptx) = (launch.entry, &*shipped_ptx(launch)?);
-        let module = function::load(ptx, &format!("the PTX of `{entry}`"), &self.context)?;
-        let function = Function::find(&module, entry, self.shared_bytes)?;
-        let parsed = sim::Module::parse(ptx)?;
-        let parameter_sizes = parsed.entry(entry)?.parameters.iter().map(|p| p.size).collect();
+        let (&ptx::Entry { name, parameter_sizes, .. }, text) = ptx::for_launch(launch)?;
+        let module = function::load(text, &format!("the PTX of `{name}`"), &self.context)?;
+        let function = Function::find(&module, name, self.shared_bytes)?;
         Ok(Loaded { function, parameter_sizes })
     }
 }

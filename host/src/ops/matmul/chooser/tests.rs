@@ -149,7 +149,7 @@ fn every_launch_fits_a_grid_and_names_a_shipped_entry() {
                     (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && z == 1,
                     "{shape:?}"
                 );
-                assert!(crate::ptx::module(launch.entry).is_some(), "{}", launch.entry);
+                assert!(crate::ptx::for_launch(&launch).is_ok(), "{}", launch.entry);
             }
         }
     }
