@@ -191,8 +191,8 @@ mod tests {
 
     #[test]
     fn bullets_wrap_and_obey_no_escapes() {
-        let text = bullet('!', &"word\x1b".repeat(30));
+        let text = bullet('!', &"word\r".repeat(30));
         assert_eq!(text.lines().map(str::len).collect::<Vec<_>>(), [98, 58]);
-        assert!(!text.contains('\x1b'));
+        assert!(!text.contains('\r'));
     }
 }

@@ -46,9 +46,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
 }
 
-/// Text from a user's files with nothing left in it that a terminal would obey.
+/// Text from a user's files on one line, with what a terminal would obey spelled out.
 pub fn inert(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    let shown = |character: char| match character {
+        '\t' | '\n' | '\r' => " ".into(),
+        _ if character.is_control() => character.escape_default().to_string(),
+        _ => character.to_string(),
+    };
+    if text.contains(char::is_control) { text.chars().map(shown).collect() } else { text.into() }
 }
 
 /// The first `width` characters.

@@ -68,7 +68,7 @@ pub fn main() -> ExitCode {
 pub fn run(words: &[OsString]) -> u8 {
     let arguments = Arguments::try_parse_from(words).unwrap_or_else(|error| {
         // clap quotes a stray argument, which may be any file's name, as it is.
-        let shown = words.iter().map(|word| terminal::inert(word.display()));
+        let shown = words.iter().map(|word| terminal::inert(&word.to_string_lossy()));
         Arguments::try_parse_from(shown).err().unwrap_or(error).exit()
     });
     match run_command(arguments) {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::time::Duration;
 
-pub(crate) use explain::words::{counted, grouped, table, wrap};
+pub(crate) use explain::words::{counted, grouped, inert, table, wrap};
 
 use super::{Failure, Result};
 use crate::{Device, DeviceInfo};
@@ -17,26 +17,18 @@ macro_rules! say {
 pub(crate) use say;
 
 pub(crate) fn print_line(line: fmt::Arguments) -> Result<()> {
-    writeln!(io::stdout(), "{}", inert(line))
+    writeln!(io::stdout(), "{}", inert_lines(line))
         .map_err(|error| Failure::writing("standard output", &error))
 }
 
 /// Tells the user something on standard error.
 pub(crate) fn note(message: impl Display) {
     // If standard error is closed there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "warpline: {}", inert(message));
+    let _ = writeln!(io::stderr(), "warpline: {}", inert_lines(message));
 }
 
-/// `text` with each character that a terminal would obey spelled out, as a file's name may need.
-pub(crate) fn inert(text: impl Display) -> String {
-    let mut shown = String::new();
-    for character in text.to_string().chars() {
-        match character.is_control() && !matches!(character, '\n' | '\t') {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
-    }
-    shown
+fn inert_lines(text: impl Display) -> String {
+    Vec::from_iter(text.to_string().split('\n').map(inert)).join("\n")
 }
 
 /// Prints indented prose, wrapped to fit a narrow terminal, and then an empty line.
@@ -67,8 +59,7 @@ pub(crate) fn describe_device(device: &Device) -> String {
 pub(crate) fn excerpt(text: &str) -> String {
     const LONGEST: usize = 40;
     let mut characters = text.trim().chars();
-    let shown = characters.by_ref().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c });
-    let shown: String = shown.collect();
+    let shown = inert(&String::from_iter(characters.by_ref().take(LONGEST)));
     format!("`{shown}{}`", if characters.next().is_some() { "…" } else { "" })
 }
 
@@ -78,7 +69,7 @@ mod tests {
 
     #[test]
     fn excerpts_are_short_and_inert() {
-        assert_eq!(excerpt("a\x1b[2Jb"), "`a [2Jb`");
+        assert_eq!(excerpt("a\x1b[2Jb"), r"`a\u{1b}[2Jb`");
         assert_eq!(excerpt(&"é".repeat(99)), format!("`{}…`", "é".repeat(40)));
     }
 }
