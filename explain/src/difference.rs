@@ -58,7 +58,8 @@ fn agree(found: &Array, right: &Array, at: usize, tolerance: Tolerance) -> bool 
         return found == right;
     }
     let (x, y) = (found.float(at), right.float(at));
-    let is_near = (x - y).abs() <= tolerance.absolute + tolerance.relative * y.abs();
+    let is_near = found.element.is_float()
+        && (x - y).abs() <= tolerance.absolute + tolerance.relative * y.abs();
     x == y || x.is_nan() && y.is_nan() || x.is_finite() && y.is_finite() && is_near
 }
 

@@ -1,8 +1,7 @@
 //! The memory limit, checked before anything large is allocated.
 
-use std::fs;
-
 use bytemuck::Zeroable;
+use sysinfo::System;
 
 use super::terminal::bytes;
 
@@ -24,15 +23,17 @@ pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>, String> {
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused(needed))
 }
 
-/// Makes room for `more` values, or gives a message where `Vec::reserve` would abort.
-pub(crate) fn reserve(values: &mut Vec<f32>, more: usize) -> Result<(), String> {
-    if values.capacity() - values.len() >= more {
-        return Ok(());
+/// Adds `value`, or gives a message where `Vec::push` would abort.
+#[inline]
+pub(crate) fn push<T>(values: &mut Vec<T>, value: T) -> Result<(), String> {
+    if values.len() == values.capacity() {
+        let growth = (values.len() / 4).max(1 << 16);
+        let needed = (growth * size_of::<T>()) as u64;
+        ensure_room(needed)?;
+        values.try_reserve_exact(growth).map_err(|_| refused(needed))?;
     }
-    let growth = more.max(values.len() / 4).max(1 << 16);
-    let needed = (growth * size_of::<f32>()) as u64;
-    ensure_room(needed)?;
-    values.try_reserve_exact(growth).map_err(|_| refused(needed))
+    values.push(value);
+    Ok(())
 }
 
 fn refused(needed: u64) -> String {
@@ -41,17 +42,12 @@ fn refused(needed: u64) -> String {
 
 /// Free memory and swap, or the container's limit if that is less. `None` if neither is known.
 fn available() -> Option<u64> {
-    let machine = fs::read_to_string("/proc/meminfo").ok().and_then(|text| free_bytes(&text));
-    let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
-    machine.into_iter().chain(container.and_then(|text| text.trim().parse().ok())).min()
-}
-
-fn free_bytes(meminfo: &str) -> Option<u64> {
-    let kibibytes = |key: &str| -> Option<u64> {
-        let value = meminfo.lines().find_map(|line| line.strip_prefix(key))?;
-        value.split_whitespace().next()?.parse().ok()
-    };
-    Some((kibibytes("MemAvailable:")? + kibibytes("SwapFree:").unwrap_or(0)) * 1024)
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    let machine = system.available_memory() + system.free_swap();
+    // A container's free memory leaves out its cache of files, which it would give up.
+    let limit = system.cgroup_limits().map(|limits| limits.total_memory);
+    Some(limit.filter(|&limit| limit < system.total_memory()).map_or(machine, |l| l.min(machine)))
 }
 
 #[cfg(test)]
@@ -59,9 +55,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn free_memory_includes_swap() {
-        let meminfo = "MemTotal: 900 kB\nMemAvailable:    3 kB\nSwapFree: 4 kB\n";
-        assert_eq!(free_bytes(meminfo), Some(7 * 1024));
+    fn there_is_room_for_a_megabyte_and_not_for_a_petabyte() {
+        assert_eq!(ensure_room(1 << 20), Ok(()));
+        assert!(ensure_room(1 << 50).unwrap_err().contains("is available"));
     }
 
     #[test]

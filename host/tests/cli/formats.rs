@@ -50,7 +50,11 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
     for group in ["header", "index"] {
         let flag = format!("--{group} yes");
         for (name, run) in read_each(group, "") {
-            run.fails(2).says(&format!("{name}: ambiguous")).says(&flag);
+            // A column of numbers that nothing marks as an index is data.
+            match name.starts_with("pandas") && group == "index" {
+                true => run.fails(2).says(&format!("{name} (3×5)")),
+                false => run.fails(2).says(&format!("{name}: ambiguous")).says(&flag),
+            };
         }
         for (name, run) in read_each(group, &flag) {
             run.prints(MATRIX).says(&format!("{name}: skipped"));
@@ -87,7 +91,7 @@ fn unusable_files_are_refused_with_the_cause() {
     for (name, cause) in [
         ("archive.npz", "zip archive"),
         ("complex.npy", "`<c16` is complex"),
-        ("complex.txt", "line 1, column 1: `(1.5+0.0j)` is complex"),
+        ("complex.txt", "is complex; save the real and imaginary parts"),
         ("missing.csv", "line 3, column 4: the cell is empty"),
         ("object.npy", "Python objects"),
         ("octave-sparse.txt", "not one dense matrix"),
@@ -106,6 +110,25 @@ fn standard_input_takes_text_or_npy() {
     folder.run_with_input("matmul a.csv -", &vector).prints("321.0\n654.0\n");
     let cut_short = folder.run_with_input("matmul a.csv -", &vector[..135]);
     cut_short.fails(2).says("standard input: truncated at byte 135");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn one_long_line_needs_little_more_memory_than_its_values() {
+    use std::os::unix::process::CommandExt;
+    let folder = Folder::new().with("a.csv", "1,".repeat(2_999_999) + "1").with("b.csv", "2");
+    let mut command = folder.command("matmul b.csv a.csv -o c.npy --device cpu");
+    let cap = libc::rlimit { rlim_cur: 80 << 20, rlim_max: 80 << 20 };
+    // SAFETY: `setrlimit` is safe to call between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_DATA, &cap);
+            Ok(())
+        })
+    };
+    let output = command.env("RAYON_NUM_THREADS", "2").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(folder.read("c.npy"), npy("(1, 3000000)", &vec![2.0; 3_000_000]));
 }
 
 #[test]

@@ -30,8 +30,13 @@ pub(super) enum Passing {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Contents {
-    Typed { element: Element, shape: Vec<u64>, fill: Fill },
-    Npy(PathBuf),
+    Typed {
+        element: Element,
+        shape: Vec<u64>,
+        fill: Fill,
+    },
+    /// With the type that is asked of it, if one is.
+    File(Option<Element>, PathBuf),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +54,7 @@ impl ArgSpec {
     /// The files that it reads.
     pub(super) fn files(&self) -> Vec<&PathBuf> {
         match self {
-            Self::Buffer(_, Contents::Npy(path)) => vec![path],
+            Self::Buffer(_, Contents::File(_, path)) => vec![path],
             Self::Struct(fields) | Self::StructPointer(fields) => {
                 fields.iter().flat_map(Self::files).collect()
             }
@@ -69,8 +74,9 @@ impl FromStr for ArgSpec {
             return fields(inside).map(Self::Struct);
         }
         let (passing, text) = passing(text)?;
-        if let Some(path) = text.strip_prefix('@') {
-            return Ok(Self::Buffer(passing, Contents::Npy(path.into())));
+        if let Some((name, path)) = text.split_once('@') {
+            let element = (!name.is_empty()).then(|| element_named(name)).transpose()?;
+            return Ok(Self::Buffer(passing, Contents::File(element, path.into())));
         }
         let (form, value) = text.split_once('=').map_or((text, None), |(l, r)| (l, Some(r.trim())));
         let array = form.trim().strip_suffix(']').and_then(|form| form.split_once('['));
@@ -185,7 +191,10 @@ mod tests {
             ("&u8[8]", bytes(Passing::Slice, &[8], Fill::Nothing)),
             ("numba:u8[2x4]=random", bytes(Passing::Numba, &[2, 4], Fill::Random)),
             ("tensormap:8x32:swizzle32:u8[64x64]=ramp", bytes(map, &[64, 64], Fill::Ramp)),
-            ("&@a=b,c.npy", ArgSpec::Buffer(Passing::Slice, Contents::Npy("a=b,c.npy".into()))),
+            (
+                "&@a=b,@.npy",
+                ArgSpec::Buffer(Passing::Slice, Contents::File(None, "a=b,@.npy".into())),
+            ),
             (
                 "{u8[1,2]=3,4, *{u8=1,u8=1},u8=1}",
                 ArgSpec::Struct(vec![pair, ArgSpec::StructPointer(vec![one.clone(); 2]), one]),

@@ -6,6 +6,7 @@ use clap::{ArgGroup, value_parser};
 
 use super::arg_spec::ArgSpec;
 use crate::cli::arguments::Sizes;
+use crate::cli::files::TextFlags;
 use crate::launch::{Hardware, cards::Card};
 
 const OWN_PTX: &str = "Any compiler's PTX";
@@ -22,6 +23,7 @@ A SPEC is one of:
   f32[64]  f32[8x8]                a pointer to an uninitialised buffer
   f32[64]=1  =ramp  =random        filled with one value, with 0, 1, 2 and so on, or from --seed
   i32[3]=5,6,7  @file.npy          filled with these values, or from a file
+  @file.csv  i32@file.csv          filled from a table, as f32 or as the type named
   &BUFFER  numba:BUFFER            a Rust slice; a Numba array
   {SPEC,SPEC}  *{SPEC,SPEC}        a struct by value; a pointer to one, or to a table of pointers
   tensormap:8x32[:swizzle128]:BUFFER   a tensor map with that tile";
@@ -82,7 +84,7 @@ pub(crate) struct Args {
     #[arg(long = "save", value_name = "N=FILE.npy", value_parser = buffer_file, help_heading = OWN_PTX)]
     pub(super) saves: Vec<BufferFile>,
     /// Fail unless the buffer of argument N ends with these values
-    #[arg(long = "expect", value_name = "N=FILE.npy", value_parser = buffer_file, help_heading = OWN_PTX)]
+    #[arg(long = "expect", value_name = "N=FILE", value_parser = buffer_file, help_heading = OWN_PTX)]
     pub(super) expects: Vec<BufferFile>,
     /// Let a float differ by this share of the expected value
     #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = tolerance, help_heading = OWN_PTX)]
@@ -103,6 +105,9 @@ pub(crate) struct Args {
     /// Its dynamic shared memory [default: --shared]
     #[arg(long, value_name = "BYTES", requires = "second", help_heading = SECOND)]
     pub(super) vs_shared: Option<u32>,
+
+    #[command(flatten)]
+    pub(super) text: TextFlags,
 }
 
 impl Args {

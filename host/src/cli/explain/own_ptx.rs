@@ -8,7 +8,7 @@ use explain::{Arg, Array, Element, Ptx, Workload};
 use super::Args;
 use super::arg_spec::{ArgSpec, Contents, Fill, Passing};
 use super::budget::Budget;
-use crate::cli::files::read_raw_npy;
+use crate::cli::files::{Hints, read_array};
 use crate::cli::{Failure, Result};
 
 /// The entry named, and the one after `--vs`. Each has buffers of its own, with the same values.
@@ -56,13 +56,15 @@ impl Kernel<'_> {
             .ok_or_else(|| Failure::Input("the PTX fixes no block size, so give --block".into()))?;
         let launch =
             sim::Launch::new(&entry.name, self.grid, block).shared_bytes(self.shared.unwrap_or(0));
-        let mut maker = Maker { budget, random: fastrand::Rng::with_seed(args.seed) };
+        let [hints, expected_hints] = args.text.hints();
+        let mut maker = Maker { budget, hints, random: fastrand::Rng::with_seed(args.seed) };
         let mut workload = Workload::of(&self.ptx, launch, maker.arguments(&args.arguments)?)?;
         for (variable, spec) in &args.settings {
             workload.set(&self.ptx, variable, &maker.argument(spec)?)?;
         }
         for expect in &args.expects {
-            workload.expect(&expect.buffer, read_raw_npy(&expect.path)?).map_err(|error| {
+            let values = read_array(&expect.path, Element::F64, &expected_hints)?;
+            workload.expect(&expect.buffer, values).map_err(|error| {
                 Failure::Input(inert(&format!("--expect {}: {error}", expect.path.display())))
             })?;
         }
@@ -74,6 +76,7 @@ impl Kernel<'_> {
 /// Makes the values that specs describe.
 struct Maker<'a> {
     budget: &'a mut Budget,
+    hints: Hints,
     random: fastrand::Rng,
 }
 
@@ -104,8 +107,12 @@ impl Maker<'_> {
                 self.budget.take(*element, shape)?;
                 self.filled(*element, shape, fill)
             }
-            Contents::Npy(path) => {
-                let array = read_raw_npy(path)?;
+            Contents::File(asked, path) => {
+                let array = read_array(path, asked.unwrap_or(Element::F32), &self.hints)?;
+                if let Some(asked) = asked.filter(|&asked| asked != array.element()) {
+                    let (path, own) = (path.display(), array.element());
+                    return Err(Failure::Input(format!("{path} holds {own}, not {asked}")));
+                }
                 self.budget.take(array.element(), array.shape())?;
                 Ok(array)
             }

@@ -75,7 +75,12 @@ fn any_dialect_is_read_rightly_or_called_ambiguous() {
     let (mut read, mut ambiguous) = (0, 0);
     for (seed, mut rng) in seeds() {
         let (text, columns, values) = random_table(&mut rng);
-        match text::read(source(text.as_bytes()), &Hints::default(), &Progress::hidden()) {
+        match text::read(
+            source(text.as_bytes()),
+            &Hints::default(),
+            text::to_f32,
+            &Progress::hidden(),
+        ) {
             Ok(table) => {
                 let found = (table.shape.sizes()[1], table.values);
                 assert_eq!(found, (columns, values), "seed {seed}: {text:?}");
@@ -98,7 +103,7 @@ fn damaged_text_gives_a_whole_table_or_a_message() {
         let answers = [None, None, Some(true), Some(false)];
         let mut hints = Hints::default();
         (hints.header, hints.index) = (pick(&mut rng, &answers), pick(&mut rng, &answers));
-        if let Ok(table) = text::read(source(&bytes), &hints, &Progress::hidden()) {
+        if let Ok(table) = text::read(source(&bytes), &hints, text::to_f32, &Progress::hidden()) {
             assert_eq!(table.shape.elements(), table.values.len(), "seed {seed}");
             assert!(!table.values.is_empty(), "seed {seed}");
         }

@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use explain::{Array, Element};
+
 use super::source::Source;
 use super::{Hints, Shape, is_standard_stream, npy, text};
 use crate::cli::progress::Progress;
@@ -18,7 +20,7 @@ pub(crate) struct Input {
 enum Contents {
     /// Only the header has been read, so shapes that do not fit are refused at once.
     Npy(npy::Reader),
-    Text(text::Table),
+    Text(text::Table<f32>),
 }
 
 /// Fails now if `path` is missing, before a long read of another file.
@@ -30,7 +32,6 @@ pub(crate) fn check_exists(path: &Path) -> Result<()> {
 }
 
 impl Input {
-    /// The contents decide the format, whatever the extension.
     pub(crate) fn open(path: &Path, hints: &Hints) -> Result<Self> {
         let name = name_of(path);
         let typed = is_standard_stream(path) && io::stdin().is_terminal();
@@ -39,12 +40,11 @@ impl Input {
         }
         let read = || {
             let source = Source::open(path).map_err(|error| error.to_string())?;
-            source.reject_other_formats()?;
-            if source.prefix.starts_with(npy::MAGIC) || super::has_extension(path, "npy") {
+            if is_npy(&source, path)? {
                 return npy::Reader::open(source).map(Contents::Npy);
             }
             let progress = if typed { Progress::hidden() } else { reading(&name) };
-            text::read(source, hints, &progress).map(Contents::Text)
+            text::read(source, hints, text::to_f32, &progress).map(Contents::Text)
         };
         let contents = read().map_err(|cause| refuse(&name, &cause))?;
         if let Contents::Text(table) = &contents {
@@ -88,14 +88,45 @@ impl Input {
     }
 }
 
-/// The elements of a .npy file in their own type.
-pub(crate) fn read_raw_npy(path: &Path) -> Result<explain::Array> {
+/// A kernel's buffer. A .npy file keeps its own type, and a table is read as `element`.
+pub(crate) fn read_array(path: &Path, element: Element, hints: &Hints) -> Result<Array> {
     let name = name_of(path);
     let read = || {
-        let reader = npy::Reader::open(Source::open(path).map_err(|error| error.to_string())?)?;
-        reader.read_array(&reading(&name))
+        let source = Source::open(path).map_err(|error| error.to_string())?;
+        if is_npy(&source, path)? {
+            return npy::Reader::open(source)?.read_array(&reading(&name));
+        }
+        let exact: text::Convert<_> = |value, cell, _| match cell.parse::<i128>() {
+            Ok(whole) if whole != value as i128 => None,
+            _ => Some(value),
+        };
+        let table = text::read(source, hints, exact, &reading(&name))?;
+        table.notes.iter().for_each(|text| note(format_args!("{name}: {text}")));
+        typed(&table, element)
     };
     read().map_err(|cause: String| refuse(&name, &cause))
+}
+
+/// `None` stands for an integer that `f64` would round.
+fn typed(table: &text::Table<Option<f64>>, element: Element) -> std::result::Result<Array, String> {
+    let values: Option<Vec<f64>> = table.values.iter().copied().collect();
+    let values = values.ok_or("an integer is past 2^53; save the array as .npy")?;
+    let fits =
+        |value: f64| element.is_float() || element.parse(&(value + 0.0).to_string()).is_some();
+    if let Some(value) = values.iter().find(|&&value| !fits(value)) {
+        return Err(format!("{value} is not a valid {element}"));
+    }
+    // A single row or column is a vector.
+    let sizes = table.shape.sizes().iter().map(|&size| size as u64);
+    let shape =
+        if table.shape.sizes().contains(&1) { vec![sizes.product()] } else { sizes.collect() };
+    Ok(Array::from_fn(element, &shape, |at| values[at as usize]))
+}
+
+/// The contents decide the format, whatever the extension.
+fn is_npy(source: &Source, path: &Path) -> std::result::Result<bool, String> {
+    source.reject_other_formats()?;
+    Ok(source.prefix.starts_with(npy::MAGIC) || super::has_extension(path, "npy"))
 }
 
 fn name_of(path: &Path) -> String {

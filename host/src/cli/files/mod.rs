@@ -16,7 +16,7 @@ mod text;
 use std::path::Path;
 
 pub(crate) use self::atomic::{check_writable, write_atomically};
-pub(crate) use self::input::{Input, check_exists, read_raw_npy};
+pub(crate) use self::input::{Input, check_exists, read_array};
 use self::narrowing::Narrowing;
 pub(crate) use self::npy::write_array as write_raw_npy;
 pub(crate) use self::output::Output;

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
+use crate::cli::progress::Progress;
+
 /// Formats that people take for .npy or text: the first bytes, the name, and what to do instead.
 const OTHER_FORMATS: [(&[u8], &str, &str); 9] = [
     (b"PK\x03\x04", "a zip archive, such as .npz or .xlsx", "unzip a .npz; save a sheet as CSV"),
@@ -43,6 +45,11 @@ impl Source {
         Ok(Self { prefix, len, reader })
     }
 
+    /// Its bytes, with the share of them that has been read going to `progress`.
+    pub(super) fn metered(self, progress: &Progress) -> impl Read {
+        Metered { source: self, done: 0, progress }
+    }
+
     /// Says what the file is, if it is in a well-known format that cannot be read.
     pub(super) fn reject_other_formats(&self) -> Result<(), String> {
         match OTHER_FORMATS.iter().find(|(magic, ..)| self.prefix.starts_with(magic)) {
@@ -51,5 +58,20 @@ impl Source {
             }
             None => Ok(()),
         }
+    }
+}
+
+struct Metered<'a> {
+    source: Source,
+    done: usize,
+    progress: &'a Progress,
+}
+
+impl Read for Metered<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.reader.read(buffer)?;
+        self.done += count;
+        self.source.len.inspect(|&len| self.progress.set(self.done as f64 / len as f64));
+        Ok(count)
     }
 }

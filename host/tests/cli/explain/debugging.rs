@@ -87,6 +87,30 @@ fn a_failed_expectation_names_the_element_the_count_the_thread_and_the_line() {
 }
 
 #[test]
+fn tables_serve_as_arguments_and_as_expected_values() {
+    let bench = Bench::new();
+    let tables = [
+        ("in.csv", "x;y\n1,5;-2\n3;4\n"),
+        ("out.csv", "2.25\n4\n9\n16\n"),
+        ("int.csv", "0,1\n4097.0,3.0\n"),
+        ("squares.csv", "16785409 9"),
+        ("rounded.csv", "16785408 9"),
+        ("huge.csv", "9007199254740993 9"),
+    ];
+    tables.iter().for_each(|(name, text)| fs::write(bench.0.path().join(name), text).unwrap());
+    let floats = "square<float> --grid 1 --block 4 --arg @in.csv --arg f32[4] --arg i32=4";
+    assert_eq!(bench.report(&format!("{floats} --expect 1=out.csv"), 0)["checked"], true);
+    bench.explain(&format!("{floats} --expect 1=in.csv"), 1);
+    let integers = "square<int> --grid 1 --block 2 --arg i32@int.csv --arg i32[2] --arg i32=2";
+    assert!(bench.refusal(integers).contains("--header yes"));
+    let expect = |name| format!("{integers} --header yes,auto --expect 1={name}.csv");
+    bench.explain(&expect("squares"), 0);
+    bench.explain(&(expect("rounded") + " --atol 2"), 1);
+    assert!(bench.refusal(&expect("huge")).contains("past 2^53"));
+    assert!(bench.refusal(&floats.replace('@', "i32@")).contains("1.5 is not a valid i32"));
+}
+
+#[test]
 fn an_unwritten_element_is_wrong_whatever_its_bytes_spell() {
     let bench = Bench::new();
     bench.write_array("ones.npy", [1.0, -1.0].into_iter());

@@ -1,9 +1,32 @@
 //! The flags that settle how a text file is read.
 
 use clap::ValueEnum;
+use encoding_rs::Encoding;
 
-use super::cells::Delimiter;
-use super::number::Decimal;
+/// Where a file reads equally well with two of these, the earlier one wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[repr(u8)]
+pub(super) enum Delimiter {
+    #[value(alias = "\t", alias = "\\t")]
+    Tab = b'\t',
+    #[value(alias = ";")]
+    Semicolon = b';',
+    #[value(alias = "|")]
+    Pipe = b'|',
+    #[value(alias = ",")]
+    Comma = b',',
+    // Any run of spaces and tabs.
+    #[value(alias = " ")]
+    Space = b' ',
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Decimal {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
 
 /// What the user has said about one file. `None` leaves it to the file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,13 +36,16 @@ pub(crate) struct Hints {
     pub(crate) header: Option<bool>,
     pub(crate) index: Option<bool>,
     pub(super) skip_rows: usize,
+    pub(super) encoding: Option<&'static Encoding>,
 }
 
 /// A flag's value for A and for B.
 type Pair<T> = [Option<T>; 2];
 
 #[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Text files (one value for both, or A's and B's as in `yes,auto`)")]
+#[command(
+    next_help_heading = "Tables (`yes,auto` is one value for A or --arg, one for B or --expect)"
+)]
 pub(crate) struct TextFlags {
     /// What separates the cells: comma, semicolon, tab, space or pipe
     #[arg(long, value_name = "NAME", value_parser = named::<Delimiter>)]
@@ -36,6 +62,9 @@ pub(crate) struct TextFlags {
     /// Lines to ignore at the top of the file
     #[arg(long, value_name = "N", value_parser = counts)]
     skip_rows: Option<Pair<usize>>,
+    /// Such as utf-16le or windows-1252 [default: UTF-8, or as the byte-order mark says]
+    #[arg(long, value_name = "NAME", value_parser = encodings)]
+    encoding: Option<Pair<&'static Encoding>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -56,6 +85,7 @@ impl TextFlags {
             header: self.header.and_then(|pair| pair[file]).map(is_yes),
             index: self.index.and_then(|pair| pair[file]).map(is_yes),
             skip_rows: self.skip_rows.and_then(|pair| pair[file]).unwrap_or(0),
+            encoding: self.encoding.and_then(|pair| pair[file]),
         })
     }
 }
@@ -70,6 +100,10 @@ fn named<T: ValueEnum + Copy>(text: &str) -> Result<Pair<T>, String> {
 
 fn counts(text: &str) -> Result<Pair<usize>, String> {
     pair(text, |count| count.parse().ok()).ok_or_else(|| "expected a number of lines".into())
+}
+
+fn encodings(text: &str) -> Result<Pair<&'static Encoding>, String> {
+    pair(text, |name| Encoding::for_label(name.as_bytes())).ok_or_else(|| "unknown encoding".into())
 }
 
 fn pair<T: Copy>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Pair<T>> {

@@ -1,88 +1,63 @@
 //! The numbers of a file, gathered while its decimal mark may still be unknown.
 
-use super::cells::Delimiter;
-use super::number::{self, Decimal, Reading};
+use std::mem::take;
+
+use super::hints::{Decimal, Delimiter};
+use super::number;
 use crate::cli::files::Narrowing;
 use crate::cli::memory;
 use crate::cli::terminal::{counted, excerpt};
 
-pub(super) struct Values {
-    values: Vec<f32>,
-    mark: Mark,
-    narrowing: Narrowing,
+/// Converts a value, given the cell that spells it.
+pub(in crate::cli::files) type Convert<T> = fn(f64, &str, &mut Narrowing) -> T;
+
+pub(super) struct Values<T> {
+    pub(super) values: Vec<T>,
+    convert: Convert<T>,
+    /// The decimal mark, and what showed it.
+    mark: Option<(Decimal, String)>,
+    /// Until then, cells like `1,234` are read with a point. Here are their places and other values.
+    with_comma: Vec<(usize, T)>,
+    /// The first of them that has a comma, and the first that has a point.
+    doubtful: [Option<String>; 2],
     missing: usize,
-    /// The first cell that held a comma, and the first like `1.234`.
-    first_comma: Option<String>,
-    first_doubtful_point: Option<String>,
-    /// The first like `1 234`.
-    first_spaced: Option<String>,
+    narrowing: Narrowing,
 }
 
-enum Mark {
-    /// Cells like `1,234` hold their value with a decimal point for now; here are their places, and
-    /// their values with a decimal comma.
-    Unknown(Vec<(usize, f32)>),
-    /// The mark, and what showed it.
-    Known(Decimal, String),
-}
-
-impl Values {
-    pub(super) fn new(decimal: Option<Decimal>) -> Self {
-        let given = decimal.map(|decimal| Mark::Known(decimal, "`--decimal`".into()));
-        Self {
-            values: Vec::new(),
-            mark: given.unwrap_or(Mark::Unknown(Vec::new())),
-            narrowing: Narrowing::default(),
-            missing: 0,
-            first_comma: None,
-            first_doubtful_point: None,
-            first_spaced: None,
-        }
+impl<T: Copy> Values<T> {
+    pub(super) fn new(decimal: Option<Decimal>, convert: Convert<T>) -> Self {
+        let mark = decimal.map(|decimal| (decimal, "`--decimal`".into()));
+        let (values, with_comma, doubtful, missing, narrowing) = Default::default();
+        Self { values, convert, mark, with_comma, doubtful, missing, narrowing }
     }
 
-    /// Adds `text`, which reads as `reading`, from line `line`.
-    pub(super) fn push(&mut self, text: &str, reading: Reading, line: usize) -> Result<(), String> {
+    pub(super) fn push(&mut self, text: &str, line: usize) -> Result<(), String> {
         let place = || format!("{} on line {line}", excerpt(text));
-        let value = match (reading, &mut self.mark) {
-            (Reading::Always(value), _) => value,
-            (Reading::Only(decimal, value), Mark::Known(known, _)) if decimal == *known => value,
-            (Reading::Only(..), Mark::Known(_, evidence)) => {
-                return Err(format!(
-                    "{} and {evidence} differ in their decimal mark",
-                    excerpt(text)
-                ));
-            }
-            (Reading::Only(decimal, value), Mark::Unknown(undecided)) => {
-                if decimal == Decimal::Comma {
-                    undecided.iter().for_each(|&(at, comma)| self.values[at] = comma);
+        let value = match (number::read(text), &self.mark) {
+            ([None, None], _) => return Err(number::fault(text)),
+            (readings, Some((mark, evidence))) => readings[*mark as usize].ok_or_else(|| {
+                format!("{} and {evidence} differ in their decimal mark", excerpt(text))
+            })?,
+            ([Some(point), Some(comma)], None) => {
+                if point.to_bits() != comma.to_bits() {
+                    let comma = (self.convert)(comma, text, &mut Narrowing::default());
+                    memory::push(&mut self.with_comma, (self.values.len(), comma))?;
+                    self.doubtful[usize::from(text.contains('.'))].get_or_insert_with(place);
                 }
-                self.mark = Mark::Known(decimal, place());
-                value
-            }
-            (Reading::Either { point, .. }, Mark::Known(Decimal::Point, _)) => point,
-            (Reading::Either { comma, .. }, Mark::Known(Decimal::Comma, _)) => comma,
-            (Reading::Either { point, comma }, Mark::Unknown(undecided)) => {
-                undecided.push((self.values.len(), comma as f32));
                 point
             }
+            ([Some(value), None], None) => {
+                (self.mark, self.with_comma) = (Some((Decimal::Point, place())), Vec::new());
+                value
+            }
+            ([None, Some(value)], None) => {
+                take(&mut self.with_comma).into_iter().for_each(|(at, x)| self.values[at] = x);
+                self.mark = Some((Decimal::Comma, place()));
+                value
+            }
         };
-        if text.contains(',') {
-            self.first_comma.get_or_insert_with(place);
-        } else if matches!(reading, Reading::Either { .. }) {
-            self.first_doubtful_point.get_or_insert_with(place);
-        }
-        if text.contains(' ') {
-            self.first_spaced.get_or_insert_with(place);
-        }
         self.missing += usize::from(text == number::R_MISSING);
-        let narrow = value as f32;
-        let out_of_range = narrow == 0.0 || narrow.is_infinite();
-        if f64::from(narrow) != value && (out_of_range || number::is_precise(text)) {
-            self.narrowing.float(value);
-        }
-        memory::reserve(&mut self.values, 1)?;
-        self.values.push(narrow);
-        Ok(())
+        memory::push(&mut self.values, (self.convert)(value, text, &mut self.narrowing))
     }
 
     /// The values, with `notes` extended by how they were read.
@@ -90,40 +65,22 @@ impl Values {
         mut self,
         delimiter: Delimiter,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<f32>, String> {
-        match (&self.mark, self.first_comma, self.first_doubtful_point) {
-            (Mark::Unknown(_), Some(cell), _) => {
-                return Err(format!(
-                    "ambiguous: the comma in {cell} may mark decimals or thousands. Pass \
-                     `--decimal comma` if decimals, or `--decimal point` if thousands"
-                ));
+    ) -> Result<Vec<T>, String> {
+        // Semicolons suggest a country where points group thousands, and bare integers that the
+        // writer did not use a fixed three decimals.
+        let has_integers = self.with_comma.len() < self.values.len();
+        let [comma, point] = self.doubtful;
+        let flags = "Name the decimal mark with `--decimal point` or `--decimal comma`";
+        match (self.mark, comma.or(point.filter(|_| delimiter == Delimiter::Semicolon))) {
+            (None, Some(cell)) if has_integers || cell.contains(',') => {
+                return Err(format!("ambiguous: {cell} may have decimals or thousands. {flags}"));
             }
-            // Semicolons suggest a country where points group thousands, and bare integers that
-            // the writer did not use a fixed three decimals.
-            (Mark::Unknown(undecided), None, Some(cell)) if delimiter == Delimiter::Semicolon => {
-                if undecided.len() < self.values.len() {
-                    return Err(format!(
-                        "ambiguous: the point in {cell} may mark decimals or thousands. Pass \
-                         `--decimal point` if decimals, or `--decimal comma` if thousands"
-                    ));
-                }
-                notes.push(format!(
-                    "the point in {cell} is read as a decimal point; with `--decimal comma` it \
-                     groups thousands"
-                ));
-            }
-            (Mark::Known(Decimal::Point, _), Some(cell), _) => {
-                notes.push(format!("commas group thousands, as in {cell}"));
-            }
-            (Mark::Known(Decimal::Comma, _), _, Some(cell)) => {
-                notes.push(format!("commas mark decimals and points thousands, as in {cell}"));
-            }
-            (Mark::Known(Decimal::Comma, _), Some(cell), None) => {
-                notes.push(format!("commas mark decimals, as in {cell}"));
+            (None, Some(cell)) => notes.push(format!("{cell} is read with decimals. {flags}")),
+            (Some((Decimal::Comma, evidence)), _) => {
+                notes.push(format!("commas mark decimals, as {evidence} shows"));
             }
             _ => {}
         }
-        notes.extend(self.first_spaced.map(|cell| format!("spaces group thousands, as in {cell}")));
         if self.missing > 0 {
             notes.push(format!("read {} of `NA` as nan", counted(self.missing, "cell")));
         }
@@ -131,4 +88,18 @@ impl Values {
         self.values.shrink_to_fit();
         Ok(self.values)
     }
+}
+
+/// Counts a loss only where `text` claims more than `f32` has. `0.1` is not exactly an `f32`
+/// either, but nothing is lost in reading it as one.
+pub(in crate::cli::files) fn to_f32(value: f64, text: &str, narrowing: &mut Narrowing) -> f32 {
+    let narrow = value as f32;
+    let mantissa = text.bytes().take_while(|byte| !byte.is_ascii_alphabetic());
+    let digits = mantissa.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');
+    let is_long = || text.len() > 9 && digits.skip(9).any(|digit| digit != b'0');
+    let is_whole = || narrow.abs() >= 16_777_216.0 && number::is_integer(text);
+    if narrow == 0.0 || narrow.is_infinite() || is_whole() || is_long() {
+        narrowing.float(value);
+    }
+    narrow
 }
