@@ -5,9 +5,10 @@ use benches::{Accuracy, Group, Target};
 use warpline::DeviceArray;
 
 use crate::compare::{Doubles, Keep, Reference};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Product};
 use crate::inputs::{Operand, normalised, positive, uniform};
-use crate::product::{Ours, Problem, Product, Rival};
+use crate::problem::Problem;
+use crate::product::{Ours, Rival};
 use crate::session::{Contest, Session};
 use crate::timing::Clock;
 

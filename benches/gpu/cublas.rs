@@ -8,7 +8,7 @@ use cudarc::cublas::sys::{self, cublasHandle_t, cublasOperation_t};
 use warpline::{Device, DeviceArray};
 
 use crate::compare::Doubles;
-use crate::product::Problem;
+use crate::problem::Problem;
 
 pub struct Cublas {
     handle: cublasHandle_t,

@@ -9,11 +9,11 @@ use cudarc::driver::result::{ctx, device};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 use warpline::{Device, DeviceArray};
 
-use crate::compare::Comparer;
+use crate::compare::{Comparer, Doubles, Keep, Reference};
 use crate::cublas::Cublas;
-use crate::inputs::{Made, Operand, uniform};
+use crate::inputs::{Input, Made, Operand, uniform};
 use crate::nvcc::Nvcc;
-use crate::product::{Problem, Product};
+use crate::problem::Problem;
 use crate::timing::Timer;
 
 /// Uniform data repeats with this period. It is prime, so no two rows of an operand are alike.
@@ -25,11 +25,34 @@ pub struct Gpu {
     pub nvcc: Rc<Nvcc>,
     pub comparer: Comparer,
     pub timer: Rc<Timer>,
-    pub made: Made,
+    made: Made,
     l2_bytes: usize,
     /// One period for each operand.
     noise: [DeviceArray; 2],
     latest_product: RefCell<Option<Rc<Product>>>,
+}
+
+/// A problem's operands on the GPU, and its result in FP64.
+pub struct Product {
+    pub problem: Problem,
+    pub a: DeviceArray,
+    pub b: DeviceArray,
+    pub reference: Reference,
+}
+
+impl Product {
+    pub fn new(gpu: &Gpu, problem: Problem, [a, b]: [DeviceArray; 2]) -> Result<Rc<Self>> {
+        let in_fp64 = |keep| -> Result<Doubles> {
+            let (a, b) = (gpu.comparer.widen(&a, keep)?, gpu.comparer.widen(&b, keep)?);
+            let mut c = Doubles::new(&gpu.device, problem.lens()[2])?;
+            gpu.cublas.dgemm(problem, [&a, &b], &mut c)?;
+            gpu.device.wait()?;
+            Ok(c)
+        };
+        let reference =
+            Reference { exact: in_fp64(Keep::Values)?, scale: in_fp64(Keep::Magnitudes)? };
+        Ok(Rc::new(Self { problem, a, b, reference }))
+    }
 }
 
 impl Gpu {
@@ -71,12 +94,27 @@ impl Gpu {
         Ok(array)
     }
 
+    /// A and B on the device.
+    pub fn operands(&self, problem: Problem) -> Result<[DeviceArray; 2]> {
+        let ([m, _, k], [a, b, _]) = (problem.sizes, problem.lens());
+        if let Input::Listed(list, index) = problem.input {
+            let (a, b) = &self.made.of(list, problem.sizes)[index];
+            return Ok([self.device.upload(a)?, self.device.upload(b)?]);
+        }
+        let mut a = self.uniform(a, Operand::A)?;
+        if problem.input == Input::OneBadMatrix {
+            let first = problem.batch / 2 * m * k;
+            a.slice_mut(first..first + m * k)?.fill(f32::INFINITY)?;
+        }
+        Ok([a, self.uniform(b, Operand::B)?])
+    }
+
     /// The operands and reference of `problem`, which comparisons in a row then share.
     pub fn product(&self, problem: Problem) -> Result<Rc<Product>> {
         let latest = self.latest_product.take().filter(|product| product.problem == problem);
         let product = match latest {
             Some(product) => product,
-            None => Product::new(self, problem, problem.input.operands(self, problem)?)?,
+            None => Product::new(self, problem, self.operands(problem)?)?,
         };
         self.latest_product.replace(Some(product.clone()));
         Ok(product)

@@ -6,14 +6,10 @@ mod hard_inputs;
 #[path = "../../host/tests/library/real_inputs.rs"]
 mod real_inputs;
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 
-use anyhow::Result;
 use rayon::prelude::*;
-use warpline::DeviceArray;
 
-use crate::gpu::Gpu;
-use crate::product::Problem;
 use hard_inputs::Generator;
 pub use hard_inputs::{EVERYDAY_INPUTS, HARD_INPUTS, Random, changed, positive};
 pub use real_inputs::*;
@@ -57,25 +53,14 @@ impl PartialEq for Input {
     }
 }
 
-impl Input {
-    /// A and B on the device.
-    pub fn operands(self, gpu: &Gpu, problem: Problem) -> Result<[DeviceArray; 2]> {
-        let ([m, n, k], [a, b, _]) = (problem.sizes, problem.lens());
-        let Self::Listed(list, index) = self else {
-            let mut a = gpu.uniform(a, Operand::A)?;
-            if self == Self::OneBadMatrix {
-                let first = problem.batch / 2 * m * k;
-                a.slice_mut(first..first + m * k)?.fill(f32::INFINITY)?;
-            }
-            return Ok([a, gpu.uniform(b, Operand::B)?]);
-        };
-        let order = Some((list.iter().map(|(name, _)| *name).collect(), [m, n, k]));
-        let mut made = gpu.made.0.borrow_mut();
-        if made.0 != order {
-            *made = (order, list.par_iter().map(|(_, generate)| generate(m, n, k)).collect());
+impl Made {
+    pub fn of(&self, list: List, sizes @ [m, n, k]: [usize; 3]) -> Ref<'_, [Operands]> {
+        let order = Some((list.iter().map(|(name, _)| *name).collect(), sizes));
+        if self.0.borrow().0 != order {
+            self.0
+                .replace((order, list.par_iter().map(|(_, generate)| generate(m, n, k)).collect()));
         }
-        let (a, b) = &made.1[index];
-        Ok([gpu.device.upload(a)?, gpu.device.upload(b)?])
+        Ref::map(self.0.borrow(), |(_, operands)| &operands[..])
     }
 }
 

@@ -12,6 +12,7 @@ mod inputs;
 mod matmul;
 mod mma;
 mod nvcc;
+mod problem;
 mod product;
 mod real_data;
 mod session;

@@ -7,7 +7,8 @@ use warpline::{Kernel, Op};
 
 use crate::inputs::{EVERYDAY_INPUTS, HARD_INPUTS, Input, positive};
 use crate::nvcc::OnX;
-use crate::product::{Ours, Problem, Rival};
+use crate::problem::Problem;
+use crate::product::{Ours, Rival};
 use crate::session::Session;
 use crate::timing::Clock;
 

@@ -7,7 +7,8 @@ use warpline::Kernel;
 
 use crate::inputs::{BIAS_INPUTS, CONCENTRATED_INPUTS};
 use crate::matmul::against_cublas;
-use crate::product::{Ours, Problem, Rival};
+use crate::problem::Problem;
+use crate::product::{Ours, Rival};
 use crate::real_data::each;
 use crate::session::Session;
 use crate::timing::Clock;

@@ -1,29 +1,17 @@
-//! One matrix product: its operands on the GPU, its FP64 reference, and a checked contest on it.
+//! A checked contest on one matrix product.
 
-use std::fmt;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use benches::{Accuracy, Work};
-use warpline::{Device, DeviceArray, Kernel, Matrix, Options, Precision, Report};
+use warpline::{Device, DeviceArray, Kernel, Options, Precision, Report};
 
-use crate::compare::{Doubles, Keep, Reference};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Product};
 use crate::inputs::Input;
 use crate::nvcc::OnX;
+use crate::problem::Problem;
 use crate::session::Contest;
 use crate::timing::{Clock, Race};
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Problem {
-    /// m, n and k.
-    pub sizes: [usize; 3],
-    /// Whether A, and B, is stored transposed.
-    pub transposed: [bool; 2],
-    pub input: Input,
-    /// How many such products there are, each with its own dense operands.
-    pub batch: usize,
-}
 
 /// How Warpline is called.
 #[derive(Clone, Copy)]
@@ -41,81 +29,10 @@ pub enum Rival {
     Ordered,
 }
 
-pub struct Product {
-    pub problem: Problem,
-    a: DeviceArray,
-    b: DeviceArray,
-    reference: Reference,
-}
-
 impl Problem {
-    pub const fn new(m: usize, n: usize, k: usize) -> Self {
-        Self { sizes: [m, n, k], transposed: [false; 2], input: Input::Uniform, batch: 1 }
-    }
-
-    pub const fn cube(side: usize) -> Self {
-        Self::new(side, side, side)
-    }
-
-    /// The elements of A, B and C.
-    pub fn lens(self) -> [usize; 3] {
-        let [m, n, k] = self.sizes;
-        [m * k, k * n, m * n].map(|len| len * self.batch)
-    }
-
-    /// Its multiply-adds.
-    pub fn volume(self) -> f64 {
-        self.sizes.iter().fold(self.batch as f64, |volume, &side| volume * side as f64)
-    }
-
-    /// A, B or C, by its `index`, over `data`.
-    fn matrix<S>(self, index: usize, data: S) -> Matrix<S> {
-        let [m, n, k] = self.sizes;
-        let [rows, columns] = [[m, k], [k, n], [m, n]][index];
-        let matrix = match self.transposed.get(index) {
-            Some(true) => Matrix::new(data, columns, rows).transposed(),
-            _ => Matrix::new(data, rows, columns),
-        };
-        matrix.batch(self.batch, rows * columns)
-    }
-
-    /// All three, at these addresses.
-    pub fn matrices(self, addresses: [u64; 3]) -> [Matrix<u64>; 3] {
-        std::array::from_fn(|index| self.matrix(index, addresses[index]))
-    }
-
-    pub fn enqueue(
-        self,
-        device: &Device,
-        operands: [&DeviceArray; 2],
-        c: &mut DeviceArray,
-        options: &Options,
-    ) -> Result<Report> {
-        let [a, b] = [0, 1].map(|index| self.matrix(index, operands[index]));
-        Ok(device.enqueue_gemm(1.0, a, b, 0.0, self.matrix(2, c), options)?)
-    }
-
     /// As [`Product::contest`], on the operands that `input` names.
     pub fn contest(self, gpu: &Gpu, ours: Ours, rival: Rival, clock: Clock) -> Result<Contest> {
         gpu.product(self)?.contest(gpu, ours, rival, clock)
-    }
-}
-
-/// As `4096³`, `2048×4096×8192 TN` or `8 of 1024³`.
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.batch > 1 {
-            write!(f, "{} of ", self.batch)?;
-        }
-        match self.sizes {
-            [m, n, k] if m == n && n == k => write!(f, "{m}³")?,
-            [m, n, k] => write!(f, "{m}×{n}×{k}")?,
-        }
-        if self.transposed != [false; 2] {
-            let [a, b] = self.transposed.map(|transposed| if transposed { 'T' } else { 'N' });
-            write!(f, " {a}{b}")?;
-        }
-        Ok(())
     }
 }
 
@@ -141,19 +58,6 @@ impl Ours {
 type PeerCall = Box<dyn Fn(&mut DeviceArray) -> Result<()>>;
 
 impl Product {
-    pub fn new(gpu: &Gpu, problem: Problem, [a, b]: [DeviceArray; 2]) -> Result<Rc<Self>> {
-        let in_fp64 = |keep| -> Result<Doubles> {
-            let (a, b) = (gpu.comparer.widen(&a, keep)?, gpu.comparer.widen(&b, keep)?);
-            let mut c = Doubles::new(&gpu.device, problem.lens()[2])?;
-            gpu.cublas.dgemm(problem, [&a, &b], &mut c)?;
-            gpu.device.wait()?;
-            Ok(c)
-        };
-        let reference =
-            Reference { exact: in_fp64(Keep::Values)?, scale: in_fp64(Keep::Magnitudes)? };
-        Ok(Rc::new(Self { problem, a, b, reference }))
-    }
-
     /// Times `ours` beside `rival`, once both have given the right result.
     pub fn contest(
         self: Rc<Self>,

@@ -8,7 +8,8 @@ use crate::inputs::{
     BIAS_INPUTS, CONCENTRATED_INPUTS, DENSE_INPUTS, Input, List, RBF, changed, with_a,
 };
 use crate::matmul::against_cublas;
-use crate::product::{Ours, Problem, Rival};
+use crate::problem::Problem;
+use crate::product::{Ours, Rival};
 use crate::session::Session;
 use crate::timing::Clock;
 

@@ -9,7 +9,8 @@ use warpline::{Matrix, Options};
 
 use crate::inputs::{Input, Operand, Random};
 use crate::matmul::against_cublas;
-use crate::product::{Ours, Problem};
+use crate::problem::Problem;
+use crate::product::Ours;
 use crate::session::{Contest, Session};
 use crate::timing::{Clock, Race};
 
@@ -88,7 +89,7 @@ pub fn sweep(session: &mut Session) -> Result<()> {
 pub fn column_bias(session: &mut Session) -> Result<()> {
     let problem @ Problem { sizes: [m, n, k], .. } = Problem::new(8192, 3072, 768);
     session.compare(Group::ColumnBias, &problem.to_string(), Some(Ratio(0.971)), |gpu| {
-        let inputs = || problem.input.operands(gpu, problem);
+        let inputs = || gpu.operands(problem);
         let ([a, b], plain) = (inputs()?, inputs()?);
         let (bias, device) = (gpu.uniform(n, Operand::A)?, gpu.device.clone());
         let (row, options) = (bias.to_vec()?, Options::new());

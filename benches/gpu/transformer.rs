@@ -7,7 +7,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 use benches::Group;
 
-use crate::product::{Ours, Problem, Product, Rival};
+use crate::gpu::Product;
+use crate::problem::Problem;
+use crate::product::{Ours, Rival};
 use crate::session::Session;
 use crate::timing::Clock;
 

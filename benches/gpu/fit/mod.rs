@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use warpline::tuning::{self, Setting, Terms};
 
 use crate::inputs::Random;
-use crate::product::Problem;
+use crate::problem::Problem;
 use crate::shapes::{VOLUMES, draw, draw_size};
 use descent::Sample;
 pub use times::time_settings;

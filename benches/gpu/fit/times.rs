@@ -19,7 +19,7 @@ const EACH_ENTRY: usize = 3;
 pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
     let mut table = BufWriter::new(File::create(path)?);
     for problem in problems() {
-        let [a, b] = problem.input.operands(gpu, problem)?;
+        let [a, b] = gpu.operands(problem)?;
         let mut c = gpu.output(problem.lens()[2])?;
         let mut settings = named_settings(problem, [a.address(), b.address(), c.address()])?;
         let estimate = |setting: &Setting| micros(&setting.terms, &setting.weights);
