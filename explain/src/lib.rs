@@ -73,3 +73,7 @@ impl From<sim::Error> for Error {
         Self(words::inert(&error.to_string()))
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/debugging.md")]
+struct Manual;

@@ -72,3 +72,7 @@ pub use options::{Options, Precision};
 pub use report::{Choice, Report, SimLaunch};
 /// The simulator, whose counters and findings appear in [`SimLaunch`] and [`Error::Finding`].
 pub use sim;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;

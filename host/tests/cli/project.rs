@@ -21,6 +21,14 @@ fn a_url_stays_text_in_the_manifest() {
 }
 
 #[test]
+fn a_commit_is_pinned() {
+    let folder = tempfile::tempdir().unwrap();
+    warpline(folder.path(), &["new", "demo", "--git", "file:///a", "--rev", "abc123"]);
+    let manifest = fs::read_to_string(folder.path().join("demo/Cargo.toml")).unwrap();
+    assert!(manifest.contains(r#"nvvm = { git = "file:///a", rev = "abc123" }"#), "{manifest}");
+}
+
+#[test]
 fn bad_input_is_refused_and_nothing_is_written() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("README.md"), "mine").unwrap();

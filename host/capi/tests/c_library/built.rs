@@ -1,4 +1,4 @@
-//! The shared libraries under test. `cargo test` does not build those, so this does.
+//! The shared libraries under test. `cargo test` does not build those, so this does, unless CI has.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -9,7 +9,10 @@ const PACKAGES: [&str; 4] = ["capi", "leetgpu-add", "leetgpu-matmul", "mock-driv
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let packages = PACKAGES.map(|name| format!("--package=warpline-{name}"));
-    stdout(Command::new(env!("CARGO")).arg("build").args(packages).arg("--target-dir").arg(target));
+    if std::env::var_os("WARPLINE_ALL_BUILT").is_none() {
+        let mut cargo = Command::new(env!("CARGO"));
+        stdout(cargo.arg("build").args(packages).arg("--target-dir").arg(target));
+    }
     target.join("debug")
 });
 

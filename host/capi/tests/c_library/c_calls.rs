@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 use warpline::{Device, DeviceArray};
 
-static WARPLINE: LazyLock<Library> = LazyLock::new(|| load("warpline"));
+pub static WARPLINE: LazyLock<Library> = LazyLock::new(|| load("warpline"));
 
 const INVALID_ARGUMENT: i32 = 1;
 

@@ -8,6 +8,7 @@ mod c_calls;
 mod contexts;
 mod driver_layer;
 mod linking;
+mod manual;
 mod memory;
 mod mock;
 mod packaging;

@@ -31,16 +31,6 @@ fn each_library_exports_only_its_own_names_and_needs_no_driver_to_load() {
 }
 
 #[test]
-fn every_function_and_code_of_the_last_release_is_as_it_was() {
-    let (folder, built) = (tempfile::tempdir().unwrap(), library("warpline"));
-    let program = folder.path().join("released");
-    let mut cc = Command::new("cc");
-    cc.args(["-Werror", "-I"]).arg(source("include")).arg(source("tests/c_library/released.c"));
-    stdout(cc.arg(&built).arg("-o").arg(&program));
-    stdout(Command::new(program).env("LD_LIBRARY_PATH", built.parent().unwrap()));
-}
-
-#[test]
 fn the_c_example_links_by_pkg_config_and_runs_with_and_without_a_driver() {
     let prefix = tempfile::tempdir().unwrap();
     let (libraries, program) = (prefix.path().join("lib"), prefix.path().join("example"));

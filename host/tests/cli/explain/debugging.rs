@@ -184,6 +184,10 @@ fn a_tensor_map_is_made_over_its_buffer() {
     let arguments = "--arg tensormap:2x4:f32[3x12]=ramp --arg f32[8] --save 1=out.npy";
     bench.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {arguments}"), 0);
     assert_eq!(bench.array("out.npy").1, [16.0, 17.0, 18.0, 19.0, 28.0, 29.0, 30.0, 31.0]);
+
+    let swizzled = arguments.replace("2x4", "2x4:swizzle128");
+    let refused = bench.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {swizzled}"), 2);
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("swizzle"), "{refused:?}");
 }
 
 #[test]
@@ -209,9 +213,10 @@ fn two_entries_run_on_the_same_values_and_are_compared() {
     assert!(difference.starts_with("arg1[40] is 1600 after maths::square<float> and 80 after"));
 
     let random = SQUARES.replace("ramp", "random");
-    let other = "--vs-ptx debugging.ptx --vs-grid 1 --vs-block 64";
+    let other = "--vs-ptx debugging.ptx --vs-grid 1 --vs-block 64 --vs-shared 16";
     let pair = bench.report(&format!("square<float> {other} {random}"), 0);
     assert_eq!(items(&pair).map(|it| &it["launches"][0]["blocks"]).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(pair[1]["launches"][0]["shared_bytes"], 16);
     assert_eq!(pair[1]["kernel"], "maths::square<float> in debugging.ptx");
     assert_eq!(pair[1]["difference"], Value::Null);
 }

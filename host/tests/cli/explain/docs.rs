@@ -42,6 +42,18 @@ fn the_manual_quotes_real_output() {
 }
 
 #[test]
+fn the_json_has_every_field_that_the_manual_lists() {
+    let page = fs::read_to_string(format!("{REPOSITORY}/docs/debugging.md")).unwrap();
+    let table = page.split_once("| Field | Holds |").unwrap().1.split_once("\n\n").unwrap().0;
+    let race = "--ptx host/tests/cli/explain/reverse.ptx --grid 1 --block 64 --arg f32[64]=1 \
+                --arg f32[64] --arg i32=8 --arg i32=0 --vs reverse";
+    let json = report(race, 1).to_string();
+    for field in table.split('`').skip(1).step_by(2) {
+        assert!(json.contains(&format!("\"{field}\":")), "{field}");
+    }
+}
+
+#[test]
 fn the_ladder_quotes_real_counters() {
     assert_current("kernels.md", |page| {
         rewrite(page, "<!-- counters -->\n", "<!-- /counters -->", counters_table)
