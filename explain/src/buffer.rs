@@ -185,6 +185,15 @@ impl Picture {
         self.cells == self.layout.len && self.cells <= cells && self.columns <= columns
     }
 
+    /// How many elements a cell stands for. Those at the edges may have fewer than the rest.
+    pub(crate) fn elements_in(&self, cell: u64) -> u64 {
+        let width = self.layout.columns.unwrap_or(self.layout.len);
+        let across = width.div_ceil(self.patch[1]);
+        let side = |length: u64, patch: u64, at: u64| patch.min(length - at * patch);
+        side(self.layout.len / width, self.patch[0], cell / across)
+            * side(width, self.patch[1], cell % across)
+    }
+
     /// The cell that holds an element.
     pub(crate) fn cell(&self, element: u64) -> usize {
         let width = self.layout.columns.unwrap_or(u64::MAX);
@@ -207,6 +216,7 @@ mod tests {
             (0..layout.len).for_each(|element| hits[picture.cell(element)] += 1);
             assert!(picture.cells <= SIDE * SIDE);
             assert!(hits.iter().all(|hits| (1..=picture.elements_per_cell()).contains(hits)));
+            assert!((0..picture.cells).map(|cell| picture.elements_in(cell)).eq(hits));
         }
     }
 }

@@ -1,24 +1,19 @@
 //! Compares a buffer with what it should hold, or with another kernel's.
 
+use std::sync::Arc;
+
 use crate::array::product;
 use crate::buffer::{Buffer, Memory, SCRATCH};
 use crate::difference::Difference;
-use crate::recorder::{Writer, Writers};
+use crate::recorder::{Writer, coordinates};
 use crate::words::grouped;
-use crate::{Array, Error, Place, Result, Run};
+use crate::{Array, Error, Result, Run};
 
 /// What a buffer must hold afterwards.
 pub(crate) struct Expected {
     /// Its position among the buffers.
     pub(crate) buffer: usize,
-    values: Array,
-}
-
-/// The first wrong element of a buffer.
-pub(crate) struct Wrong {
-    pub(crate) message: String,
-    /// The line that wrote it last.
-    pub(crate) place: Option<Place>,
+    values: Arc<Array>,
 }
 
 impl Expected {
@@ -40,38 +35,34 @@ impl Expected {
         } else {
             values
         };
-        Ok(Self { buffer, values })
+        Ok(Self { buffer, values: values.into() })
     }
 
-    pub(crate) fn check(&self, run: &Run, writers: &Writers) -> Option<Wrong> {
-        let buffer = &run.buffers()[self.buffer];
-        let found = run.memory.copy_out(buffer);
-        // Unwritten bytes can happen to spell the right value here, and would not on a GPU.
-        let is_unwritten = |at| !buffer.is_input && writers.of(self.buffer, at).is_none();
-        let difference = Difference::of(&found, &self.values, run.tolerance, is_unwritten)?;
-        let at = difference.first;
-        let (name, right) = (buffer.element_name(at), self.values.display(at));
-        let is = if is_unwritten(at) { "uninitialised".to_owned() } else { found.display(at) };
-        let writer = writers.of(self.buffer, at);
-        let blame = writer.map_or("No thread wrote it.".into(), |writer| blame(run, writer));
-        let extent = difference.extent(&found);
-        Some(Wrong {
-            message: format!(
-                "{name} is {is} and should be {right}. Wrong elements: {extent} {blame}"
-            ),
-            place: writer.map(|writer| place(run, writer).clone()),
-        })
+    pub(crate) fn check(&self, run: &Run) -> Option<Difference> {
+        let found = run.memory.copy_out(&run.buffers()[self.buffer]);
+        let is_unwritten = |at| run.is_unwritten(self.buffer, at);
+        Difference::of(self.buffer, found, self.values.clone(), run.tolerance, is_unwritten)
     }
 }
 
-fn place(run: &Run, writer: Writer) -> &Place {
-    &run.launches[usize::from(writer.launch)].places[writer.instruction as usize]
+/// A buffer's first wrong element and its writer, in words.
+pub(crate) fn wrong_result(run: &Run, difference: &Difference) -> String {
+    let (buffer, at) = (difference.buffer, difference.elements[0] as usize);
+    format!(
+        "{} is {} and should be {}. Wrong elements: {} {}",
+        run.buffers()[buffer].element_name(at),
+        run.value(buffer, &difference.found, at),
+        difference.right.display(at),
+        difference.extent(),
+        run.writers.of(buffer, at).map_or("No thread wrote it.".into(), |it| blame(run, it)),
+    )
 }
 
 fn blame(run: &Run, writer: Writer) -> String {
-    let (launch, place) = (&run.launches[usize::from(writer.launch)].launch, place(run, writer));
-    let triple = |number: u32, [x, y, _]: [u32; 3]| {
-        format!("({}, {}, {})", number % x, number / x % y, number / x / y)
+    let (launch, place) = (&run.launches[usize::from(writer.launch)].launch, run.place(writer));
+    let triple = |number, extent| {
+        let [x, y, z] = coordinates(number, extent);
+        format!("({x}, {y}, {z})")
     };
     format!(
         "It was last written by block {}, thread {}, at {place}{}",
@@ -81,24 +72,30 @@ fn blame(run: &Run, writer: Writer) -> String {
     )
 }
 
-/// Where two finished runs leave buffers of the same name and length different, in words.
+/// Where the second run leaves a buffer unlike the first's of that name and length, if both finish.
+pub(crate) fn differences(first: &Run, second: &Run) -> impl Iterator<Item = Difference> {
+    let finished = first.completed() && second.completed();
+    let buffers = first.buffers().iter().filter(move |buffer| finished && buffer.name != SCRATCH);
+    buffers.filter_map(|buffer| {
+        let is_twin = |it: &Buffer| it.name == buffer.name && it.layout.len == buffer.layout.len;
+        let twin = second.buffers().iter().position(is_twin)?;
+        let found = second.memory.copy_out(&second.buffers()[twin]);
+        let right = first.memory.copy_out(buffer).into();
+        Difference::of(twin, found, right, second.tolerance, |_| false)
+    })
+}
+
+/// The first of their [`differences`], in words.
 pub(crate) fn compare(first: &Run, second: &Run) -> Option<String> {
-    let buffers = first.buffers().iter().filter(|buffer| buffer.name != SCRATCH);
-    let mut differences = buffers.filter_map(|buffer| {
-        let is_twin = |it: &&Buffer| it.name == buffer.name && it.layout.len == buffer.layout.len;
-        let other = second.memory.copy_out(second.buffers().iter().find(is_twin)?);
-        let own = first.memory.copy_out(buffer);
-        let difference = Difference::of(&other, &own, second.tolerance, |_| false)?;
-        let at = difference.first;
-        Some(format!(
-            "{} is {} after {} and {} after {}. Different elements: {}",
-            buffer.element_name(at),
-            own.display(at),
-            first.kernel,
-            other.display(at),
-            second.kernel,
-            difference.extent(&own),
-        ))
-    });
-    differences.next()
+    let difference = differences(first, second).next()?;
+    let at = difference.elements[0] as usize;
+    Some(format!(
+        "{} is {} after {} and {} after {}. Different elements: {}",
+        second.buffers()[difference.buffer].element_name(at),
+        difference.right.display(at),
+        first.kernel,
+        difference.found.display(at),
+        second.kernel,
+        difference.extent(),
+    ))
 }

@@ -7,11 +7,11 @@ use serde::Serialize;
 use sim::{Access, AccessKind, Space};
 
 use crate::buffer::{Buffer, SCRATCH};
-use crate::pattern::{Pattern, WARP, active_addresses, badness, excess};
+use crate::pattern::{Pattern, WARP, active_addresses, badness, excess, turns};
 use crate::recorder::{Tally, target, volume};
 use crate::run::Run;
 use crate::sources::Place;
-use crate::words::{counted, grouped};
+use crate::words::{counted, grouped, listed};
 
 /// The most sites described. The rest waste less.
 const MAX_SITES: usize = 8;
@@ -148,7 +148,12 @@ impl Site<'_> {
             }
             _ => " Let threads that are neighbours in x take neighbouring elements.",
         };
-        format!("{}. {}.{remedy}", self.layout(pattern), self.cost())
+        let cost = match (turns(self.worst), self.waste) {
+            (1, _) => self.cost(),
+            (lanes, 0) => format!("Up to {lanes} lanes take turns to update one address"),
+            (lanes, _) => format!("{}, and up to {lanes} lanes take turns", self.cost()),
+        };
+        format!("{}. {cost}.{remedy}", self.layout(pattern))
     }
 
     fn layout(&self, pattern: Pattern) -> String {
@@ -194,21 +199,38 @@ fn reloads(run: &Run) -> Option<Note> {
     let reloaded = run.buffers().iter().enumerate().filter_map(|(index, buffer)| {
         let loaded: u64 = run.launches.iter().map(|launched| launched.recorder.loaded[index]).sum();
         let times = loaded as f64 / buffer.layout.bytes().max(1) as f64;
-        (times >= 1.5 && buffer.name != SCRATCH).then_some((&buffer.name, times))
+        (times >= 1.5 && buffer.name != SCRATCH).then_some((index, times))
     });
-    let phrase = |name, times: f64| match times.round() as u64 {
+    let phrase = |name: &str, times: f64| match times.round() as u64 {
         2 => format!("each element of {name} twice"),
         times => format!("each element of {name} {} times", grouped(times)),
     };
-    let (phrases, times): (Vec<_>, Vec<_>) =
-        reloaded.map(|(name, times)| (phrase(name, times), times)).unzip();
+    let (phrases, tileable): (Vec<_>, Vec<_>) = reloaded
+        .map(|(at, times)| (phrase(&run.buffers()[at].name, times), tileable_loads(run, at)))
+        .unzip();
     let uses_shared = run.launches.iter().any(|l| l.report.totals.shared_load.requests > 0);
-    let costly = times.into_iter().reduce(f64::max)? >= COSTLY_RELOADS && !uses_shared;
+    let costly = tileable.into_iter().reduce(f64::max)? >= COSTLY_RELOADS && !uses_shared;
     let remedy = if costly { " A block could load a tile once and share it." } else { "" };
     Some(Note {
         costly,
         message: format!("On average, threads load {}.{remedy}", listed(&phrases)),
     })
+}
+
+/// How often each element of a buffer is loaded in a way that a tile could serve. That leaves out
+/// a lone scalar, and polls, which must see what other threads write.
+fn tileable_loads(run: &Run, buffer: usize) -> f64 {
+    let bytes = run.launches.iter().flat_map(|launched| {
+        let is_tileable = |Tally { worst, only_address, .. }: &&Tally| {
+            let mut qualifiers = launched.report.instructions[worst.instruction].text.split('.');
+            worst.kind == AccessKind::Load
+                && target(worst, run.buffers()) == Some(buffer)
+                && only_address.is_none()
+                && !qualifiers.any(|it| matches!(it, "volatile" | "relaxed" | "acquire"))
+        };
+        launched.recorder.tallies.values().filter(is_tileable).map(|tally| tally.bytes)
+    });
+    bytes.sum::<u64>() as f64 / run.buffers()[buffer].layout.bytes() as f64
 }
 
 /// Blocks that are not whole warps.
@@ -231,11 +253,4 @@ fn missing_shared(run: &Run) -> Option<Note> {
     let message = "The kernel uses dynamic shared memory, and the launch gave it none. Give the \
                    size with --shared; Triton's is the compiled kernel's `metadata.shared`.";
     Some(Note { costly: true, message: message.to_owned() })
-}
-
-fn listed(items: &[String]) -> String {
-    match items {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
-    }
 }

@@ -1,5 +1,7 @@
 //! Where two arrays differ by more than a tolerance.
 
+use std::sync::Arc;
+
 use crate::Array;
 use crate::array::product;
 use crate::words::{grouped, number};
@@ -11,44 +13,46 @@ pub(crate) struct Tolerance {
     pub(crate) absolute: f64,
 }
 
-/// The elements in which two arrays differ.
+/// The elements in which a buffer is not what it should be.
 pub(crate) struct Difference {
-    pub(crate) first: usize,
-    count: u64,
-    /// Of those that are numbers on both sides.
-    largest: f64,
+    /// Its position among the buffers.
+    pub(crate) buffer: usize,
+    pub(crate) found: Array,
+    pub(crate) right: Arc<Array>,
+    /// In order, and at least one.
+    pub(crate) elements: Vec<u32>,
 }
 
 impl Difference {
     pub(crate) fn of(
-        found: &Array,
-        right: &Array,
+        buffer: usize,
+        found: Array,
+        right: Arc<Array>,
         tolerance: Tolerance,
         is_wrong_anyway: impl Fn(usize) -> bool,
     ) -> Option<Self> {
-        if found.element == right.element && found.bytes() == right.bytes() {
-            return Self::among(found, right, is_wrong_anyway);
-        }
-        Self::among(found, right, |at| is_wrong_anyway(at) || !agree(found, right, at, tolerance))
+        let are_equal = found.element == right.element && found.bytes() == right.bytes();
+        let differs =
+            |at| is_wrong_anyway(at) || !(are_equal || agree(&found, &right, at, tolerance));
+        let elements: Vec<_> =
+            (0..product(&found.shape) as u32).filter(|&at| differs(at as usize)).collect();
+        (!elements.is_empty()).then_some(Self { buffer, found, right, elements })
     }
 
-    fn among(found: &Array, right: &Array, differs: impl Fn(usize) -> bool) -> Option<Self> {
-        let mut wrong = (0..product(&found.shape) as usize).filter(|&at| differs(at)).peekable();
-        let start = Self { first: *wrong.peek()?, count: 0, largest: 0.0 };
-        Some(wrong.fold(start, |Self { first, count, largest }, at| Self {
-            first,
-            count: count + 1,
-            largest: largest.max((found.float(at) - right.float(at)).abs()),
-        }))
+    pub(crate) fn positions(&self) -> impl Iterator<Item = usize> {
+        self.elements.iter().map(|&at| at as usize)
     }
 
-    /// As in `2 of 64, by at most 0.5.`
-    pub(crate) fn extent(&self, array: &Array) -> String {
-        let share = format!("{} of {}", grouped(self.count), grouped(product(&array.shape)));
-        if array.element.is_float() && self.largest > 0.0 {
-            format!("{share}; the largest difference is {}.", number(self.largest as f32))
+    /// As in `2 of 64; the largest difference is 0.5.`
+    pub(crate) fn extent(&self) -> String {
+        let Self { found, right, elements, .. } = self;
+        let [count, len] = [elements.len() as u64, product(&found.shape)].map(grouped);
+        let distances = self.positions().map(|at| (found.float(at) - right.float(at)).abs());
+        let largest = distances.fold(0.0, f64::max);
+        if found.element.is_float() && largest > 0.0 {
+            format!("{count} of {len}; the largest difference is {}.", number(largest as f32))
         } else {
-            format!("{share}.")
+            format!("{count} of {len}.")
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sim::Access;
+use sim::{Access, AccessKind};
 
 pub(crate) const WARP: usize = 32;
 
@@ -69,9 +69,17 @@ pub(crate) fn excess(access: &Access) -> u32 {
     access.sectors.saturating_sub(access.fewest_sectors) + access.bank_conflicts
 }
 
+/// The most lanes of an atomic that update one address, and so go one after another.
+pub(crate) fn turns(access: &Access) -> usize {
+    if access.kind != AccessKind::Atomic {
+        return 1;
+    }
+    commonest(&active_addresses(access).collect::<Vec<_>>()).map_or(1, |(_, times)| times)
+}
+
 /// Orders requests by their waste and then by their lanes, since a full one shows its pattern best.
-pub(crate) fn badness(access: &Access) -> (u32, u32) {
-    (excess(access), access.active.count_ones())
+pub(crate) fn badness(access: &Access) -> (u32, usize, u32) {
+    (excess(access), turns(access), access.active.count_ones())
 }
 
 #[cfg(test)]

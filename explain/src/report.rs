@@ -77,9 +77,7 @@ impl Report {
     pub(crate) fn all(runs: &[Run]) -> Vec<Self> {
         let mut reports: Vec<_> = runs.iter().map(Self::of).collect();
         for (run, report) in runs.iter().zip(&mut reports).skip(1) {
-            if run.completed() && runs[0].completed() {
-                report.difference = compare(&runs[0], run);
-            }
+            report.difference = compare(&runs[0], run);
         }
         reports
     }

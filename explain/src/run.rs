@@ -6,8 +6,8 @@ use serde::Serialize;
 use sim::{Counters, InstructionReport, Launch};
 
 use crate::buffer::{Buffer, Memory};
-use crate::difference::Tolerance;
-use crate::recorder::Recorder;
+use crate::difference::{Difference, Tolerance};
+use crate::recorder::{Recorder, Replay, Writer, Writers};
 use crate::traffic::Cost;
 use crate::{Array, Place, Result, Sources, names};
 
@@ -25,8 +25,9 @@ pub struct Run {
     /// Whether there was an answer to compare with, and the run got that far.
     pub(crate) checked: bool,
     pub(crate) wrong_result: Option<String>,
-    /// The lines that wrote the wrong elements that it names.
-    pub(crate) blamed: Vec<Place>,
+    /// One for each buffer that is not as expected.
+    pub(crate) differences: Vec<Difference>,
+    pub(crate) writers: Writers,
 }
 
 pub(crate) struct Launched {
@@ -106,6 +107,29 @@ impl Run {
         &self.memory.buffers
     }
 
+    /// Whether an element is known to hold nothing. Its bytes can still spell a right value here,
+    /// and would not on a GPU.
+    pub(crate) fn is_unwritten(&self, buffer: usize, at: usize) -> bool {
+        !self.buffers()[buffer].is_input
+            && self.writers.tracks(buffer)
+            && self.writers.of(buffer, at).is_none()
+    }
+
+    /// An element of `contents`, which are those of a buffer.
+    pub(crate) fn value(&self, buffer: usize, contents: &Array, at: usize) -> String {
+        if self.is_unwritten(buffer, at) { "uninitialised".into() } else { contents.display(at) }
+    }
+
+    pub(crate) fn place(&self, writer: Writer) -> &Place {
+        &self.launches[usize::from(writer.launch)].places[writer.instruction as usize]
+    }
+
+    /// The writer of each element that differs and has one.
+    pub(crate) fn writers_of(&self, differences: &[Difference]) -> impl Iterator<Item = Writer> {
+        let elements = differences.iter().flat_map(|it| it.positions().map(|at| (it.buffer, at)));
+        elements.filter_map(|(buffer, at)| self.writers.of(buffer, at))
+    }
+
     pub(crate) fn lines(&self) -> BTreeMap<&Place, Line<'_>> {
         let mut lines = BTreeMap::<_, Line>::new();
         for (instruction, place) in self.launches.iter().flat_map(Launched::ran) {
@@ -162,6 +186,10 @@ impl Line<'_> {
 }
 
 impl Launched {
+    pub(crate) fn replay(&self) -> &Replay {
+        self.recorder.replay.as_ref().expect("a run for a page records a replay")
+    }
+
     /// The instructions that ran, or were stopped by a finding, each with its place.
     pub(crate) fn ran(&self) -> impl Iterator<Item = (&InstructionReport, &Place)> {
         self.report.instructions.iter().zip(&self.places).filter(|(instruction, _)| {

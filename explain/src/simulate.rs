@@ -1,12 +1,13 @@
 //! Runs a workload under the recorders.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use sim::{Access, InstructionReport, TensorCores};
 
 use crate::buffer::Memory;
-use crate::recorder::{Fault, Recorder, Replay, Writers};
+use crate::check::wrong_result;
+use crate::recorder::{Leads, Recorder, Replay, Serial, Writers};
 use crate::run::Launched;
 use crate::workload::Step;
 use crate::{Place, Result, Run, Workload};
@@ -35,11 +36,16 @@ impl Default for Options<'_> {
     }
 }
 
+/// For the page, a buffer with no more elements than this has its writers tracked though nothing is
+/// expected of it, since it may be compared with another kernel's.
+const MAX_TRACKED: u64 = 1 << 20;
+
 /// One pass through a workload's launches.
 struct Pass {
     memory: Memory,
     writers: Writers,
     launches: Vec<Launched>,
+    serial: Cell<Serial>,
 }
 
 impl Workload {
@@ -50,82 +56,89 @@ impl Workload {
     pub fn run(mut self, options: &Options) -> Result<Run> {
         let memory = std::mem::take(&mut self.memory);
         let spare = options.replay.then(|| memory.duplicate()).transpose()?;
-        let mut pass = self.pass(memory, &[], options)?;
+        let run = self.pass(memory, Vec::new(), options)?;
+        let Some(memory) = spare else { return Ok(run) };
         // Only now is it known which warps the page should have followed. The same seed gives the
         // same run again.
-        let faults: Vec<_> =
-            pass.launches.iter().map(|it| Fault::all(&it.launch, &it.report)).collect();
-        if let Some(memory) = spare.filter(|_| faults.iter().any(|faults| !faults.is_empty())) {
-            drop(pass);
-            pass = self.pass(memory, &faults, options)?;
+        let leads = run.launches.iter().enumerate().map(|(index, launched)| {
+            let writers = run.writers_of(&run.differences);
+            let writers = writers.filter(|writer| usize::from(writer.launch) == index);
+            Leads::of(&launched.launch, &launched.report, writers)
+        });
+        let leads: Vec<_> = leads.collect();
+        if leads.iter().all(Leads::is_empty) {
+            return Ok(run);
         }
-
-        let Self { kernel, problem, sources, expected, tolerance, .. } = self;
-        let mut files = BTreeMap::new();
-        for place in pass.launches.iter().flat_map(|launched| &launched.places) {
-            if !files.contains_key(&place.file) {
-                let text = sources.read(&place.file).unwrap_or_default();
-                files.insert(place.file.clone(), text.lines().map(str::to_owned).collect());
-            }
-        }
-        let mut run = Run {
-            kernel,
-            problem,
-            multiprocessors: options.multiprocessors,
-            memory: pass.memory,
-            launches: pass.launches,
-            sources,
-            files,
-            tolerance,
-            checked: false,
-            wrong_result: None,
-            blamed: Vec::new(),
-        };
-        if run.completed() && !expected.is_empty() {
-            let wrong = expected.iter().filter_map(|it| it.check(&run, &pass.writers));
-            let (messages, places): (Vec<_>, Vec<_>) =
-                wrong.map(|it| (it.message, it.place)).unzip();
-            run.checked = true;
-            run.wrong_result = (!messages.is_empty()).then(|| messages.join(" "));
-            run.blamed = places.into_iter().flatten().collect();
-        }
-        Ok(run)
+        drop(run);
+        self.pass(memory, leads, options)
     }
 
-    fn pass(&self, mut memory: Memory, faults: &[Vec<Fault>], options: &Options) -> Result<Pass> {
+    fn pass(&self, mut memory: Memory, leads: Vec<Leads>, options: &Options) -> Result<Run> {
         for setting in &self.settings {
             memory.machine.write_variable(&setting.ptx.module, &setting.name, &setting.bytes)?;
         }
-        let writers = Writers::new(&memory.buffers, self.expected.iter().map(|it| it.buffer));
-        let mut pass = Pass { memory, writers, launches: Vec::new() };
-        for index in 0..self.steps.len() {
-            let faults = faults.get(index).cloned().unwrap_or_default();
-            let launched = pass.launch(&self.steps, faults, options)?;
+        let writers = Writers::new(memory.buffers.iter().enumerate().map(|(index, buffer)| {
+            self.expected.iter().any(|expected| expected.buffer == index)
+                || options.replay && buffer.layout.len <= MAX_TRACKED
+        }));
+        let mut pass = Pass { memory, writers, launches: Vec::new(), serial: Serial::MIN.into() };
+        let mut leads = leads.into_iter();
+        for _ in &self.steps {
+            let launched = pass.launch(&self.steps, leads.next().unwrap_or_default(), options)?;
             if !pass.launches.push_mut(launched).report.completed {
                 break;
             }
         }
-        Ok(pass)
+        Ok(self.checked(pass, options))
+    }
+
+    fn checked(&self, pass: Pass, options: &Options) -> Run {
+        let mut files = BTreeMap::new();
+        for place in pass.launches.iter().flat_map(|launched| &launched.places) {
+            if !files.contains_key(&place.file) {
+                let text = self.sources.read(&place.file).unwrap_or_default();
+                files.insert(place.file.clone(), text.lines().map(str::to_owned).collect());
+            }
+        }
+        let mut run = Run {
+            kernel: self.kernel.clone(),
+            problem: self.problem.clone(),
+            multiprocessors: options.multiprocessors,
+            memory: pass.memory,
+            launches: pass.launches,
+            sources: self.sources.clone(),
+            files,
+            tolerance: self.tolerance,
+            checked: false,
+            wrong_result: None,
+            differences: Vec::new(),
+            writers: pass.writers,
+        };
+        if run.completed() && !self.expected.is_empty() {
+            run.checked = true;
+            run.differences = self.expected.iter().filter_map(|it| it.check(&run)).collect();
+            let messages = run.differences.iter().map(|it| wrong_result(&run, it));
+            run.wrong_result = messages.reduce(|all, next| all + " " + &next);
+        }
+        run
     }
 }
 
 impl Pass {
     /// Runs the next of `steps`.
-    fn launch(
-        &mut self,
-        steps: &[Step],
-        faults: Vec<Fault>,
-        options: &Options,
-    ) -> Result<Launched> {
+    fn launch(&mut self, steps: &[Step], leads: Leads, options: &Options) -> Result<Launched> {
         let index = self.launches.len();
         let Step { launch, ptx } = &steps[index];
-        let replay = options.replay.then(|| Replay::new(launch, &self.memory, steps.len(), faults));
+        let previous = self.launches.last_mut().and_then(|it| it.recorder.replay.as_mut());
+        let replay =
+            options.replay.then(|| Replay::new(launch, &self.memory, steps.len(), leads, previous));
         let Memory { machine, buffers } = &mut self.memory;
         let recorder = RefCell::new(Recorder::new(buffers, replay));
         let writers = RefCell::new(&mut self.writers);
         let observe = |access: &Access| {
-            recorder.borrow_mut().record(access, buffers);
-            writers.borrow_mut().record(access, buffers, index, launch.grid);
+            let serial = self.serial.replace(self.serial.get().saturating_add(1));
+            recorder.borrow_mut().record(access, serial, buffers);
+            writers.borrow_mut().record(access, serial, buffers, index, launch.grid);
         };
         let watch = |address, contents: &[u8]| {
             if let Some(replay) = &mut recorder.borrow_mut().replay {

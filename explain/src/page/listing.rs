@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Detail;
+use crate::difference::Difference;
 use crate::run::{Launched, Line, Run};
 use crate::sources::Place;
 use crate::traffic::Cost;
@@ -21,25 +22,35 @@ pub(super) struct Listing<'run> {
     run: &'run Run,
     detail: Detail,
     lines: Vec<(&'run Place, Line<'run>)>,
+    ids: HashMap<&'run Place, usize>,
     faulty: HashSet<&'run Place>,
+    /// How many wrong elements each line wrote.
+    blamed: HashMap<&'run Place, u64>,
     unlisted: usize,
 }
 
 impl<'run> Listing<'run> {
-    pub(super) fn of(run: &'run Run, detail: Detail) -> Self {
+    pub(super) fn of(run: &'run Run, differences: &[Difference], detail: Detail) -> Self {
         let faulty: HashSet<_> = (run.launches.iter())
             .flat_map(|launched| {
                 launched.report.findings.iter().filter_map(|f| launched.place_of(f))
             })
-            .chain(&run.blamed)
             .collect();
+        let mut blamed = HashMap::new();
+        run.writers_of(differences).for_each(|it| *blamed.entry(run.place(it)).or_default() += 1);
         let mut lines: Vec<_> = run.lines().into_iter().collect();
         lines.sort_by_key(|(place, line)| {
-            Reverse((faulty.contains(place), requests(line), run.has_text(&place.file)))
+            let is_named = faulty.contains(place) || blamed.contains_key(place);
+            Reverse((is_named, requests(line), run.has_text(&place.file)))
         });
         let unlisted = lines.len().saturating_sub(detail.of(MAX_LINES));
         lines.truncate(detail.of(MAX_LINES));
-        Self { run, detail, lines, faulty, unlisted }
+        let ids = lines.iter().enumerate().map(|(id, (place, _))| (*place, id)).collect();
+        Self { run, detail, lines, ids, faulty, blamed, unlisted }
+    }
+
+    pub(super) fn id(&self, place: &Place) -> Option<usize> {
+        self.ids.get(place).copied()
     }
 
     /// How many lines ran and were not chosen.
@@ -61,6 +72,7 @@ impl<'run> Listing<'run> {
                     "instructions": line.instructions.len(),
                     "cost": Cost::of(line.counters),
                     "finding": is_faulty,
+                "wrong": self.blamed.get(place).unwrap_or(&0),
                 });
                 rows.insert(
                     place.line as usize,
@@ -80,13 +92,12 @@ impl<'run> Listing<'run> {
     /// The instructions of a launch that ran and that belong to the chosen lines, in order.
     pub(super) fn ptx(&self, launched: &Launched) -> Value {
         let room = self.detail.of(INSTRUCTIONS_PER_LINE).max(1);
-        let ids = self.lines.iter().enumerate();
-        let mut lines: HashMap<_, _> = ids.map(|(id, (place, _))| (*place, (id, room))).collect();
+        let mut rooms = vec![room; self.lines.len()];
         let findings = &launched.report.findings;
         let instructions = launched.ran().filter_map(|(instruction, place)| {
-            let (id, room) = lines.get_mut(place)?;
+            let id = self.id(place)?;
             let is_faulty = findings.iter().any(|it| it.ptx_line == instruction.ptx_line);
-            *room = room.checked_sub(1).or(is_faulty.then_some(0))?;
+            rooms[id] = rooms[id].checked_sub(1).or(is_faulty.then_some(0))?;
             Some(json!({
                 "number": instruction.ptx_line,
                 "text": instruction.text,

@@ -4,11 +4,16 @@
 
 mod listing;
 mod replay;
+mod results;
+mod touches;
+mod warps;
 
 use serde_json::{Value, json};
 use sim::FindingKind::{Deadlock, StepLimit, Trap};
 
 use self::listing::Listing;
+use crate::check::differences;
+use crate::difference::Difference;
 use crate::report::Report;
 use crate::run::Run;
 use crate::words::clipped;
@@ -17,30 +22,34 @@ const MAX_BYTES: usize = 2_000_000;
 /// The most characters of any text that comes from a user's files.
 const MAX_TEXT: usize = 800;
 const MAX_FINDINGS: usize = 50;
+const MAX_PRINTED_LINES: usize = 1024;
 
 const TEMPLATE: &str = include_str!("web/page.html");
-const STYLES: [&str; 6] = [
+const STYLES: [&str; 7] = [
     include_str!("web/base.css"),
     include_str!("web/frame.css"),
     include_str!("web/memory.css"),
     include_str!("web/grid.css"),
     include_str!("web/warp.css"),
     include_str!("web/source.css"),
+    include_str!("web/result.css"),
 ];
 /// Each comes after those that it imports.
-const SCRIPTS: [&str; 14] = [
+const SCRIPTS: [&str; 16] = [
     include_str!("web/dom.js"),
     include_str!("web/words.js"),
     include_str!("web/address.js"),
     include_str!("web/theme.js"),
     include_str!("web/player.js"),
     include_str!("web/story.js"),
+    include_str!("web/picture.js"),
     include_str!("web/memory.js"),
     include_str!("web/threads.js"),
     include_str!("web/grid.js"),
     include_str!("web/request.js"),
     include_str!("web/warp.js"),
     include_str!("web/source.js"),
+    include_str!("web/result.js"),
     include_str!("web/summary.js"),
     include_str!("web/main.js"),
 ];
@@ -64,9 +73,17 @@ impl Detail {
 /// If a run was made without [`Options::replay`](crate::Options::replay).
 pub fn page(runs: &[Run]) -> String {
     let reports = &Report::all(runs);
+    // With no answer to go by, a later kernel is measured against the first.
+    let unlike_first = |run: &Run| {
+        let is_compared = !run.checked && !std::ptr::eq(run, &runs[0]);
+        is_compared.then(|| differences(&runs[0], run).collect::<Vec<_>>())
+    };
+    let compared: Vec<_> = runs.iter().map(unlike_first).collect();
     let mut detail = Detail { halvings: 0 };
     loop {
-        let data = runs.iter().zip(reports).map(|(run, report)| run_data(run, report, detail));
+        let data = runs.iter().zip(reports).zip(&compared).map(|((run, report), compared)| {
+            run_data(run, report, compared.as_ref().unwrap_or(&run.differences), detail)
+        });
         let page = assemble(&data.collect());
         if page.len() < MAX_BYTES || detail.of(MAX_BYTES) == 0 {
             return page;
@@ -75,11 +92,12 @@ pub fn page(runs: &[Run]) -> String {
     }
 }
 
-fn run_data(run: &Run, report: &Report, detail: Detail) -> Value {
+fn run_data(run: &Run, report: &Report, differences: &[Difference], detail: Detail) -> Value {
     let mut summary = json!(report);
     summary["bank_conflicts"] = report.totals.cost().bank_conflicts.into();
     summary["lines"].take();
-    summary["printed"].take();
+    summary["printed"] = report.printed.lines().take(detail.of(MAX_PRINTED_LINES)).collect();
+    summary["printed_lines"] = report.printed.lines().count().into();
     let mut unlisted = 0;
     for list in ["findings", "warnings"] {
         if let Some(list) = summary[list].as_array_mut() {
@@ -90,11 +108,20 @@ fn run_data(run: &Run, report: &Report, detail: Detail) -> Value {
     summary["unlisted"] = unlisted.into();
     summary["stopped"] = stopped(run).into();
     let drawn = replay::drawn_buffers(run);
-    let listing = Listing::of(run, detail);
+    let listing = Listing::of(run, differences, detail);
+    let replays = run.launches.iter().zip(replay::frames(run, &drawn)).map(|(launched, frames)| {
+        json!({
+            "frames": frames,
+            "blocks": replay::blocks(run, launched, detail),
+            "warps": warps::warps(run, launched, differences, detail),
+            "completed": launched.report.completed,
+        })
+    });
     let mut data = json!({
         "report": summary,
         "buffers": (0..run.buffers().len()).map(|index| replay::buffer(run, index, &drawn)).collect::<Value>(),
-        "replays": run.launches.iter().map(|l| replay::launch(run, l, &drawn, detail)).collect::<Value>(),
+        "replays": replays.collect::<Value>(),
+        "differences": results::differences(run, differences, &listing, detail),
         "files": listing.files(),
         "unlisted_lines": listing.unlisted(),
         "ptx": run.launches.iter().map(|launched| listing.ptx(launched)).collect::<Value>(),

@@ -1,38 +1,33 @@
-//! The data of the Memory, Grid and Warp views.
-
-use std::collections::{HashMap, HashSet};
+//! The data of the Memory and Grid views.
 
 use serde_json::{Value, json};
-use sim::{AccessKind, Space};
 
 use super::Detail;
+use super::touches::touches;
 use crate::Array;
-use crate::buffer::{Buffer, Picture, SCRATCH};
-use crate::pattern::{WARP, lanes};
-use crate::recorder::{FollowedWarp, Frame, Kept, Replay, WarpId, target, volume};
+use crate::buffer::{Picture, SCRATCH};
+use crate::pattern::WARP;
+use crate::recorder::{BlockFootprints, Frame, volume};
 use crate::run::{Launched, Run};
 
 const MAX_BUFFERS: usize = 8;
-const WARPS_PER_LAUNCH: usize = 4;
-const REQUESTS_PER_WARP: usize = 128;
-/// A loop shows its pattern in a few turns.
-const REQUESTS_PER_LINE: usize = 8;
+/// The most threads of a run whose elements are named one by one.
+const MAX_THREADS: usize = 8192;
 
-/// The positions of the buffers that the page draws. Those that were written come first.
+/// The positions of the buffers that the page draws. The results come first.
 pub(super) fn drawn_buffers(run: &Run) -> Vec<usize> {
     let holds_something = |&index: &usize| run.buffers()[index].layout.len > 0;
     let mut drawn: Vec<_> = (0..run.buffers().len()).filter(holds_something).collect();
-    drawn.sort_by_cached_key(|&index| !is_written(run, index));
+    drawn.sort_by_cached_key(|&index| !is_result(run, index));
     drawn.truncate(MAX_BUFFERS);
     drawn
 }
 
-fn replays(run: &Run) -> impl Iterator<Item = &Replay> {
-    run.launches.iter().flat_map(|launched| &launched.recorder.replay)
-}
-
-fn is_written(run: &Run, buffer: usize) -> bool {
-    replays(run).flat_map(Replay::frames).any(|frame| frame.written[buffer].contains(&true))
+/// Whether a buffer was written, or should have been.
+fn is_result(run: &Run, buffer: usize) -> bool {
+    let mut frames = run.launches.iter().flat_map(|launched| launched.replay().frames());
+    run.differences.iter().any(|difference| difference.buffer == buffer)
+        || frames.any(|frame| frame.written[buffer].contains(&true))
 }
 
 fn printed(values: &Array) -> Vec<String> {
@@ -43,15 +38,19 @@ pub(super) fn buffer(run: &Run, index: usize, drawn: &[usize]) -> Value {
     let buffer = &run.buffers()[index];
     let (layout, picture) = (buffer.layout, Picture::of(buffer.layout));
     let is_drawn = drawn.contains(&index);
-    let before = replays(run).next().and_then(|replay| replay.before.get(&index));
+    let before = run.launches.first().and_then(|launched| launched.replay().before.get(&index));
+    let frames = run.launches.iter().flat_map(|launched| launched.replay().frames());
+    let written: u64 = frames.flat_map(|frame| &frame.fresh[index]).map(|&it| u64::from(it)).sum();
     json!({
         "name": buffer.name,
         "bytes": layout.bytes(),
         "element_bytes": layout.element_bytes(),
-        "matrix": layout.columns.map(|columns| [layout.len / columns, columns]),
+        "address": buffer.address,
+    "shape": buffer.shape,
         "copied_in": buffer.is_input,
         "drawn": is_drawn,
-        "copied_out": is_written(run, index) && buffer.name != SCRATCH,
+        "copied_out": is_result(run, index) && buffer.name != SCRATCH,
+        "unwritten": if buffer.is_input { 0 } else { layout.len - written },
         "cells": picture.cells,
         "columns": picture.columns,
         "per_cell": picture.elements_per_cell(),
@@ -59,46 +58,46 @@ pub(super) fn buffer(run: &Run, index: usize, drawn: &[usize]) -> Value {
     })
 }
 
-pub(super) fn launch(run: &Run, launched: &Launched, drawn: &[usize], detail: Detail) -> Value {
-    let replay = launched.recorder.replay.as_ref().expect("a run for a page records a replay");
-    let frames = replay.frames();
-    let are_alike = |a: &&Frame, b: &&Frame| {
-        a.warp.is_none() && (&a.read, &a.written, &a.values) == (&b.read, &b.written, &b.values)
-    };
-    let frames = frames.chunk_by(are_alike).map(|alike| frame(alike, drawn));
-    let warps = telling_warps(replay).map(|(&(block, warp), followed)| {
-        let room = detail.of(REQUESTS_PER_WARP);
-        let kept = thinned(followed, launched, run.buffers()).enumerate();
-        let kept = kept.filter(|(place, kept)| *place < room || kept.is_fault);
-        let accesses = kept.map(|(_, kept)| request(run, launched, kept));
-        json!({
-            "block": block,
-            "warp": warp,
-            "fault": replay.is_at_fault((block, warp)),
-            "requests": followed.requests,
-            "accesses": accesses.collect::<Value>(),
-        })
+/// For each launch, its frames.
+pub(super) fn frames(run: &Run, drawn: &[usize]) -> Vec<Value> {
+    let unwritten = run.buffers().iter().map(|buffer| {
+        let picture = Picture::of(buffer.layout);
+        (0..picture.cells).map(|cell| picture.elements_in(cell)).collect()
     });
-    json!({
-        "frames": frames.collect::<Value>(),
-        "blocks": blocks(launched, replay),
-        "completed": launched.report.completed,
-        "warps": warps.collect::<Value>(),
-    })
+    let mut unwritten: Vec<Vec<_>> = unwritten.collect();
+    let are_alike = |a: &&Frame, b: &&Frame| {
+        let look = |it: &Frame| (it.warp, it.is_at_fault);
+        a.warp.is_none()
+            && (look(a), &a.read, &a.written, &a.values)
+                == (look(b), &b.read, &b.written, &b.values)
+    };
+    let frames = |launched: &Launched| {
+        let frames = launched.replay().frames();
+        frames.chunk_by(are_alike).map(|alike| frame(alike, drawn, &mut unwritten)).collect()
+    };
+    run.launches.iter().map(frames).collect()
 }
 
-/// One frame for a series that all touch the same cells.
-fn frame(alike: &[&Frame], drawn: &[usize]) -> Value {
-    let Frame { block, warp, read, written, values, .. } = alike[0];
+/// One frame for a series that all touch the same cells. `unwritten` counts down, for each cell of
+/// each buffer, the elements that nothing has written.
+fn frame(alike: &[&Frame], drawn: &[usize], unwritten: &mut [Vec<u64>]) -> Value {
+    let Frame { block, warp, read, written, values, is_at_fault, .. } = alike[0];
     let touch = |&index: &usize| {
+        let partly = unwritten[index].iter_mut().enumerate().map(|(cell, left)| {
+            *left -= alike.iter().map(|frame| u64::from(frame.fresh[index][cell])).sum::<u64>();
+            written[index][cell] && *left > 0
+        });
+        let partly = hexadecimal(&partly.collect::<Vec<_>>());
         let [read, written] = [read, written].map(|cells| hexadecimal(&cells[index]));
         let values = values.get(&index).filter(|_| !written.is_empty()).map(|it| printed(it));
-        (index.to_string(), json!({ "read": read, "written": written, "values": values }))
+        let touch = json!({ "read": read, "written": written, "partly": partly, "values": values });
+        (index.to_string(), touch)
     };
     json!({
         "block": block,
         "warp": warp,
         "blocks": alike.iter().map(|frame| frame.actors).sum::<u64>(),
+        "fault": is_at_fault,
         "touches": Value::Object(drawn.iter().map(touch).collect()),
     })
 }
@@ -112,69 +111,28 @@ fn hexadecimal(cells: &[bool]) -> String {
     digits.trim_end_matches('0').to_owned()
 }
 
-fn blocks(launched: &Launched, replay: &Replay) -> Value {
-    let warps = (volume(launched.launch.block) as usize).div_ceil(WARP);
+pub(super) fn blocks(run: &Run, launched: &Launched, detail: Detail) -> Value {
+    let (replay, threads) = (launched.replay(), volume(launched.launch.block) as usize);
     let schedule = launched.report.schedule.iter();
-    let sampled = schedule.filter(|placement| replay.samples(placement.block));
-    let blocks = sampled.map(|placement| {
+    let sampled: Vec<_> = schedule.filter(|placement| replay.samples(placement.block)).collect();
+    let mut detailed: Vec<_> = sampled.iter().map(|placement| placement.block).collect();
+    let last = launched.launch.grid.map(|size| size - 1);
+    detailed.sort_by_key(|&block @ [x, y, z]| {
+        (!replay.leads.has_block(block), block != last, [z, y, x])
+    });
+    detailed.truncate(detail.of(MAX_THREADS).div_ceil(threads * run.launches.len()));
+
+    let none = BlockFootprints::new();
+    let blocks = sampled.into_iter().map(|placement| {
+        let footprints = replay.footprints.blocks.get(&placement.block).unwrap_or(&none);
+        let each = (0..threads).map(|at| touches(footprints, at..at + 1, run.buffers()));
         json!({
             "index": placement.block,
             "multiprocessor": placement.multiprocessor,
-            "busy": replay.busy.get(&placement.block).unwrap_or(&[0; WARP])[..warps],
+            "busy": replay.busy.get(&placement.block).unwrap_or(&[0; WARP])[..threads.div_ceil(WARP)],
+            "touches": touches(footprints, 0..threads, run.buffers()),
+            "threads": detailed.contains(&placement.block).then(|| each.collect::<Value>()),
         })
     });
     blocks.collect()
-}
-
-/// The warps at fault, and then the first of each kind: those that run other instructions, or run
-/// them on other lanes.
-fn telling_warps(replay: &Replay) -> impl Iterator<Item = (&WarpId, &FollowedWarp)> {
-    let (faulty, others): (Vec<_>, Vec<_>) =
-        replay.warps.iter().partition(|(warp, _)| replay.is_at_fault(**warp));
-    let mut seen = HashSet::new();
-    let is_new = move |(_, followed): &(_, &FollowedWarp)| {
-        let deeds = followed.kept.iter().map(|kept| (kept.access.instruction, kept.access.active));
-        seen.insert(deeds.collect::<Vec<_>>())
-    };
-    faulty.into_iter().chain(others.into_iter().filter(is_new).take(WARPS_PER_LAUNCH))
-}
-
-fn thinned<'a>(
-    followed: &'a FollowedWarp,
-    launched: &'a Launched,
-    buffers: &'a [Buffer],
-) -> impl Iterator<Item = &'a Kept> {
-    let mut counts = HashMap::new();
-    followed.kept.iter().filter(move |Kept { access, is_fault, .. }| {
-        let place = &launched.places[access.instruction];
-        let count =
-            counts.entry((place, access.space, access.kind, target(access, buffers))).or_insert(0);
-        *count += 1;
-        *count <= REQUESTS_PER_LINE || *is_fault
-    })
-}
-
-fn request(run: &Run, launched: &Launched, Kept { order, access, is_fault }: &Kept) -> Value {
-    let buffer = target(access, run.buffers());
-    let origin = buffer.map_or(0, |buffer| run.buffers()[buffer].address);
-    let offsets = lanes(access).map(|address| Some(address?.wrapping_sub(origin).cast_signed()));
-    let place = &launched.places[access.instruction];
-    json!({
-        "order": order,
-        "place": place.to_string(),
-        "code": run.text(place).unwrap_or(&launched.report.instructions[access.instruction].text),
-        "shared": access.space == Space::Shared,
-        "kind": match access.kind {
-            AccessKind::Load => "load",
-            AccessKind::Store => "store",
-            _ => "atomic",
-        },
-        "fault": is_fault,
-        "bytes": access.width,
-        "buffer": buffer,
-        "offsets": offsets.collect::<Vec<_>>(),
-        "sectors": access.sectors,
-        "fewest_sectors": access.fewest_sectors,
-        "bank_conflicts": access.bank_conflicts,
-    })
 }

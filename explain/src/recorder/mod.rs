@@ -1,5 +1,7 @@
 //! Watches every memory request of a launch, and keeps a bounded record of them.
 
+mod footprints;
+mod leads;
 mod replay;
 mod warp;
 mod writers;
@@ -9,9 +11,11 @@ use std::ops::Range;
 
 use sim::{Access, AccessKind, Space};
 
+pub(crate) use self::footprints::{BlockFootprints, Deed, Footprint};
+pub(crate) use self::leads::{Leads, MAX_WRITERS, WarpId};
 pub(crate) use self::replay::{Frame, Replay};
-pub(crate) use self::warp::{Fault, FollowedWarp, Kept, WarpId};
-pub(crate) use self::writers::{Writer, Writers};
+pub(crate) use self::warp::{FollowedWarp, Kept};
+pub(crate) use self::writers::{Serial, Writer, Writers};
 use crate::buffer::{self, Buffer};
 use crate::pattern::{WARP, active_addresses, badness, excess, lanes};
 
@@ -30,6 +34,10 @@ pub(crate) struct Tally {
     /// Sectors beyond the fewest, or bank conflicts.
     pub(crate) waste: u64,
     pub(crate) worst: Access,
+    /// What its lanes asked for.
+    pub(crate) bytes: u64,
+    /// The address, if it only ever went to one.
+    pub(crate) only_address: Option<u64>,
 }
 
 impl Recorder {
@@ -37,11 +45,21 @@ impl Recorder {
         Self { tallies: BTreeMap::new(), loaded: vec![0; buffers.len()], replay }
     }
 
-    pub(crate) fn record(&mut self, access: &Access, buffers: &[Buffer]) {
+    pub(crate) fn record(&mut self, access: &Access, serial: Serial, buffers: &[Buffer]) {
         let key = (access.instruction, access.space == Space::Shared);
-        let first = || Tally { requests: 0, fewest_sectors: 0, waste: 0, worst: access.clone() };
+        let first = || Tally {
+            requests: 0,
+            fewest_sectors: 0,
+            waste: 0,
+            worst: access.clone(),
+            bytes: 0,
+            only_address: active_addresses(access).next(),
+        };
         let tally = self.tallies.entry(key).or_insert_with(first);
+        let bytes = u64::from(access.active.count_ones() * access.width);
         tally.requests += 1;
+        tally.bytes += bytes;
+        tally.only_address.take_if(|only| active_addresses(access).any(|address| address != *only));
         tally.fewest_sectors += u64::from(access.fewest_sectors);
         tally.waste += u64::from(excess(access));
         if badness(access) > badness(&tally.worst) {
@@ -50,10 +68,10 @@ impl Recorder {
         if access.kind == AccessKind::Load
             && let Some(buffer) = target(access, buffers)
         {
-            self.loaded[buffer] += u64::from(access.active.count_ones() * access.width);
+            self.loaded[buffer] += bytes;
         }
         if let Some(replay) = &mut self.replay {
-            replay.record(access, buffers);
+            replay.record(access, serial, buffers);
         }
     }
 }
@@ -66,7 +84,7 @@ pub(crate) fn target(access: &Access, buffers: &[Buffer]) -> Option<usize> {
 
 /// Each lane that reaches a buffer, with the buffer and the elements. The simulator skips a faulty
 /// access, though it lets a wide load hang over the end.
-fn touched(
+pub(crate) fn touched(
     access: &Access,
     buffers: &[Buffer],
 ) -> impl Iterator<Item = (u32, usize, Range<usize>)> {
@@ -88,6 +106,11 @@ fn touched(
 
 pub(crate) fn volume(extent: [u32; 3]) -> u64 {
     extent.into_iter().fold(1, |product, size| product.saturating_mul(size.into()))
+}
+
+/// The block or the thread with this number.
+pub(crate) fn coordinates(number: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    [number % x, number / x % y, number / x / y]
 }
 
 /// The number of a block or a thread, counted with x first.

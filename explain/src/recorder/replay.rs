@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use sim::{Access, AccessKind, Launch, Space};
 
-use super::warp::{Fault, FollowedWarp, WarpId};
+use super::footprints::Footprints;
+use super::leads::{Leads, WarpId};
+use super::warp::FollowedWarp;
+use super::writers::Serial;
 use super::{WARP, linear, touched, volume};
 use crate::Array;
 use crate::buffer::{self, Buffer, Memory, Picture};
@@ -24,12 +27,15 @@ pub(crate) struct Replay {
     frames: Vec<Frame>,
     /// For each sampled block and each of its warps, the lanes that touched memory.
     pub(crate) busy: HashMap<[u32; 3], [u32; WARP]>,
-    /// The warps at fault, and those of the first block and the last, which is where the edges are.
+    pub(crate) footprints: Footprints,
+    /// The warps with leads, and those of the first block and the last, which is where the edges are.
     pub(crate) warps: BTreeMap<WarpId, FollowedWarp>,
     /// The values before the launch.
     pub(crate) before: Values,
     values: Values,
-    faults: Vec<Fault>,
+    pub(crate) leads: Leads,
+    /// For each buffer that has been written, which elements, in this launch or an earlier one.
+    written: Vec<Vec<bool>>,
     grid: [u32; 3],
     pictures: Vec<Picture>,
     /// Whether warps or blocks are the actors of a frame.
@@ -49,6 +55,9 @@ pub(crate) struct Frame {
     pub(crate) actors: u64,
     pub(crate) read: Vec<Vec<bool>>,
     pub(crate) written: Vec<Vec<bool>>,
+    /// How many elements of each cell it was the first to write.
+    pub(crate) fresh: Vec<Vec<u32>>,
+    pub(crate) is_at_fault: bool,
     /// The values just after its last write to any of them, if it made one.
     pub(crate) values: Values,
     /// When that was; or else when its first request came.
@@ -60,7 +69,8 @@ impl Replay {
         launch: &Launch,
         memory: &Memory,
         launches: usize,
-        faults: Vec<Fault>,
+        leads: Leads,
+        previous: Option<&mut Self>,
     ) -> Self {
         let blocks = volume(launch.grid);
         let warps = blocks.saturating_mul(volume(launch.block).div_ceil(WARP as u64));
@@ -76,7 +86,10 @@ impl Replay {
             warps: BTreeMap::new(),
             before: values.clone(),
             values,
-            faults,
+            footprints: Footprints::default(),
+            leads,
+            written: previous
+                .map_or(vec![Vec::new(); pictures.len()], |it| std::mem::take(&mut it.written)),
             grid: launch.grid,
             pictures,
             by_warp,
@@ -95,28 +108,24 @@ impl Replay {
     }
 
     /// Whether a block is in the sample: evenly spaced through the grid, with the first, the last
-    /// and those at fault.
+    /// and those with leads.
     pub(crate) fn samples(&self, block: [u32; 3]) -> bool {
         let (linear, blocks) = (linear(block, self.grid), volume(self.grid));
         linear.is_multiple_of(blocks.div_ceil(SAMPLED_BLOCKS))
             || linear == blocks - 1
-            || self.faults.iter().any(|fault| fault.warp.0 == block)
+            || self.leads.has_block(block)
     }
 
-    pub(crate) fn is_at_fault(&self, warp: WarpId) -> bool {
-        self.faults.iter().any(|fault| fault.warp == warp)
-    }
-
-    pub(super) fn record(&mut self, access: &Access, buffers: &[Buffer]) {
+    pub(super) fn record(&mut self, access: &Access, serial: Serial, buffers: &[Buffer]) {
         let Access { block, warp, .. } = *access;
         if self.samples(block) {
             let lanes = access.issuer.map_or(access.active, |lane| 1 << lane);
             self.busy.entry(block).or_default()[warp as usize] |= lanes;
+            self.footprints.record(access, buffers);
         }
         let is_edge = block == [0; 3] || block == self.grid.map(|size| size - 1);
-        if !access.bulk && (is_edge || self.is_at_fault((block, warp))) {
-            let at_fault = self.faults.iter().any(|fault| fault.is(access));
-            self.warps.entry((block, warp)).or_default().record(access, at_fault);
+        if is_edge || self.leads.has_warp((block, warp)) {
+            self.warps.entry((block, warp)).or_default().record(access, serial, &self.leads);
         }
         if access.space == Space::Global {
             self.paint(access, buffers);
@@ -136,11 +145,19 @@ impl Replay {
         self.clock += 1;
         self.latest = self.frame_for(access);
         let frame = &mut self.frames[self.latest];
-        let is_load = access.kind == AccessKind::Load;
-        let cells = if is_load { &mut frame.read } else { &mut frame.written };
+        frame.is_at_fault |= self.leads.is_at_fault((access.block, access.warp));
         for (_, buffer, elements) in touched(access, buffers) {
             for element in elements {
-                cells[buffer][self.pictures[buffer].cell(element as u64)] = true;
+                let cell = self.pictures[buffer].cell(element as u64);
+                if access.kind == AccessKind::Load {
+                    frame.read[buffer][cell] = true;
+                    continue;
+                }
+                let written = &mut self.written[buffer];
+                written.resize(buffers[buffer].layout.len as usize, false);
+                frame.written[buffer][cell] = true;
+                frame.fresh[buffer][cell] += u32::from(!written[element]);
+                written[element] = true;
             }
         }
     }
@@ -152,14 +169,14 @@ impl Replay {
             match self.frames.last_mut() {
                 Some(frame) if frame.actors < self.actors_per_frame => frame.actors += 1,
                 _ => {
-                    let blank =
-                        || self.pictures.iter().map(|p| vec![false; p.cells as usize]).collect();
                     self.frames.push(Frame {
                         block,
                         warp,
                         actors: 1,
-                        read: blank(),
-                        written: blank(),
+                        read: blank(&self.pictures),
+                        written: blank(&self.pictures),
+                        fresh: blank(&self.pictures),
+                        is_at_fault: false,
                         values: Values::new(),
                         time: self.clock,
                     });
@@ -168,4 +185,9 @@ impl Replay {
             self.frames.len() - 1
         })
     }
+}
+
+/// Something for each cell of each picture.
+fn blank<T: Clone + Default>(pictures: &[Picture]) -> Vec<Vec<T>> {
+    pictures.iter().map(|picture| vec![T::default(); picture.cells as usize]).collect()
 }

@@ -1,83 +1,59 @@
-//! The requests of one warp, and which of them a finding names.
+//! The requests of one warp.
 
 use std::collections::HashSet;
 
-use sim::{Access, FindingKind, Launch, Report, Space};
+use sim::{Access, Space};
 
-use super::{WARP, linear};
-use crate::pattern::active_addresses;
+use super::leads::Leads;
+use super::writers::Serial;
 
 /// A followed warp's first requests are all kept. After those, each instruction's first is.
 const OPENING_REQUESTS: u64 = 64;
-/// The most findings of a launch whose warps are followed.
-const MAX_FAULTS: usize = 4;
-
-/// A block, and a warp within it.
-pub(crate) type WarpId = ([u32; 3], u32);
-
-/// Where an earlier run of the same launch had a finding.
-#[derive(Clone)]
-pub(crate) struct Fault {
-    pub(crate) warp: WarpId,
-    instructions: Vec<usize>,
-    address: Option<u64>,
-}
-
-impl Fault {
-    pub(crate) fn all(launch: &Launch, report: &Report) -> Vec<Self> {
-        // These take long to reach, and are no one warp's doing.
-        let is_stuck = |kind| matches!(kind, FindingKind::Deadlock | FindingKind::StepLimit);
-        let findings = report.findings.iter().filter(|finding| !is_stuck(finding.kind));
-        let fault = |finding: &sim::Finding| {
-            let is_named = |&at: &usize| report.instructions[at].ptx_line == finding.ptx_line;
-            Self {
-                warp: (finding.block, linear(finding.thread, launch.block) as u32 / WARP as u32),
-                instructions: (0..report.instructions.len()).filter(is_named).collect(),
-                address: finding.address,
-            }
-        };
-        findings.take(MAX_FAULTS).map(fault).collect()
-    }
-
-    pub(super) fn is(&self, access: &Access) -> bool {
-        let holds = |start: u64| {
-            self.address.is_none_or(|address| address.wrapping_sub(start) < access.width.into())
-        };
-        self.warp == (access.block, access.warp)
-            && self.instructions.contains(&access.instruction)
-            && active_addresses(access).any(holds)
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct FollowedWarp {
     pub(crate) requests: u64,
     pub(crate) kept: Vec<Kept>,
     seen: HashSet<(usize, Space, bool)>,
-    previous: Option<(usize, Space)>,
+    previous: Option<Access>,
+    /// What the latest request has moved so far.
+    bytes: u32,
 }
 
+/// A request, or 32 pieces of a bulk copy.
 pub(crate) struct Kept {
     /// Its place among all the warp's requests.
     pub(crate) order: u64,
+    pub(crate) serial: Serial,
     pub(crate) access: Access,
-    pub(crate) is_fault: bool,
+    /// Whether a finding names it, or it writes a wrong element.
+    pub(crate) is_lead: bool,
+    /// What the whole request moves.
+    pub(crate) bytes: u32,
 }
 
 impl FollowedWarp {
-    pub(super) fn record(&mut self, access: &Access, at_fault: bool) {
-        // A `cp.async` is seen once for each memory, and is one request.
-        let is_other_side = (self.previous.take()).is_some_and(|(instruction, space)| {
-            instruction == access.instruction && space != access.space
+    pub(super) fn record(&mut self, access: &Access, serial: Serial, leads: &Leads) {
+        // A `cp.async` is seen once for each memory, and a bulk copy in parts. Each is one request.
+        let origin = |it: &Access| (it.instruction, it.execution, it.issuer);
+        let continues = self.previous.replace(access.clone()).is_some_and(|previous| {
+            origin(&previous) == origin(access) && (access.bulk || previous.space != access.space)
         });
-        if !is_other_side {
-            self.previous = Some((access.instruction, access.space));
-            self.requests += 1;
+        let is_later_part = continues && access.bulk;
+        self.requests += u64::from(!continues);
+        self.bytes *= u32::from(is_later_part);
+        self.bytes += access.active.count_ones() * access.width;
+
+        let (order, bytes) = (self.requests - 1, self.bytes);
+        for part in self.kept.iter_mut().rev().take_while(|it| is_later_part && it.order == order) {
+            part.bytes = bytes;
         }
+        let at_fault = leads.fault_in(access).is_some();
         let is_new = self.seen.insert((access.instruction, access.space, at_fault));
-        if self.requests <= OPENING_REQUESTS || is_new {
-            let (order, is_fault) = (self.requests - 1, at_fault && is_new);
-            self.kept.push(Kept { order, access: access.clone(), is_fault });
+        let writes = leads.writes.get(&(access.block, access.warp));
+        let is_lead = at_fault && is_new || writes.is_some_and(|it| it.contains(&serial));
+        if is_lead || !is_later_part && (self.requests <= OPENING_REQUESTS || is_new) {
+            self.kept.push(Kept { order, serial, access: access.clone(), is_lead, bytes });
         }
     }
 }

@@ -6,10 +6,12 @@ import { test } from "node:test";
 import {
   DEBUGGING,
   FIRST_LESSON,
+  IS_FIREFOX,
   VIEWS,
   caption,
   click,
   explain,
+  pickThread,
   step,
   texts,
   view,
@@ -59,7 +61,8 @@ test("the keyboard does the same, and changes the view", async () => {
   assert.equal(await step(page), 3);
 });
 
-test("light and dark follow the system, and the button overrides it", async () => {
+const skip = IS_FIREFOX && "Playwright cannot change Firefox's system setting";
+test("light and dark follow the system, and the button overrides it", { skip }, async () => {
   const page = await explain(FIRST_LESSON);
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
@@ -184,7 +187,48 @@ test("a click pins a thread, and one outside the block gets a note", async () =>
   await thread(99).hover();
   assert.deepEqual(await texts(page, ".sum b"), ["0", "256", "99", "99"]);
 
-  await page.getByLabel("Thread").fill("517");
+  await pickThread(page, 517);
   assert.match(await page.locator(".picker").innerText(), /is not in this block/);
   assert.equal(await page.locator(".sum:visible, .flat .chosen").count(), 0);
+});
+
+test("a pinned thread outlasts a reload, Back and a change of layout", async () => {
+  const page = await explain("add-element --shape 256");
+  const pinned = () => texts(page, ".flat .pinned");
+  await click(page, "Grid");
+  await page.locator(".flat i").nth(7).click();
+  await page.reload();
+  assert.deepEqual(await pinned(), ["7"]);
+  await click(page, "Warp");
+  await page.goBack();
+  await page.locator(".flat").waitFor();
+  assert.deepEqual(await pinned(), ["7"]);
+  await page.setViewportSize({ width: 390, height: 800 });
+  await page.locator(".flat[style*='columns:16']").waitFor();
+  assert.deepEqual(await pinned(), ["7"]);
+});
+
+test("the findings stay as the reader left them", async () => {
+  const page = await explain(`${DEBUGGING} stray --grid 9 --block 64 --arg f32[576]`, 1);
+  const isOpen = () => page.locator("#findings li").isVisible();
+  await click(page, "Warp");
+  await page.locator("#findings summary").click();
+  await page.getByLabel("Warp").selectOption({ index: 1 });
+  assert.equal(await isOpen(), true);
+  await page.reload();
+  assert.equal(await isOpen(), true);
+  await page.locator("#findings summary").click();
+  await click(page, "Source");
+  assert.equal(await isOpen(), false);
+});
+
+test("the number keys mean views, so no chip is numbered", async () => {
+  const page = await explain(FIRST_LESSON);
+  const chips = await page
+    .locator(".phases button")
+    .evaluateAll((all) =>
+      all.map((it) => getComputedStyle(it, "::before").content + it.textContent),
+    );
+  assert.ok(chips.length > 0);
+  assert.doesNotMatch(chips.join(), /\d|counter/);
 });

@@ -3,7 +3,17 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { DEBUGGING, VIEWS, caption, click, explain, program } from "./support.js";
+import {
+  DEBUGGING,
+  FIRST_LESSON,
+  IS_FIREFOX,
+  VIEWS,
+  caption,
+  click,
+  explain,
+  program,
+  texts,
+} from "./support.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -16,62 +26,86 @@ const boxes = (page, selector) =>
     .locator(`${selector}:visible`)
     .evaluateAll((all) => all.map((element) => element.getBoundingClientRect().toJSON()));
 
-test("every view of every kernel draws, and fits a phone", async () => {
+/** Runs in the page, and describes whatever is cut off at the side or too small to see. */
+function unseen() {
+  const flaws = [];
+  const nodes = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (nodes.nextNode()) {
+    const { parentElement: parent, textContent: text } = nodes.currentNode;
+    if (!text?.trim() || !parent?.checkVisibility({ visibilityProperty: true })) continue;
+    if (parent.closest("select, title")) continue;
+    const range = document.createRange();
+    range.selectNodeContents(nodes.currentNode);
+    const { left, right } = range.getBoundingClientRect();
+    const frame = parent.closest("i, button, svg, .card, .box, details, body") ?? parent;
+    const room = frame.getBoundingClientRect();
+    if (left < room.left - 1 || right > room.right + 1) flaws.push(`cut: ${text}`);
+    if (parseFloat(getComputedStyle(parent).fontSize) < 9.5) flaws.push(`small: ${text}`);
+  }
+  const cells = [...document.querySelectorAll(".cells i")].filter((it) => it.checkVisibility());
+  if (cells.some((it) => Math.min(it.clientWidth, it.clientHeight) < 4)) flaws.push("small cells");
+  const findings = document.querySelector("#findings");
+  if (findings && findings.scrollHeight > findings.clientHeight + 1) flaws.push("cut findings");
+  if (document.documentElement.scrollWidth > innerWidth) flaws.push("wider than the screen");
+  return flaws.slice(0, 5);
+}
+
+/** @type {(page: Page, name: string) => Promise<void>} */
+async function assertAllSeen(page, name) {
+  for (const [index, view] of (await texts(page, "#tabs button")).entries()) {
+    await page.keyboard.press(String(index + 1));
+    if (view === "Memory") for (const key of ["End", "ArrowLeft"]) await page.keyboard.press(key);
+    assert.match(await caption(page), /^(?!.*(undefined|NaN|null)).+\.$/);
+    assert.deepEqual(await page.evaluate(unseen), [], `${name}, ${view}`);
+  }
+}
+
+test("every view of every kernel draws, and all of it can be seen on a phone", async () => {
   const listing = spawnSync(program, ["kernels", "--json"], { encoding: "utf8" }).stdout;
   /** @type {{ name: string }[]} */
   const kernels = JSON.parse(listing);
-  for (const flags of [...kernels.map(({ name }) => name), "naive --shape 0"]) {
-    const page = await explain(flags);
-    await page.setViewportSize({ width: 390, height: 800 });
-    for (const [index, view] of VIEWS.entries()) {
-      await page.keyboard.press(String(index + 1));
-      await page.keyboard.press("End");
-      assert.match(await caption(page), /^(?!.*(undefined|NaN)).+\.$/);
-      const width = await page.evaluate(() => document.documentElement.scrollWidth);
-      assert.equal(width, 390, `${flags}, ${view}`);
-    }
+  // To save time, Firefox takes one of each layout.
+  const names = IS_FIREFOX ? ["add-wide", "naive", "split-f16"] : kernels.map(({ name }) => name);
+  for (const flags of [...names, "naive --shape 0"]) {
+    const page = await explain(flags, 0, PHONE);
+    await assertAllSeen(page, flags);
     await page.close();
   }
 });
 
-test("no value is cut", async () => {
-  for (const [shape, viewport] of /** @type {const} */ ([
-    ["16", LAPTOP],
-    ["16", PHONE],
-    ["4x4", LAPTOP],
-  ])) {
-    const buffers = `--arg f32[${shape}]=1234.5 --arg f32[${shape}] --arg i32=16`;
-    const page = await explain(
-      `${DEBUGGING} square<float> --grid 1 --block 16 ${buffers}`,
-      0,
-      viewport,
-    );
+test("so can long values, in any shape, with findings and wrong elements", async () => {
+  for (const shape of ["64", "8x8", "4x16"]) {
+    const launch = `${DEBUGGING} square<float> --grid 1 --arg f32[${shape}]=random --arg f32[${shape}]`;
+    await explain(`${launch} --block 64 --arg i32=64 --save 0=right.npy`);
+    const page = await explain(`${launch} --block 96 --arg i32=96 --expect 1=right.npy`, 1, PHONE);
+    await assertAllSeen(page, shape);
+    await click(page, "Memory");
+    assert.equal((await texts(page, ".device .printed i")).filter(Boolean).length, 128);
+  }
+});
+
+test("in the first lesson, each element stands under its operands", async () => {
+  for (const viewport of [{ width: 1280, height: 800 }, PHONE]) {
+    const page = await explain(FIRST_LESSON, 0, viewport);
     await click(page, "Copy back");
-    const cells = await page.locator(".printed i").evaluateAll((cells) =>
-      cells.map((cell) => {
-        const text = document.createRange();
-        text.selectNodeContents(cell);
-        const { width } = text.getBoundingClientRect();
-        return `${cell.textContent} ${width > 0 && width <= cell.clientWidth ? "whole" : "cut"}`;
-      }),
+    const [a, b, c] = await Promise.all(
+      [..."abc"].map(async (name) =>
+        (await boxes(page, `.device [data-name=${name}] i`)).map(({ left }) => left),
+      ),
     );
-    assert.deepEqual([...new Set(cells)], ["1234.5 whole", "1523990.3 whole"]);
+    assert.deepEqual([b, c], [a, a]);
+    assert.ok(viewport === PHONE || new Set(a).size === 16);
   }
 });
 
 test("a square matrix is square", async () => {
-  for (const [side, viewport] of /** @type {const} */ ([
-    [64, PHONE],
-    [64, LAPTOP],
-    [8, LAPTOP],
-  ])) {
-    const page = await explain(`naive --shape ${side}`, 0, viewport);
+  for (const viewport of [PHONE, LAPTOP]) {
+    const page = await explain("naive --shape 64", 0, viewport);
     await click(page, "Copy back");
-    const pictures = await boxes(page, ":is([data-name=a], [data-name=b]).device .cells");
-    assert.deepEqual(
-      pictures.map(({ width, height }) => Math.round(width - height)),
-      [0, 0],
-    );
+    const [first, ...rest] = await boxes(page, ".device [data-name=a] i");
+    const last = rest[rest.length - 1];
+    assert.ok(last.right > first.right);
+    assert.equal(last.right - first.left, last.bottom - first.top);
   }
 });
 

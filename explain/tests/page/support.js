@@ -1,29 +1,45 @@
-// Makes pages with the real program, and operates them in headless Chromium.
+// Makes pages with the real program, and operates them in a headless browser.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { copyFileSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { after, afterEach } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** @import { Page } from "playwright-core" */
 
 export const VIEWS = ["Memory", "Grid", "Warp", "Source"];
 export const FIRST_LESSON = "add-element --shape 16 --block 4";
 export const DEBUGGING = "--ptx debugging.ptx --entry";
+export const PICTURES = "--ptx pictures.ptx --entry";
+export const IS_FIREFOX = process.env.PAGE_BROWSER === "firefox";
 
 export const program = process.env.WARPLINE ?? "warpline";
 export const folder = mkdtempSync(join(tmpdir(), "warpline-page-"));
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+// Neither can look up a name, so their own services too stay off the network.
+const browser = await (IS_FIREFOX
+  ? firefox.launch({
+      // The channel for a Firefox that Playwright has not patched. Its releases after 1.62 may send
+      // commands that Firefox ESR lacks.
+      channel: "moz-firefox",
+      executablePath: process.env.FIREFOX,
+      firefoxUserPrefs: { "network.dns.disabled": true, "network.proxy.type": 0 },
+    })
+  : chromium.launch({
+      executablePath: process.env.CHROMIUM,
+      args: ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"],
+    }));
 /** Script errors and requests for other files, which no page may have. @type {string[]} */
 const faults = [];
 
-for (const name of ["debugging.cu", "debugging.ptx", "reverse.cu", "reverse.ptx"]) {
-  const fixture = new URL(`../../../host/tests/cli/explain/${name}`, import.meta.url);
-  copyFileSync(fixture, join(folder, name));
+const SHARED = "../../../host/tests/cli/explain";
+for (const stem of [`${SHARED}/debugging`, `${SHARED}/reverse`, "pictures"]) {
+  for (const path of [`${stem}.cu`, `${stem}.ptx`]) {
+    copyFileSync(new URL(path, import.meta.url), join(folder, basename(path)));
+  }
 }
 
 afterEach(async () => {
@@ -66,3 +82,13 @@ export const caption = (page) => page.locator("#caption").innerText();
 export const step = async (page) => parseInt(await page.locator("#position").innerText());
 /** @type {(page: Page) => Promise<string>} */
 export const view = (page) => page.locator("#tabs [aria-pressed=true]").innerText();
+
+/**
+ * Types a thread's number over the one there. `fill` would append to it in Firefox.
+ * @param {Page} page
+ * @param {number} thread
+ */
+export async function pickThread(page, thread) {
+  await page.getByLabel("Thread").selectText();
+  await page.keyboard.type(String(thread));
+}

@@ -11,6 +11,7 @@ import {
   caption,
   click,
   explain,
+  pickThread,
   folder,
   texts,
 } from "./support.js";
@@ -18,7 +19,7 @@ import {
 test("memory: the output fills in, is copied back, and outlives the free", async () => {
   const page = await explain(FIRST_LESSON);
   /** @param {string} side */
-  const results = (side) => texts(page, `.${side}[data-name=c] :is(.result, .writing)`);
+  const results = (side) => texts(page, `.${side} [data-name=c] :is(.result, .writing)`);
   await click(page, "Launch");
   for (const written of [0, 4, 8, 12, 16]) {
     assert.equal((await results("device")).length, written);
@@ -31,18 +32,18 @@ test("memory: the output fills in, is copied back, and outlives the free", async
     await results("host"),
     Array.from({ length: 16 }, (_, i) => String(11 * i)),
   );
-  assert.equal(await page.locator(".buffer.device i:visible").count(), 0);
+  assert.equal(await page.locator(".device i:visible").count(), 0);
 });
 
 test("grid: blocks land in a seeded order, and threads work out their index", async () => {
   const page = await explain("add-element --shape 1000 --sms 2");
   await click(page, "Grid");
   await page.locator(".blocks").getByText("3").click();
-  assert.match(await caption(page), /indices 768 to 1,023\. 24 of its 256 threads stay idle/);
+  assert.match(await caption(page), /writes c\[768–999\]\. 24 of its 256 threads stay idle/);
   assert.equal(await page.locator(".flat .idle").count(), 24);
   await page.locator(".flat").getByText("999").hover();
   assert.deepEqual(await texts(page, ".sum b"), ["3", "256", "231", "999"]);
-  await page.getByLabel("Thread").fill("232");
+  await pickThread(page, 232);
   assert.match(await page.locator(".picker").innerText(), /lane 8 of warp 7, and is idle/);
   assert.deepEqual(await texts(page, ".queues b"), ["SM 0", "SM 1"]);
 
@@ -97,7 +98,7 @@ test("a user's PTX: bank conflicts and findings are drawn, and its text stays te
   assert.equal(await page.locator("img, h1 b").count(), 0);
   await click(page, "Warp");
   await click(page, "store to shared memory");
-  assert.match(await page.locator(".price").innerText(), /^7 bank conflicts/);
+  assert.match(await page.locator(".price").innerText(), /^race in lane \d+, and 7 bank conflicts/);
   assert.equal(await page.locator("svg .conflict").count(), 28);
 });
 
@@ -105,7 +106,7 @@ test("a large launch is sampled, and its totals stay exact", async () => {
   const page = await explain("add-element --shape 400000 --block 64");
   assert.deepEqual(await texts(page, ".bar b"), ["100,000", "50,000"]);
   await click(page, "Copy back");
-  assert.equal(await page.locator(".device[data-name=c] .blank").count(), 0);
+  assert.equal(await page.locator(".device [data-name=c] .blank").count(), 0);
   await click(page, "Grid");
   assert.match(await page.locator(".grid h2").first().innerText(), /sampled from 6,250 blocks/);
 });
@@ -130,11 +131,11 @@ test("a counter goes through the values that it had, and its atomics are in the 
   const page = await explain(`${DEBUGGING} count --grid 1 --block 128 --arg i32[1]=0`);
   await click(page, "Launch");
   for (const value of ["0", "32", "64", "96", "128"]) {
-    assert.deepEqual(await texts(page, ".buffer.device i"), [value]);
+    assert.deepEqual(await texts(page, ".device i"), [value]);
     await click(page, "Step forward");
   }
   assert.match(await page.locator("#summary").innerText(), /4 sectors updated by atomics/);
-  assert.match(await page.locator(".buffer.device figcaption").innerText(), / 1 element$/);
+  assert.match(await page.locator(".device figcaption").innerText(), / 1 element$/);
   await click(page, "Warp");
   assert.match(await caption(page), /to update arg0/);
 });
@@ -157,7 +158,7 @@ test("warp opens on the request at fault, however deep in the run", async () => 
   await click(page, "Warp");
   assert.equal(await page.getByLabel("Warp").inputValue(), "block 5, warp 1, at fault");
   assert.match(await page.locator(".where").innerText(), /request 91 of 100/);
-  assert.equal(await page.locator("svg .outside").count(), 1);
+  assert.equal(await page.locator("svg .wrong").count(), 1);
 });
 
 test("warp sets like beside like, though one kernel makes more requests", async () => {
@@ -182,7 +183,7 @@ test("the page says which buffers and instructions it leaves out", async () => {
   const page = await explain(`--ptx wide.ptx --grid 1 --block 1${" --arg i32[1]=0".repeat(10)}`);
   assert.deepEqual(await texts(page, ".omission"), ["Left out: 2 buffers, arg7 and arg8."]);
   await click(page, "Copy back");
-  assert.deepEqual(await texts(page, ".host[data-name=arg9] i"), ["7"]);
+  assert.deepEqual(await texts(page, ".host [data-name=arg9] i"), ["7"]);
 
   await click(page, "Source");
   assert.match(await caption(page), /100 PTX instructions, with 36 left out/);
@@ -197,12 +198,4 @@ test("a warning and a difference between two entries are listed", async () => {
   const launch = "--grid 1 --block 64 --arg f32[64]=ramp --arg f32[64] --arg i32=64";
   const pair = await explain(`${DEBUGGING} square<float> --vs square_badly ${launch}`);
   assert.match((await texts(pair, "#findings li"))[0], /^arg1\[40\] is 1600 after/);
-});
-
-test("a wrong result opens on the line that wrote it", async () => {
-  const launch = "--grid 1 --block 64 --arg f32[64]=ramp --arg f32[64] --arg i32=64";
-  await explain(`${DEBUGGING} square<float> ${launch} --save 1=right.npy`);
-  const pair = `${DEBUGGING} square<float> --vs square_badly ${launch}`;
-  const page = await explain(`${pair} --expect 1=right.npy`, 1);
-  assert.match(await page.locator(".flagged[aria-current]").innerText(), /i < 40/);
 });

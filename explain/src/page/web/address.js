@@ -1,4 +1,5 @@
-// The address says what is on show, as in `#grid/3?kernel=2&launch=2`. Its numbers start at 1.
+// The address says what is on show, as in `#grid/3?kernel=2&launch=2`. Its numbers start at 1,
+// except a thread's.
 
 /** @import { Choice } from "./data.js" */
 
@@ -33,12 +34,14 @@ function flush() {
  * @param {number} step
  * @param {boolean} isNewEntry whether Back should return to the address before
  */
-export function writeAddress({ view, run, launch, warps }, step, isNewEntry) {
+export function writeAddress({ view, run, launch, warps, thread, findings }, step, isNewEntry) {
   // A notebook's frame has no address that it may change.
   if (location.protocol === "about:") return;
   const fields = Object.entries({ kernel: [run], launch: [launch], warp: warps })
     .filter(([, indices]) => indices.some(Boolean))
     .map(([name, indices]) => `${name}=${indices.map((index) => index + 1)}`);
+  if (thread !== null) fields.push(`thread=${thread}`);
+  if (findings !== null) fields.push(`findings=${findings ? "open" : "shut"}`);
   const hash = `#${view}/${step + 1}${fields.length ? "?" : ""}${fields.join("&")}`;
   unwritten = { hash, isNewEntry: isNewEntry || Boolean(unwritten?.isNewEntry) };
   flush();
@@ -63,9 +66,12 @@ export function readAddress(runs) {
   const warps = runs.map(({ replays }, i) =>
     index("warp", replays.flatMap((replay) => replay.warps).length, i),
   );
+  const pinned = parseInt(fields.get("thread") ?? "");
+  const thread = pinned >= 0 ? pinned : null;
+  const findings = fields.has("findings") ? fields.get("findings") === "open" : null;
   unwritten = null;
   return {
-    choice: { view, run, launch, warps },
+    choice: { view, run, launch, warps, thread, findings },
     step: parseInt(step) > 0 ? parseInt(step) - 1 : undefined,
   };
 }

@@ -45,6 +45,17 @@ export function byId(id) {
 }
 
 /**
+ * @param {string} label
+ * @param {() => void} act
+ * @param {Attributes} attributes
+ */
+export function button(label, act, attributes = {}) {
+  const element = html("button", { type: "button", ...attributes }, label);
+  element.addEventListener("click", act);
+  return element;
+}
+
+/**
  * A labelled drop-down list, or nothing where there is no choice to make.
  * @param {string} label
  * @param {string[]} options
@@ -60,9 +71,9 @@ export function chooser(label, options, selected, choose) {
   return html("label", { class: "chooser" }, label, list);
 }
 
-/** @param {[string, string][]} entries the class of each swatch, and what it means */
+/** @param {([string, string] | false)[]} entries the class of each swatch, and what it means */
 export function legend(entries) {
-  const items = entries.map(([kind, text]) => html("li", {}, html("i", { class: kind }), text));
+  const items = entries.map((it) => it && html("li", {}, html("i", { class: it[0] }), it[1]));
   return html("ul", { class: "legend" }, ...items);
 }
 

@@ -1,8 +1,8 @@
 // The Grid view: blocks landing on multiprocessors, beside the threads of the latest.
 
-import { emptyView, html, legend, reveal } from "./dom.js";
+import { button, emptyView, html, legend, reveal } from "./dom.js";
 import { idleThreads, threadPanel } from "./threads.js";
-import { counted, digits, extent, position, rank } from "./words.js";
+import { coordinates, counted, digits, extent, position, rank } from "./words.js";
 
 /** @import { Block, Launch, Replay, Seek, View } from "./data.js" */
 
@@ -14,13 +14,9 @@ import { counted, digits, extent, position, rank } from "./words.js";
 function landingCaption(block, launch, idle) {
   const name = position(block.index, launch.grid);
   const threads = launch.threads / launch.blocks;
-  const first = block.index[0] * threads;
-  const flat = rank(launch.grid) === 1 && rank(launch.block) === 1;
-  const last = first + threads - 1;
-  const indices = threads > 1 ? `threads take indices ${digits(first)} to` : "thread takes index";
   return [
     `Block ${name} lands on multiprocessor ${block.multiprocessor}.`,
-    flat && `Its ${indices} ${digits(last)}.`,
+    block.touches && `It ${block.touches}.`,
     idle > 0 &&
       `${digits(idle)} of its ${counted(threads, "thread")} ${idle === 1 ? "stays" : "stay"} idle.`,
   ]
@@ -33,9 +29,10 @@ function landingCaption(block, launch, idle) {
  * @param {Replay} replay
  * @param {number} multiprocessors
  * @param {Seek} seek
+ * @param {import("./data.js").Pin} pin
  * @returns {View}
  */
-export function gridView(launch, { blocks, completed }, multiprocessors, seek) {
+export function gridView(launch, { blocks, completed }, multiprocessors, seek, pin) {
   if (blocks.length === 0) return emptyView("No block ran.");
   /** @param {Block} block */
   const idleIn = (block) => (completed ? idleThreads(block, launch) : 0);
@@ -43,25 +40,28 @@ export function gridView(launch, { blocks, completed }, multiprocessors, seek) {
   const blockButton = (block, step) => {
     const label = block.index.slice(0, rank(launch.grid)).join(",");
     const kind = idleIn(block) > 0 ? "block has-idle" : "block";
-    const button = html("button", { type: "button", class: kind, tabindex: -1 }, label);
-    button.addEventListener("click", () => seek(step));
-    return button;
+    return button(label, () => seek(step), { class: kind, tabindex: -1 });
   };
   const [inGrid, landed] = [blocks.map(blockButton), blocks.map(blockButton)];
   /** @param {number} step */
   const linear = (step) => blocks[step].index.reduceRight((sum, i, d) => sum * launch.grid[d] + i);
   const byIndex = [...blocks.keys()].sort((a, b) => linear(a) - linear(b));
   const sampled = blocks.length < launch.blocks;
-  const columns = !sampled && launch.grid[0] <= 12 ? launch.grid[0] : "auto-fill";
+  const characters = Math.max(...inGrid.map(({ textContent }) => textContent.length));
+  const columns =
+    !sampled && launch.grid[0] * (characters + 1) <= 32 ? launch.grid[0] : "auto-fill";
   const used = [...new Set(blocks.map((block) => block.multiprocessor))].sort((a, b) => a - b);
   const queues = used.map((number) => {
     const queue = landed.filter((_, step) => blocks[step].multiprocessor === number);
     return html("li", {}, html("b", {}, `SM ${number}`), html("div", {}, ...queue));
   });
-  const map = html("div", { class: "blocks", style: `--columns:${columns}` });
+  const map = html("div", {
+    class: "blocks",
+    style: `--columns:${columns};--characters:${characters}`,
+  });
   map.append(...byIndex.map((step) => inGrid[step]));
   const arrivals = html("ol", { class: "queues" }, ...queues);
-  const panel = threadPanel(launch, completed);
+  const panel = threadPanel(launch, completed, pin);
   const size = sampled
     ? `${digits(blocks.length)} sampled from ${digits(launch.blocks)} blocks`
     : `${extent(launch.grid)} ${launch.blocks === 1 ? "block" : "blocks"}`;
@@ -88,6 +88,8 @@ export function gridView(launch, { blocks, completed }, multiprocessors, seek) {
   return {
     element,
     steps: blocks.length,
+    locate: ({ block }) =>
+      blocks.findIndex(({ index }) => String(index) === String(coordinates(block, launch.grid))),
     show(step) {
       blocks.forEach((_, i) => {
         const state = i < step ? "started" : i === step ? "now" : "waiting";

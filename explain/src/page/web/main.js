@@ -5,17 +5,21 @@ import { NARROW, byId, chooser, emptyView, html } from "./dom.js";
 import { gridView } from "./grid.js";
 import { memoryView } from "./memory.js";
 import { Player } from "./player.js";
+import { resultView, wrongElements } from "./result.js";
 import { sourceView } from "./source.js";
-import { findingsPanel, stopNotices, summaryCards } from "./summary.js";
+import { badges, findingsPanel, printedCards, stopNotices, summaryCards } from "./summary.js";
 import { connectTheme } from "./theme.js";
-import { warpView } from "./warp.js";
+import { sampledWarps, warpView } from "./warp.js";
 
-/** @type {import("./data.js").Run[]} */
+/** @import { Choice, Run, View, Writer } from "./data.js" */
+
+/** @type {Run[]} */
 const runs = JSON.parse(byId("runs").textContent ?? "");
 const reports = runs.map(({ report }) => report);
+const wrongRun = runs.findIndex(({ differences }) => differences.length > 0);
+if (wrongRun < 0) byId("tabs").querySelector("[value=result]")?.remove();
 const tabs = [...byId("tabs").querySelectorAll("button")];
-/** @type {import("./data.js").Choice} */
-const shown = { view: "", run: 0, launch: 0, warps: runs.map(() => 0) };
+const shown = { ...readAddress(runs).choice, view: "" };
 /** The step at which each view was left. @type {Map<string, number>} */
 const bookmarks = new Map();
 let isNewView = false;
@@ -26,12 +30,21 @@ const player = new Player(() => {
   isNewView = false;
 });
 
-/** @returns {import("./data.js").View} */
+/**
+ * Keeps a choice that needs no new view.
+ * @param {Partial<Choice>} choice
+ */
+function keep(choice) {
+  writeAddress(Object.assign(shown, choice), player.step, false);
+}
+
+/** @returns {View} */
 function buildView() {
   const run = runs[shown.run];
   const seek = (/** @type {number} */ step) => player.seek(step);
-  if (shown.view === "memory") return memoryView(run, seek);
+  if (shown.view === "memory") return memoryView(run, seek, openWrong);
   if (shown.view === "source") return sourceView(run, seek);
+  if (shown.view === "result") return resultView(run, reports[0].kernel, seek, followWriter);
   if (shown.view === "warp") {
     return warpView(
       runs,
@@ -41,8 +54,10 @@ function buildView() {
     );
   }
   const launch = run.report.launches.at(shown.launch);
+  /** @type {import("./data.js").Pin} */
+  const pin = { thread: shown.thread, keep: (thread) => keep({ thread }) };
   return launch
-    ? gridView(launch, run.replays[shown.launch], run.report.multiprocessors, seek)
+    ? gridView(launch, run.replays[shown.launch], run.report.multiprocessors, seek, pin)
     : emptyView("Nothing was launched.");
 }
 
@@ -52,42 +67,67 @@ function buildChoosers() {
   return [
     shown.view === "warp"
       ? null
-      : chooser("Kernel", kernels, shown.run, (run) => change({ run, launch: 0 })),
+      : chooser("Kernel", kernels, shown.run, (run) => change({ run, launch: 0, thread: null })),
     shown.view === "grid"
-      ? chooser("Launch", entries, shown.launch, (launch) => change({ launch }))
+      ? chooser("Launch", entries, shown.launch, (launch) => change({ launch, thread: null }))
       : null,
   ].filter((element) => element !== null);
 }
 
-/** @param {Partial<typeof shown>} choice */
-function change(choice) {
+/**
+ * @param {Partial<Choice>} choice
+ * @param {(view: View) => number | undefined} [find] the step to show, if not the one left
+ */
+function change(choice, find) {
   Object.assign(shown, choice);
   if (!choice.view) bookmarks.delete(shown.view);
   const lists = () => [...document.querySelectorAll("select")];
   const focused = lists().findIndex((list) => list === document.activeElement);
   for (const tab of tabs) tab.ariaPressed = String(tab.value === shown.view);
-  byId("findings").toggleAttribute("open", shown.view === "source");
+  byId("findings").toggleAttribute("open", shown.findings ?? shown.view === "source");
   byId("choosers").replaceChildren(...buildChoosers());
   const view = buildView();
-  player.load(view, bookmarks.get(shown.view) ?? view.opening ?? 0);
+  player.load(view, find?.(view) ?? bookmarks.get(shown.view) ?? view.opening ?? 0);
   // The list in use has just been rebuilt, and the keyboard must not lose its place.
   lists()[focused]?.focus();
 }
 
-/** @param {string} view */
-function openView(view) {
+/**
+ * @param {string} view
+ * @param {Partial<Choice>} choice
+ * @param {Parameters<typeof change>[1]} [find]
+ */
+function openView(view, choice = {}, find) {
   isNewView = view !== shown.view;
-  change({ view });
+  const isEmpty = view === "result" && runs[shown.run].differences.length === 0;
+  change({ ...(isEmpty && { run: wrongRun, launch: 0 }), ...choice, view }, find);
+}
+
+/** @type {(buffer: number, cell: number) => void} */
+function openWrong(buffer, cell) {
+  const elements = wrongElements(runs[shown.run]);
+  const step = elements.findIndex((it) => it.difference.buffer === buffer && it.cell === cell);
+  openView("result", {}, () => step);
+}
+
+/** @type {(view: string, writer: Writer) => void} */
+function followWriter(view, writer) {
+  const { launch, thread, serial } = writer;
+  const warp = sampledWarps(runs[shown.run]).findIndex(({ accesses }) =>
+    accesses.some((access) => access.serial === serial),
+  );
+  const warps = shown.warps.with(shown.run, Math.max(0, warp));
+  openView(view, { launch, thread, warps }, ({ locate }) => locate?.(writer, shown.run));
+  byId("tabs").scrollIntoView({ block: "nearest" });
 }
 
 /** Shows what the address asks for, or else the most telling view. */
 function followAddress() {
   const { choice, step } = readAddress(runs);
-  const faulty = reports.findIndex((report) => report.findings.length > 0 || report.wrong_result);
-  if (tabs.some((tab) => tab.value === choice.view)) {
-    if (step !== undefined) bookmarks.set(choice.view, step);
-    change(choice);
-  } else if (faulty >= 0) change({ view: "source", run: faulty });
+  const faulty = reports.findIndex((report) => report.findings.length > 0);
+  if (tabs.some((tab) => tab.value === choice.view)) change(choice, () => step);
+  else if (faulty >= 0) change({ view: "source", run: faulty });
+  else if (reports[wrongRun]?.checked) change({ view: "result", run: wrongRun });
   else change({ view: runs.length > 1 ? "warp" : "memory" });
 }
 
@@ -128,5 +168,11 @@ byId("title").append(
 byId("findings").before(...stopNotices(reports));
 byId("findings").append(...findingsPanel(reports));
 byId("findings").hidden = !byId("findings").hasChildNodes();
+byId("findings").firstChild?.addEventListener("click", () =>
+  keep({ findings: !byId("findings").hasAttribute("open") }),
+);
+byId("badges").append(...badges(reports));
+byId("last-key").append(String(tabs.length));
+byId("printed").append(...printedCards(reports));
 byId("summary").append(...summaryCards(reports));
 followAddress();

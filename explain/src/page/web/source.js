@@ -1,7 +1,7 @@
 // The Source view: the kernel's lines with their counters, and the PTX that each became.
 
 import { emptyView, html, omission, reveal } from "./dom.js";
-import { againstFewest, counted, digits } from "./words.js";
+import { againstFewest, counted, digits, placeName } from "./words.js";
 
 /** @import { Cost, Ran, Run, Seek, View } from "./data.js" */
 
@@ -114,8 +114,9 @@ function codePane(language, count, entries) {
  * @param {string} place
  * @param {Ran} ran
  * @param {number} listed how many of its instructions the page has
+ * @param {string} flaw what a wrong element is called
  */
-function lineCaption(place, { instructions, cost, finding }, listed) {
+function lineCaption(place, { instructions, cost, finding, wrong }, listed, flaw) {
   const rest = instructions > listed ? `, with ${digits(instructions - listed)} left out here` : "";
   const sentences = [`${place} runs as ${counted(instructions, "PTX instruction")}${rest}.`];
   if (cost) {
@@ -125,6 +126,7 @@ function lineCaption(place, { instructions, cost, finding }, listed) {
     sentences.push(`It makes ${counted(requests, "request")}${sectors ? moved : ""}${clashes}.`);
   }
   if (finding) sentences.push("A finding names this line.");
+  if (wrong) sentences.push(`It wrote ${counted(wrong, flaw)}.`);
   return sentences.join(" ");
 }
 
@@ -136,7 +138,7 @@ function lineCaption(place, { instructions, cost, finding }, listed) {
 export function sourceView({ files, ptx, report, unlisted_lines: unlisted }, seek) {
   const lines = files.flatMap(({ path, lines }) => lines.map((line) => ({ ...line, path })));
   const stops = lines.flatMap(({ path, number, ran }) =>
-    ran ? [{ ran, place: `${path.split(/[/\\]/).at(-1)}:${number}` }] : [],
+    ran ? [{ ran, place: placeName(path, number) }] : [],
   );
   if (stops.length === 0) return emptyView("No line touched memory.");
 
@@ -157,7 +159,7 @@ export function sourceView({ files, ptx, report, unlisted_lines: unlisted }, see
       stays: Boolean(ran?.cost || ran?.finding),
       build() {
         const row = codeRow(number, text, ran?.cost?.requests ?? 0, ran?.cost);
-        row.classList.toggle("flagged", Boolean(ran?.finding));
+        row.classList.toggle("flagged", Boolean(ran?.finding || ran?.wrong));
         return linked(row, ran?.id);
       },
     })),
@@ -174,8 +176,8 @@ export function sourceView({ files, ptx, report, unlisted_lines: unlisted }, see
     ),
   );
   const note = `Left out: ${counted(unlisted, "line")} with the fewest requests.`;
-  const weights = stops.map(({ ran: { finding, cost } }) =>
-    finding ? Infinity : cost ? cost.sectors + cost.bank_conflicts : 0,
+  const weights = stops.map(({ ran: { finding, wrong, cost } }) =>
+    finding ? Infinity : wrong ? Number.MAX_VALUE : cost ? cost.sectors + cost.bank_conflicts : 0,
   );
   return {
     element: html(
@@ -187,10 +189,12 @@ export function sourceView({ files, ptx, report, unlisted_lines: unlisted }, see
     ),
     steps: stops.length,
     opening: weights.indexOf(Math.max(...weights)),
+    locate: ({ line }) => stops.findIndex(({ ran }) => ran.id === line),
     show(step) {
       const { place, ran } = stops[step];
       source.choose(ran.id);
-      return lineCaption(place, ran, compiled.choose(ran.id));
+      const flaw = report.checked ? "wrong element" : "different element";
+      return lineCaption(place, ran, compiled.choose(ran.id), flaw);
     },
   };
 }

@@ -1,6 +1,6 @@
 // The steps of the Memory view, each with its caption.
 
-import { byteSize, counted, digits, listed, position } from "./words.js";
+import { byteSize, counted, digits, listed, placeName, position } from "./words.js";
 
 /** @import { Buffer, Frame, Launch, Moment, Run } from "./data.js" */
 
@@ -20,15 +20,16 @@ function frameCaption(frame, launch, buffers) {
   if (frame.blocks > 1) who = `A batch of ${digits(frame.blocks)} blocks`;
   const read = namesOf(buffers.filter((_, i) => frame.touches[i]?.read));
   const written = namesOf(buffers.filter((_, i) => frame.touches[i]?.written));
+  const fault = frame.fault ? " A finding names one of its threads." : "";
   const deeds = [read && `reads from ${read}`, written && `writes to ${written}`];
-  return `${who} ${deeds.filter(Boolean).join(", and ") || "touches none of these buffers"}.`;
+  return `${who} ${deeds.filter(Boolean).join(", and ") || "touches none of these buffers"}.${fault}`;
 }
 
 /**
  * @param {Run} run
  * @returns {Moment[]}
  */
-export function story({ buffers, replays, report }) {
+export function story({ buffers, replays, report, differences }) {
   const inputs = buffers.filter((buffer) => buffer.drawn && buffer.copied_in);
   const outputs = buffers.filter((buffer) => buffer.drawn && buffer.copied_out);
   const bytes = byteSize(buffers.reduce((sum, buffer) => sum + buffer.bytes, 0));
@@ -54,8 +55,21 @@ export function story({ buffers, replays, report }) {
     const caption = `The run stops ${report.stopped}. Nothing is copied back.`;
     return [...moments, { phase: "stop", caption }];
   }
+  // The simulator goes on past a bug to look for more, and makes up what a faulty read gives.
+  if (report.findings.length > 0) {
+    const { kind, file, line } = report.findings[0];
+    const where = file && line ? ` at ${placeName(file, line)}` : "";
+    const caption = `After the bug${where} (${kind}), there is no sound result to copy back.`;
+    return [...moments, { phase: "fault", caption }];
+  }
   for (const buffer of outputs) {
-    const caption = `Copy ${buffer.name} back to the host: ${byteSize(buffer.bytes)}.`;
+    const count = differences.find((it) => buffers[it.buffer] === buffer)?.count;
+    const kind = report.checked ? "wrong element" : "different element";
+    const flaw = count ? `, with ${counted(count, kind)}` : "";
+    const gaps = buffer.unwritten
+      ? ` Nothing wrote ${digits(buffer.unwritten)} of its elements.`
+      : "";
+    const caption = `Copy ${buffer.name} back to the host: ${byteSize(buffer.bytes)}${flaw}.${gaps}`;
     moments.push({ phase: "copy-out", buffer, caption });
   }
   const kept = outputs.length ? ` The host keeps ${namesOf(outputs)}.` : "";

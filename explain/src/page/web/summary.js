@@ -1,6 +1,6 @@
 // What stays on the page in every view: the findings, the exact totals and the diagnosis.
 
-import { html, prose } from "./dom.js";
+import { button, byId, html, omission, prose } from "./dom.js";
 import { byteSize, counted, digits, listed } from "./words.js";
 
 /** @import { Report } from "./data.js" */
@@ -23,6 +23,41 @@ export function stopNotices(reports) {
     const notice = `${kernel} stopped ${stopped}. This page shows only what ran before.`;
     return stopped ? [html("p", { class: "stopped" }, notice)] : [];
   });
+}
+
+/**
+ * What the header says at a glance: a check that passed, and where to find what was printed.
+ * @param {Report[]} reports
+ */
+export function badges(reports) {
+  const right = reports.filter((report) => report.checked && !report.wrong_result);
+  const whose = right.length < reports.length ? `${right[0]?.kernel}: result` : "Result";
+  const agree = reports.every(({ stopped, difference }) => !stopped && !difference);
+  const passed = right.length ? `${whose} as expected` : "Same results";
+  const hasPassed = right.length > 0 || (reports.length > 1 && agree && !reports[0].checked);
+  const lines = reports.reduce((sum, report) => sum + report.printed_lines, 0);
+  return [
+    hasPassed && html("span", { class: "passed" }, passed),
+    lines > 0 &&
+      button(`Printed ${counted(lines, "line")}`, () => byId("printed").scrollIntoView()),
+  ].filter((badge) => badge !== false);
+}
+
+/** @param {Report[]} reports */
+export function printedCards(reports) {
+  if (!reports.some((report) => report.printed_lines)) return [];
+  return reports.map(({ kernel, printed, printed_lines: lines }) =>
+    html(
+      "section",
+      { class: "card" },
+      html("h2", {}, "Printed", html("small", {}, `${counted(lines, "line")} from ${kernel}`)),
+      html("pre", { tabindex: 0 }, printed.join("\n")),
+      lines > printed.length &&
+        omission(
+          `Left out: the last ${digits(lines - printed.length)}, which the text report has.`,
+        ),
+    ),
+  );
 }
 
 /**
@@ -66,7 +101,7 @@ function sectorBar(label, { sectors, fewest_sectors: fewest }, longest) {
       "p",
       {},
       html("b", {}, digits(sectors)),
-      ` ${sectors === 1 ? "sector" : "sectors"} ${label}`,
+      ` ${sectors === 1 ? "sector" : "sectors"} ${label} `,
       html("small", {}, `fewest possible ${digits(fewest)}`),
     ),
     html(

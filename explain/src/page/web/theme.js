@@ -14,11 +14,11 @@ function withStorage(use) {
   }
 }
 
-/** @param {HTMLElement} button */
-export function connectTheme(button) {
+/** @param {HTMLElement} toggle */
+export function connectTheme(toggle) {
   const { style } = document.documentElement;
   withStorage((storage) => (style.colorScheme = storage.getItem(THEME_KEY) ?? ""));
-  button.addEventListener("click", () => {
+  toggle.addEventListener("click", () => {
     const dark = style.colorScheme
       ? style.colorScheme === "dark"
       : matchMedia("(prefers-color-scheme: dark)").matches;

@@ -1,9 +1,9 @@
 // One block's threads, and how each finds its index.
 
 import { NARROW, html, legend } from "./dom.js";
-import { digits, extent, position, rank } from "./words.js";
+import { coordinates, digits, extent, position, rank } from "./words.js";
 
-/** @import { Block, Dim, Launch } from "./data.js" */
+/** @import { Block, Launch } from "./data.js" */
 
 const WARP = 32;
 /** In a block this small, every thread has room to show its own sum. */
@@ -27,15 +27,6 @@ export function idleThreads(block, launch) {
 }
 
 /**
- * @param {number} thread
- * @param {Dim} size
- * @returns {Dim}
- */
-function threadIndex(thread, [x, y]) {
-  return [thread % x, Math.floor(thread / x) % y, Math.floor(thread / (x * y))];
-}
-
-/**
  * Block × size + thread, for each axis in use.
  * @param {Block} block
  * @param {number} thread
@@ -47,7 +38,7 @@ function indexSums(block, thread, launch) {
   /** @param {string} text */
   const sign = (text) => html("em", {}, text);
   const axes = Math.max(rank(launch.grid), rank(launch.block));
-  const within = threadIndex(thread, launch.block);
+  const within = coordinates(thread, launch.block);
   return within.slice(0, axes).map((offset, axis) => {
     const [start, size] = [block.index[axis], launch.block[axis]];
     const name = axes === 1 ? "" : ` ${"xyz"[axis]}`;
@@ -69,19 +60,22 @@ function indexSums(block, thread, launch) {
  * Pointing at a thread works out its index. A click, or typing its number, pins it.
  * @param {Launch} launch
  * @param {boolean} completed if not, a thread that touched no memory may not have had its turn
+ * @param {import("./data.js").Pin} pin
  */
-export function threadPanel(launch, completed) {
+export function threadPanel(launch, completed, pin) {
   const threads = launch.threads / launch.blocks;
   const flat = rank(launch.block) === 1;
   const onPhone = threads <= SPELLED_OUT ? SPELLED_OUT / 2 : WARP / 2;
   const columns = Math.min(flat ? (NARROW.matches ? onPhone : WARP) : 2 * WARP, launch.block[0]);
   const digitsInRow = NARROW.matches ? 1.5 * WARP : 4 * WARP;
   const cells = Array.from({ length: threads }, () => html("i"));
-  const picker = html("input", { type: "number", min: 0, max: threads - 1, value: threads - 1 });
+  const value = pin.thread ?? threads - 1;
+  const picker = html("input", { type: "number", min: 0, max: threads - 1, value });
   const [title, sums, verdict] = [html("h2"), html("div", { class: "sums" }), html("span")];
+  const touches = html("p", { class: "touches" });
   /** @type {Block} */
   let block;
-  let isPinned = false;
+  let isPinned = pin.thread !== null;
 
   function draw() {
     const chosen = picker.valueAsNumber;
@@ -90,33 +84,36 @@ export function threadPanel(launch, completed) {
       cell.className = isIdle(block, thread) ? "idle" : `busy ${warp}`;
       cell.classList.toggle("chosen", thread === chosen);
       cell.classList.toggle("pinned", thread === chosen && isPinned);
-      const index = block.index[0] * launch.block[0] + threadIndex(thread, launch.block)[0];
+      const index = block.index[0] * launch.block[0] + coordinates(thread, launch.block)[0];
       cell.textContent = flat && String(index).length * columns <= digitsInRow ? String(index) : "";
       if (flat && threads <= SPELLED_OUT) {
         cell.prepend(html("small", {}, `${block.index[0]} × ${threads} + ${thread}`));
       }
     });
     // The sums keep their place, so that nothing moves under the pointer.
-    sums.style.visibility = chosen in cells ? "" : "hidden";
+    sums.style.visibility = touches.style.visibility = chosen in cells ? "" : "hidden";
     if (!(chosen in cells)) {
       verdict.textContent = `is not in this block, whose last thread is ${threads - 1}.`;
       return;
     }
     sums.replaceChildren(...indexSums(block, chosen, launch));
+    const own = block.threads?.[chosen];
+    touches.textContent = block.threads
+      ? `It ${own || "touches no buffer"}.`
+      : "The page names the elements of only some blocks' threads.";
     const state = completed ? ", and is idle" : ", and touched no memory before the stop";
     const idle = isIdle(block, chosen) ? state : "";
     verdict.textContent = `is lane ${chosen % WARP} of warp ${Math.floor(chosen / WARP)}${idle}.`;
   }
 
-  /** @type {(thread: number, pin: boolean) => void} */
-  const choose = (thread, pin) => {
-    [picker.valueAsNumber, isPinned] = [thread, pin];
+  /** @type {(thread: number, pins: boolean) => void} */
+  const choose = (thread, pins) => {
+    if (pins || isPinned) pin.keep(pins ? thread : null);
+    isPinned = pins;
+    if (thread >= 0) picker.valueAsNumber = thread;
     draw();
   };
-  picker.addEventListener("input", () => {
-    isPinned = picker.value !== "";
-    draw();
-  });
+  picker.addEventListener("input", () => choose(picker.valueAsNumber, picker.valueAsNumber >= 0));
   cells.forEach((cell, thread) => {
     const isChosen = () => isPinned && picker.valueAsNumber === thread;
     cell.addEventListener("pointerenter", () => isPinned || choose(thread, false));
@@ -129,6 +126,7 @@ export function threadPanel(launch, completed) {
     title,
     sums,
     html("p", { class: "picker" }, html("label", {}, "Thread ", picker), " ", verdict),
+    touches,
     html(
       "div",
       { class: "scrolls" },

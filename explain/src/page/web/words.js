@@ -1,6 +1,6 @@
 // Numbers and names as the captions say them.
 
-/** @import { Dim } from "./data.js" */
+/** @import { Buffer, Dim } from "./data.js" */
 
 /** @param {number} value */
 export function digits(value) {
@@ -56,3 +56,30 @@ export function extent(size) {
 export function position(index, size) {
   return rank(size) === 1 ? String(index[0]) : `(${index.slice(0, rank(size)).join(", ")})`;
 }
+
+/**
+ * The block or the thread with a number, counted with x first.
+ * @param {number} number
+ * @param {Dim} size
+ * @returns {Dim}
+ */
+export function coordinates(number, [x, y]) {
+  return [number % x, Math.floor(number / x) % y, Math.floor(number / (x * y))];
+}
+
+/**
+ * An element as the kernel's author would write it. The first index may be out of range.
+ * @param {Buffer} buffer
+ * @param {number} at
+ */
+export function elementName({ name, shape }, at) {
+  const indices = [at];
+  for (const size of shape.slice(1).reverse()) {
+    const outer = Math.floor(indices[0] / size);
+    indices.splice(0, 1, outer, indices[0] - outer * size);
+  }
+  return `${name}[${indices.join(", ")}]`;
+}
+
+/** @type {(path: string, line: number) => string} */
+export const placeName = (path, line) => `${path.match(/[^/\\]*(\/mod\.rs)?$/)?.[0]}:${line}`;
