@@ -5,6 +5,8 @@
 mod entry;
 #[path = "build/link.rs"]
 mod link;
+#[path = "build/preloadable.rs"]
+mod preloadable;
 #[path = "build/sources.rs"]
 mod sources;
 
@@ -55,6 +57,7 @@ fn run() -> Result<()> {
     fs::write(out_dir.join("ptx_origin.rs"), origin)?;
     fs::write(out_dir.join("ptx_entries.rs"), entry_table(&folder, &out_dir)?)?;
     fs::write(out_dir.join("kernel_sources.rs"), format!("&{:?}", Vec::from_iter(&sources)))?;
+    preloadable::configure(&out_dir)?;
     link::provide_libcuda(&out_dir)
 }
 

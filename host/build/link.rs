@@ -76,7 +76,7 @@ fn links(folder: &Path) -> Result<bool> {
 }
 
 /// The compiler, in `folder`, with this build's target, linker and flags.
-fn rustc(folder: &Path) -> Result<Command> {
+pub fn rustc(folder: &Path) -> Result<Command> {
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc.current_dir(folder).arg("--target").arg(env::var("TARGET")?).arg("--cap-lints=allow");
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));

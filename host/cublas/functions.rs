@@ -1,265 +1,163 @@
-//! Stands in for the three cuBLAS functions that PyTorch calls for FP32 products. Types and
-//! constants are those of cublas_api.h and cublasLt.h.
+//! The functions that we stand in for, each with its `_64` form. Their parameters are those of
+//! cublas_api.h and cublasLt.h.
 
-use super::Torch;
-use super::imports::{Import, Library};
-use super::product::{Declined, Operand, Product, Spoilt};
-use std::ffi::c_void;
-use std::io::Write;
-use std::panic::catch_unwind;
+use super::arguments::{COMPUTE_FP32, NO_TRANSPOSE, check_compute_type, field_of};
+use super::call::{self, Call, Problem, Routine};
+use super::library::Handle;
+use super::route::{Function, Route};
+use super::{arguments, lt, switch};
+use crate::ops::blas::Field::Real;
 
-const SUCCESS: i32 = 0;
-const EXECUTION_FAILED: i32 = 13;
-const FLOAT32: i32 = 0;
-const NO_TRANSPOSE: i32 = 0;
-const SCALARS_ON_HOST: i32 = 0;
-const COLUMN_MAJOR: i32 = 0;
-const MATH_DEFAULT: i32 = 0;
-const MATH_TF32: i32 = 3;
-/// A flag in the math mode that concerns 16-bit types alone.
-const MATH_FULL_REDUCTION: i32 = 16;
-const COMPUTE_FP32: i32 = 68;
-const COMPUTE_TF32: i32 = 77;
-const EPILOGUE_NONE: i32 = 1;
-const EPILOGUE_BIAS: i32 = 4;
+type Scalar = *const f32;
 
-/// `cublasLtMatmulDescAttributes_t`.
-mod operation {
-    pub const COMPUTE_TYPE: i32 = 0;
-    pub const POINTER_MODE: i32 = 2;
-    pub const TRANSPOSE_A: i32 = 3;
-    pub const TRANSPOSE_B: i32 = 4;
-    pub const EPILOGUE: i32 = 7;
-    pub const BIAS: i32 = 8;
+pub fn named(name: &[u8]) -> Option<&'static Function> {
+    if !name.starts_with(b"cublas") {
+        return None;
+    }
+    FUNCTIONS
+        .iter()
+        .flat_map(|forms| forms.as_flattened())
+        .copied()
+        .find(|it| it.name.as_bytes() == name)
 }
 
-/// `cublasLtMatrixLayoutAttribute_t`.
-mod layout {
-    pub const TYPE: i32 = 0;
-    pub const ORDER: i32 = 1;
-    pub const ROWS: i32 = 2;
-    pub const COLUMNS: i32 = 3;
-    pub const LEADING: i32 = 4;
-    pub const BATCH: i32 = 5;
-    pub const BATCH_STRIDE: i32 = 6;
-}
-
-type Handle = *mut c_void;
-type Getter<T> = unsafe extern "C" fn(Handle, &mut T) -> i32;
-type AttributeGetter = unsafe extern "C" fn(Handle, i32, *mut c_void, usize, &mut usize) -> i32;
-
-/// Defines the replacement for a function, and its type. The body reads the arguments as a
-/// product, or as `None` if they are not FP32.
-macro_rules! replacement {
-    ($type:ident, $name:ident($($arg:ident: $kind:ty),*), |$cublas:ident| $read:expr) => {
-        type $type = unsafe extern "C" fn($($kind),*) -> i32;
-
-        unsafe extern "C" fn $name($($arg: $kind),*) -> i32 {
-            let torch = Torch::get().expect("PyTorch is found before its calls are diverted");
-            let $cublas = &torch.cublas;
-            // SAFETY: PyTorch's arguments are valid for cuBLAS, which asks the same of them.
-            unsafe { offer(torch, $read).unwrap_or_else(|| ($cublas.$name.original)($($arg),*)) }
-        }
+/// A row names functions that take the same parameters, each with the field that it works in, or
+/// `None` for a call of another type. Its body reads the arguments as a [`Call`].
+macro_rules! functions {
+    ($([$($name:literal => $field:expr),+] $rest:tt)*) => {
+        static FUNCTIONS: &[&[[&Function; 2]]] = &[$(&[$([
+            replacement!($name, i32, $field, $rest),
+            replacement!(concat!($name, "_64"), i64, $field, $rest),
+        ]),+]),*];
     };
 }
 
-replacement!(
-    Sgemm,
-    sgemm(
-        handle: Handle, op_a: i32, op_b: i32, m: i32, n: i32, k: i32, alpha: *const f32, a: u64,
-        lda: i32, b: u64, ldb: i32, beta: *const f32, c: u64, ldc: i32
-    ),
-    |cublas| {
-        let operands = [(a, op_a, lda, 0), (b, op_b, ldb, 0), (c, NO_TRANSPOSE, ldc, 0)];
-        Some(cublas.read_sgemm(handle, [m, n, k, 1], [alpha, beta], operands))
-    }
-);
+macro_rules! replacement {
+    ($name:expr, $int:ty, $field:expr, {
+        $routine:ident($($arg:ident: $type:ty),*) |$library:ident, $its_field:ident| $read:expr
+    }) => {{
+        #[allow(dead_code, reason = "cuBLASLt has one form")]
+        type Int = $int;
 
-replacement!(
-    Batched,
-    batched(
-        handle: Handle, op_a: i32, op_b: i32, m: i32, n: i32, k: i32, alpha: *const f32, a: u64,
-        lda: i32, step_a: i64, b: u64, ldb: i32, step_b: i64, beta: *const f32, c: u64, ldc: i32,
-        step_c: i64, batch: i32
-    ),
-    |cublas| {
-        let operands =
-            [(a, op_a, lda, step_a), (b, op_b, ldb, step_b), (c, NO_TRANSPOSE, ldc, step_c)];
-        Some(cublas.read_sgemm(handle, [m, n, k, batch], [alpha, beta], operands))
-    }
-);
-
-replacement!(
-    LtMatmul,
-    lt_matmul(
-        handle: Handle, operation: Handle, alpha: *const f32, a: u64, a_layout: Handle, b: u64,
-        b_layout: Handle, beta: *const f32, c: u64, c_layout: Handle, d: u64, d_layout: Handle,
-        algorithm: Handle, workspace: u64, workspace_bytes: usize, stream: Handle
-    ),
-    |cublas| {
-        let operands = [(a, a_layout), (b, b_layout), (d, d_layout)];
-        let is_fp32 = |&(_, it)| attribute(cublas.of_layout, it, layout::TYPE).ok() == Some(FLOAT32);
-        let is_in_place = (c, c_layout) == (d, d_layout);
-        (operands.iter().all(is_fp32))
-            .then(|| cublas.read_lt([handle, operation, stream], [alpha, beta], operands, is_in_place))
-    }
-);
-
-/// The status for PyTorch, or `None` if cuBLAS is to have the call.
-///
-/// # Safety
-/// As for [`Product::run`].
-unsafe fn offer(torch: &Torch, product: Option<Result<Product, Declined>>) -> Option<i32> {
-    // SAFETY: the caller's promise.
-    let run = |product: Product| unsafe { product.run(&torch.allocator) };
-    let product = product?;
-    // A panic has printed its message. An exception leaves the program a chance to save its work.
-    let Ok(outcome) = catch_unwind(|| product.and_then(run)) else { return Some(EXECUTION_FAILED) };
-    match outcome {
-        Ok(Ok(())) => Some(SUCCESS),
-        Ok(Err(Spoilt(error))) => {
-            // PyTorch raises an exception, but a status cannot tell it the cause.
-            let _ = writeln!(std::io::stderr(), "warpline: {error}");
-            Some(EXECUTION_FAILED)
-        }
-        Err(declined) => {
-            declined.count();
-            None
-        }
-    }
-}
-
-pub struct Cublas {
-    sgemm: Import<Sgemm>,
-    batched: Import<Batched>,
-    lt_matmul: Import<LtMatmul>,
-    stream: Getter<usize>,
-    math_mode: Getter<i32>,
-    pointer_mode: Getter<i32>,
-    of_operation: AttributeGetter,
-    of_layout: AttributeGetter,
-}
-
-impl Cublas {
-    pub fn find(torch: &Library) -> Result<Self, String> {
-        // SAFETY: the types are those of cuBLAS's headers.
-        unsafe {
-            Ok(Self {
-                sgemm: torch.import("cublasSgemm_v2")?,
-                batched: torch.import("cublasSgemmStridedBatched")?,
-                lt_matmul: torch.import("cublasLtMatmul")?,
-                stream: torch.function("cublasGetStream_v2")?,
-                math_mode: torch.function("cublasGetMathMode")?,
-                pointer_mode: torch.function("cublasGetPointerMode_v2")?,
-                of_operation: torch.function("cublasLtMatmulDescGetAttribute")?,
-                of_layout: torch.function("cublasLtMatrixLayoutGetAttribute")?,
-            })
-        }
-    }
-
-    /// Has PyTorch call the replacements, or the originals.
-    pub fn divert(&self, to_us: bool) -> Result<(), String> {
-        self.sgemm.redirect(to_us.then_some(sgemm))?;
-        self.batched.redirect(to_us.then_some(batched))?;
-        self.lt_matmul.redirect(to_us.then_some(lt_matmul))
-    }
-
-    /// Each operand is an address, a transpose, a leading dimension and a batch's stride.
-    ///
-    /// # Safety
-    /// The arguments are valid for `cublasSgemmStridedBatched`.
-    unsafe fn read_sgemm(
-        &self,
-        handle: Handle,
-        [m, n, k, batch]: [i32; 4],
-        scalars: [*const f32; 2],
-        operands: [(u64, i32, i32, i64); 3],
-    ) -> Result<Product, Declined> {
-        let shapes = [[m, k], [k, n], [m, n]];
-        let operands = std::array::from_fn(|index| {
-            let ((address, op, leading, step), [rows, cols]) = (operands[index], shapes[index]);
-            let is_transposed = op != NO_TRANSPOSE;
-            let [rows, cols] = if is_transposed { [cols, rows] } else { [rows, cols] };
-            let sizes = [rows.into(), cols.into(), leading.into(), step];
-            Operand { address, is_transposed, sizes }
+        static FUNCTION: Function = Function::new($name, || {
+            let all = [on::<0>, on::<1>, on::<2>, on::<3>, on::<4>, on::<5>, on::<6>, on::<7>];
+            all.map(|replacement| replacement as usize)
         });
-        // SAFETY: the caller's promise.
-        unsafe {
-            match setting(self.math_mode, handle)? & !MATH_FULL_REDUCTION {
-                MATH_DEFAULT => require(setting(self.pointer_mode, handle)? == SCALARS_ON_HOST)?,
-                MATH_TF32 => return Err(Declined::Tf32),
-                _ => return Err(Declined::Unsupported),
-            }
-            let (stream, scalars) =
-                (setting(self.stream, handle)?, scalars.map(|it| it.read().to_bits()));
-            Ok(Product { scalars, operands, batch, bias: None, stream, handle: handle.addr() })
+
+        unsafe extern "C" fn on<const ROUTE: usize>($($arg: $type),*) -> i32 {
+            // SAFETY: it was called in place of its route's function.
+            unsafe { serve(FUNCTION.route(ROUTE), $($arg),*) }
         }
+
+        #[allow(clippy::too_many_arguments, clippy::useless_conversion)]
+        #[inline(never)]
+        unsafe fn serve(route: &Route, $($arg: $type),*) -> i32 {
+            let $library = &route.library;
+            // SAFETY: the arguments are meant for the original, which asks the same of them.
+            unsafe {
+                if switch::is_on_for(route.caller)
+                    && let Some($its_field) = $field
+                    && let read = (|| $read)
+                    && let Some(status) = call::offer(route, Routine::$routine, $its_field, read())
+                {
+                    return status;
+                }
+                let original: unsafe extern "C" fn($($type),*) -> i32 = std::mem::transmute(route.original);
+                original($($arg),*)
+            }
+        }
+
+        &FUNCTION
+    }};
+}
+
+/// The body of every GEMM on a handle. An operand is an address, a leading dimension and a stride.
+macro_rules! gemm {
+    ($library:ident, $field:ident, $handle:ident, $compute:expr, [$op_a:ident, $op_b:ident], [$($size:expr),*], $scalars:expr,
+        ($a:ident, $lda:ident, $step_a:expr), ($b:ident, $ldb:ident, $step_b:expr), ($c:ident, $ldc:ident, $step_c:expr)
+    ) => {{
+        check_compute_type($compute)?;
+        let stream = $library.stream_of($handle)?;
+        let (a, b) = (($a, $op_a, $lda.into(), $step_a), ($b, $op_b, $ldb.into(), $step_b));
+        let operands = [a, b, ($c, NO_TRANSPOSE, $ldc.into(), $step_c)];
+        let product = arguments::gemm($field, [$($size.into()),*], $scalars, operands)?;
+        Ok(Call { stream, problem: Problem::Product(product) })
+    }};
+}
+
+functions! {
+    ["cublasSgemm_v2" => Some(Real)] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            lda: Int, b: u64, ldb: Int, beta: Scalar, c: u64, ldc: Int
+        )
+        |library, field| gemm!(
+            library, field, handle, COMPUTE_FP32, [op_a, op_b], [m, n, k, 1], [alpha, beta],
+            (a, lda, 0), (b, ldb, 0), (c, ldc, 0)
+        )
     }
 
-    /// Each operand is an address and an FP32 layout.
-    ///
-    /// # Safety
-    /// The arguments are valid for `cublasLtMatmul`.
-    unsafe fn read_lt(
-        &self,
-        [handle, operation, stream]: [Handle; 3],
-        scalars: [*const f32; 2],
-        [a, b, d]: [(u64, Handle); 3],
-        is_in_place: bool,
-    ) -> Result<Product, Declined> {
-        use {layout::*, operation::*};
-        // SAFETY: the caller's promise.
-        unsafe {
-            let option = |name| attribute::<i32>(self.of_operation, operation, name);
-            match option(COMPUTE_TYPE)? {
-                COMPUTE_FP32 => require(option(POINTER_MODE)? == SCALARS_ON_HOST)?,
-                COMPUTE_TF32 => return Err(Declined::Tf32),
-                _ => return Err(Declined::Unsupported),
-            }
-            require(is_in_place || *scalars[1] == 0.0)?;
-            let batch = attribute(self.of_layout, d.1, BATCH)?;
-            let bias = match option(EPILOGUE)? {
-                EPILOGUE_NONE => None,
-                EPILOGUE_BIAS if batch == 1 => Some(attribute(self.of_operation, operation, BIAS)?),
-                _ => return Err(Declined::Unsupported),
-            };
-            let operand = |(address, layout), op| {
-                require(attribute::<i32>(self.of_layout, layout, ORDER)? == COLUMN_MAJOR)?;
-                let size = |name| attribute(self.of_layout, layout, name);
-                let sizes = [size(ROWS)?, size(COLUMNS)?, size(LEADING)?, size(BATCH_STRIDE)?];
-                Ok::<_, Declined>(Operand { address, is_transposed: op != NO_TRANSPOSE, sizes })
-            };
-            let (a, b) = (operand(a, option(TRANSPOSE_A)?)?, operand(b, option(TRANSPOSE_B)?)?);
-            let operands = [a, b, operand(d, NO_TRANSPOSE)?];
-            let (stream, scalars) =
-                (stream.expose_provenance(), scalars.map(|it| it.read().to_bits()));
-            Ok(Product { scalars, operands, batch, bias, stream, handle: handle.addr() })
+    ["cublasSgemmStridedBatched" => Some(Real)] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            lda: Int, step_a: i64, b: u64, ldb: Int, step_b: i64, beta: Scalar, c: u64, ldc: Int,
+            step_c: i64, batch: Int
+        )
+        |library, field| gemm!(
+            library, field, handle, COMPUTE_FP32, [op_a, op_b], [m, n, k, batch], [alpha, beta],
+            (a, lda, step_a), (b, ldb, step_b), (c, ldc, step_c)
+        )
+    }
+
+    [
+        "cublasSgemmEx" => field_of([type_a, type_b, type_c]).filter(|&field| field == Real)
+    ] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            type_a: i32, lda: Int, b: u64, type_b: i32, ldb: Int, beta: Scalar, c: u64, type_c: i32,
+            ldc: Int
+        )
+        |library, field| gemm!(
+            library, field, handle, COMPUTE_FP32, [op_a, op_b], [m, n, k, 1], [alpha, beta],
+            (a, lda, 0), (b, ldb, 0), (c, ldc, 0)
+        )
+    }
+
+    ["cublasGemmEx" => field_of([type_a, type_b, type_c])] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            type_a: i32, lda: Int, b: u64, type_b: i32, ldb: Int, beta: Scalar, c: u64, type_c: i32,
+            ldc: Int, compute: i32, algorithm: i32
+        )
+        |library, field| gemm!(
+            library, field, handle, compute, [op_a, op_b], [m, n, k, 1], [alpha, beta],
+            (a, lda, 0), (b, ldb, 0), (c, ldc, 0)
+        )
+    }
+
+    ["cublasGemmStridedBatchedEx" => field_of([type_a, type_b, type_c])] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            type_a: i32, lda: Int, step_a: i64, b: u64, type_b: i32, ldb: Int, step_b: i64,
+            beta: Scalar, c: u64, type_c: i32, ldc: Int, step_c: i64, batch: Int, compute: i32,
+            algorithm: i32
+        )
+        |library, field| gemm!(
+            library, field, handle, compute, [op_a, op_b], [m, n, k, batch], [alpha, beta],
+            (a, lda, step_a), (b, ldb, step_b), (c, ldc, step_c)
+        )
+    }
+
+    ["cublasLtMatmul" => lt::field(library, [layout_a, layout_b, layout_d])] {
+        LtMatmul(
+            handle: Handle, operation: Handle, alpha: Scalar, a: u64, layout_a: Handle, b: u64,
+            layout_b: Handle, beta: Scalar, c: u64, layout_c: Handle, d: u64, layout_d: Handle,
+            algorithm: Handle, workspace: u64, workspace_bytes: usize, stream: usize
+        )
+        |library, field| {
+            let operands = [(a, layout_a), (b, layout_b), (c, layout_c), (d, layout_d)];
+            let product = lt::matmul(library, field, operation, [alpha, beta], operands)?;
+            Ok(Call { stream, problem: Problem::Product(product) })
         }
     }
-}
-
-fn require(condition: bool) -> Result<(), Declined> {
-    if condition { Ok(()) } else { Err(Declined::Unsupported) }
-}
-
-/// # Safety
-/// `handle` is a live cuBLAS handle.
-unsafe fn setting<T: Default>(getter: Getter<T>, handle: Handle) -> Result<T, Declined> {
-    let mut value = T::default();
-    // SAFETY: the caller's promise.
-    require(unsafe { getter(handle, &mut value) } == SUCCESS).map(|()| value)
-}
-
-/// # Safety
-/// `descriptor` is a live one of the getter's kind, and `T` is an integer.
-unsafe fn attribute<T: Default>(
-    getter: AttributeGetter,
-    descriptor: Handle,
-    name: i32,
-) -> Result<T, Declined> {
-    let mut value = T::default();
-    // SAFETY: the caller's promise. cuBLAS refuses a size that is not the attribute's.
-    let status =
-        unsafe { getter(descriptor, name, (&raw mut value).cast(), size_of::<T>(), &mut 0) };
-    require(status == SUCCESS).map(|()| value)
 }

@@ -1,199 +1,169 @@
 //! Decides who runs a product, and runs it if Warpline does.
 //!
-//! The decision never depends on timing, earlier calls or graph capture, so a program gives the
-//! same bits each time that it runs.
+//! The decision never depends on timing or on earlier calls, so a program gives the same bits each
+//! time that it runs.
 
+use super::declined::Declined;
 use super::recent::Recent;
-use super::scratch::Allocator;
-use super::{COUNTS_FALLBACKS, FALLBACKS, FORCED, REPLAYED, count, lock};
-use crate::raw::Prepared;
-use crate::{Error, ErrorKind, Matrix};
-use std::sync::atomic::Ordering;
+use super::route::Caller;
+use super::scratch::{Allocator, Pool};
+use super::torch::CachingAllocator;
+use super::{stats, switch};
+use crate::ErrorKind;
+use crate::device::{gpu, lock};
+use crate::ops::Problem;
+use crate::ops::blas::{Product, WithoutScratch};
+use crate::ops::prepared::Prepared;
+use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex};
 
 /// With fewer multiply-adds, a product takes the GPU little longer than an empty launch does.
 const SMALL: f64 = (1 << 22) as f64;
-/// With a shorter k, the time goes on writing C, and cuBLAS adds a bias for less.
-const SHORT_K: i64 = 32;
-/// A batch whose outputs have no longer side fills the FP32 kernels' tiles better than cuBLAS's.
-const TINY_SIDE: i64 = 16;
-/// The only GPUs on which the FP32 kernels have been timed beside cuBLAS.
-const HOPPER: (u32, u32) = (9, 0);
+
+/// A product, its stream, and that stream's context: all contexts share a default stream's name.
+type Key = (Product, usize, gpu::Place);
 
 /// Never locked during a call to the driver, which may wait for another thread's work.
-static RECENT: LazyLock<Mutex<Recent<Product, Prepared>>> = LazyLock::new(Mutex::default);
+static RECENT: LazyLock<Mutex<Recent<Key, Prepared>>> = LazyLock::new(Mutex::default);
 
-/// cuBLAS's `C = alpha · A · B + beta · C + bias`, for each matrix of a batch.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Product {
-    /// The bits of alpha and beta.
-    pub scalars: [u32; 2],
-    /// A, B and C.
-    pub operands: [Operand; 3],
-    pub batch: i32,
-    pub bias: Option<u64>,
-    pub stream: usize,
-    /// cuBLAS's handle, which tells GPUs apart: they share a default stream's name, and a freed
-    /// address may pass from one to another.
-    pub handle: usize,
+pub struct Taken {
+    pub kernel: &'static str,
+    /// It went as one graph.
+    pub is_replayed: bool,
 }
 
-/// A batch of column-major matrices.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Operand {
-    pub address: u64,
-    pub is_transposed: bool,
-    /// Rows and columns as stored, the leading dimension, and the batch's stride.
-    pub sizes: [i64; 4],
+pub enum Stop {
+    Declined(Declined),
+    /// The driver failed, and part of an output that is also an input may have been written.
+    Spoilt(String),
 }
 
-/// Why a product is left to cuBLAS. Nothing has been written.
+impl From<Declined> for Stop {
+    fn from(declined: Declined) -> Self {
+        Self::Declined(declined)
+    }
+}
+
+/// Where a call's work goes.
 #[derive(Clone, Copy)]
-pub enum Declined {
-    Small,
-    Tf32,
-    NoGain,
-    Unsupported,
-    OutOfMemory,
-    Error,
+pub struct Lane {
+    stream: usize,
+    /// Without one, scratch comes from the [`Pool`].
+    allocator: Option<&'static CachingAllocator>,
 }
 
-/// The driver failed, and part of an output that is also an input may have been written.
-pub struct Spoilt(pub Error);
-
-impl Declined {
-    pub fn count(self) {
-        let reason = match self {
-            Self::Small => "small",
-            Self::Tf32 => "tf32",
-            Self::NoGain => "no-gain",
-            Self::Unsupported => "unsupported",
-            Self::OutOfMemory => "out-of-memory",
-            Self::Error => "error",
-        };
-        count(false, reason);
+impl Lane {
+    pub fn new(caller: Caller, stream: usize) -> Self {
+        let allocator = if caller == Caller::Torch { CachingAllocator::get() } else { None };
+        Self { stream, allocator }
     }
-}
 
-impl From<Error> for Declined {
-    fn from(error: Error) -> Self {
-        match error.kind() {
-            ErrorKind::InvalidInput | ErrorKind::Unsupported => Self::Unsupported,
-            ErrorKind::OutOfMemory => Self::OutOfMemory,
-            _ => Self::Error,
-        }
-    }
-}
-
-impl Product {
     /// Queues the product, unless it is declined.
     ///
     /// # Safety
-    /// It is valid for cuBLAS, and its stream is PyTorch's current one.
-    pub unsafe fn run(self, allocator: &impl Allocator) -> Result<Result<(), Spoilt>, Declined> {
-        let is_forced = FORCED.load(Ordering::Relaxed);
-        let work: f64 = self.sizes().iter().map(|&size| size as f64).product();
-        if work * f64::from(self.batch) < SMALL && !is_forced {
-            return Err(Declined::Small);
-        }
-        let known = lock(&RECENT).take(&self);
+    /// It is valid for cuBLAS, on this stream.
+    pub unsafe fn multiply(self, product: &Product) -> Result<Taken, Stop> {
         // SAFETY: the caller's promise.
-        let mut prepared = known.map_or_else(|| unsafe { self.prepare() }, Ok)?;
-        let outcome = if is_forced || self.gains_from(&prepared) {
-            // SAFETY: the caller's promise, and it was prepared from these very arguments.
-            unsafe { self.queue(&mut prepared, allocator) }
-        } else {
-            Err(Declined::NoGain)
+        unsafe {
+            self.with_prepared(product, |prepared| match self.allocator {
+                Some(allocator) => self.queue(product, prepared, allocator),
+                None => self.queue(product, prepared, &Pool::on(self.stream, product.c.address)),
+            })
+        }
+    }
+
+    /// Calls `work` with the plan, if that is worth running.
+    ///
+    /// # Safety
+    /// The stream is alive.
+    unsafe fn with_prepared<T>(
+        self,
+        product: &Product,
+        work: impl FnOnce(&mut Prepared) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let is_forced = switch::is_forced();
+        if product.multiply_adds() < SMALL && !is_forced {
+            return Err(Declined::Small.into());
+        }
+        // A thread may have no context yet. Its product is then planned for this once.
+        // SAFETY: the caller's promise.
+        let key =
+            unsafe { gpu::Place::of(self.stream()) }.ok().map(|it| (*product, self.stream, it));
+        let known = key.and_then(|key| lock(&RECENT).take(&key));
+        // SAFETY: the caller's promise.
+        let mut prepared = known.map_or_else(|| unsafe { self.prepare(product, product) }, Ok)?;
+        let gains = |prepared: &Prepared| is_forced || prepared.outruns_vendor();
+        // The pool's scratch would become nodes of the caller's graph, which could then be neither
+        // cloned nor nested in another.
+        let needs_pool = prepared.scratch_bytes() > 0 && self.allocator.is_none();
+        // SAFETY: the caller's promise.
+        let outcome = unsafe {
+            if !gains(&prepared) {
+                Err(Declined::NoGain.into())
+            } else if needs_pool && gpu::is_capturing(self.stream()) {
+                let frugal = self.prepare(product, &WithoutScratch(*product)).ok().filter(gains);
+                frugal.map_or(Err(Declined::Capture.into()), |mut frugal| work(&mut frugal))
+            } else {
+                work(&mut prepared)
+            }
         };
-        let _forgotten = lock(&RECENT).keep(self, prepared);
+        let _forgotten = key.map(|key| lock(&RECENT).keep(key, prepared));
         outcome
     }
 
-    /// m, n and k.
-    fn sizes(&self) -> [i64; 3] {
-        let [a, _, c] = &self.operands;
-        [c.sizes[0], c.sizes[1], a.sizes[usize::from(!a.is_transposed)]]
-    }
-
-    /// Column-major memory, read by rows, holds the transpose. So C = A · B is Cᵀ = Bᵀ · Aᵀ.
-    ///
     /// # Safety
-    /// The stream is one of PyTorch's, whose contexts last as long as the process.
-    unsafe fn prepare(&self) -> Result<Prepared, Declined> {
-        let unsigned = |size: i64| usize::try_from(size).map_err(|_| Declined::Unsupported);
-        let transpose = |Operand { address, is_transposed, sizes }| {
-            let [rows, cols, leading, step] = sizes.map(unsigned);
-            let stored = Matrix::new(address, cols?, rows?).stride(leading?);
-            let stored = stored.batch(unsigned(self.batch.into())?, step?);
-            Ok::<_, Declined>(if is_transposed { stored.transposed() } else { stored })
-        };
-        let ([a, b, c], scalars) = (self.operands.map(transpose), self.scalars.map(f32::from_bits));
+    /// The stream is alive.
+    unsafe fn prepare(
+        self,
+        product: &Product,
+        as_problem: &impl Problem,
+    ) -> Result<Prepared, Declined> {
+        product.check()?;
         // SAFETY: the caller's promise.
-        Ok(unsafe { Prepared::new(scalars, [b?, a?, c?], self.bias, stream_at(self.stream)) }?)
-    }
-
-    /// Whether the kernel that was chosen is, as a rule, faster than cuBLAS's.
-    fn gains_from(&self, prepared: &Prepared) -> bool {
-        let [m, n, k] = self.sizes();
-        match prepared.kernel() {
-            _ if self.bias.is_some() && k < SHORT_K => false,
-            "split-f16-mma" => true,
-            _ if prepared.compute_capability() != HOPPER => false,
-            // These can lose a quarter where a side is just over a tile's.
-            "packed" | "pipelined" | "split-k" if self.batch > 1 => m.max(n) <= TINY_SIDE,
-            _ => true,
-        }
+        Ok(unsafe { Prepared::of(as_problem, ("C", product.c.address), self.stream()) }?)
     }
 
     /// # Safety
-    /// As for [`Self::run`], and `prepared` is this product.
+    /// As for [`Self::multiply`], and `prepared` is this product.
     unsafe fn queue(
-        &self,
+        self,
+        product: &Product,
         prepared: &mut Prepared,
         allocator: &impl Allocator,
-    ) -> Result<Result<(), Spoilt>, Declined> {
-        // SAFETY: the caller's promise; and the scratch is this stream's until the work is done.
-        let queue = |prepared, scratch| unsafe { self.queue_with(prepared, scratch) };
-        match prepared.scratch_bytes() {
-            0 => queue(prepared, 0),
-            bytes => {
-                allocator.lend(bytes, |at| queue(prepared, at)).ok_or(Declined::OutOfMemory)?
+    ) -> Result<Taken, Stop> {
+        let bytes = prepared.scratch_bytes();
+        let mut queue = |scratch| {
+            // SAFETY: the caller's promise.
+            unsafe { prepared.load(scratch) }.map_err(Declined::from)?;
+            // SAFETY: the caller's promise; and the scratch is this stream's until the work is done.
+            let is_replayed = unsafe { prepared.queue(scratch) }.map_err(|error| {
+                if product.reads_c() && error.kind() == ErrorKind::Driver {
+                    Stop::Spoilt(error.to_string())
+                } else {
+                    Declined::from(error).into()
+                }
+            })?;
+            if switch::counts_fallbacks()
+                && let Some(flag) = prepared.fallback_flag()
+            {
+                // SAFETY: the flag lies in the scratch, and the caller has made its GPU the current one.
+                unsafe { lock(&stats::FALLBACKS).watch(scratch + flag, self.stream()) };
             }
+            Ok(Taken { kernel: prepared.kernel(), is_replayed })
+        };
+        if bytes == 0 {
+            queue(0)
+        } else {
+            allocator.lend(bytes, queue).ok_or(Declined::OutOfMemory)?
         }
     }
 
-    /// # Safety
-    /// As for [`Self::queue`], and `address` is that of the scratch.
-    unsafe fn queue_with(
-        &self,
-        prepared: &mut Prepared,
-        address: u64,
-    ) -> Result<Result<(), Spoilt>, Declined> {
-        let reads_c = f32::from_bits(self.scalars[1]) != 0.0;
-        // SAFETY: the caller's promise.
-        let as_graph = match unsafe { prepared.queue(address) } {
-            Err(error) if reads_c && error.kind() == ErrorKind::Driver => {
-                return Ok(Err(Spoilt(error)));
-            }
-            queued => queued?,
-        };
-        count(true, prepared.kernel());
-        REPLAYED.fetch_add(as_graph.into(), Ordering::Relaxed);
-        if COUNTS_FALLBACKS.load(Ordering::Relaxed)
-            && let Some(flag) = prepared.fallback_flag()
-        {
-            // SAFETY: the flag lies in the scratch, and PyTorch has made its GPU the current one.
-            unsafe { lock(&FALLBACKS).watch(address + flag, stream_at(self.stream)) };
-        }
-        Ok(Ok(()))
+    fn stream(self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.stream)
     }
 }
 
 /// Destroys their graphs.
 pub fn forget_products() {
     let _forgotten = std::mem::take(&mut *lock(&RECENT));
-}
-
-fn stream_at(handle: usize) -> *mut std::ffi::c_void {
-    std::ptr::with_exposed_provenance_mut(handle)
 }

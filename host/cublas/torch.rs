@@ -1,10 +1,11 @@
 //! Scratch from PyTorch's caching allocator, through its stable C interface.
 
-use super::imports::Library;
+use super::imports::find_function;
 use super::scratch::Allocator;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 const CURRENT_DEVICE: i32 = -1;
 /// Before it fails, PyTorch waits for the GPU and empties its cache, and it logs each failure. So
@@ -41,15 +42,21 @@ impl Allocator for CachingAllocator {
 }
 
 impl CachingAllocator {
-    pub fn find(torch: &Library) -> Result<Self, String> {
+    /// That of the loaded PyTorch, if it is recent enough to offer it.
+    pub fn get() -> Option<&'static Self> {
+        static FOUND: LazyLock<Option<CachingAllocator>> = LazyLock::new(CachingAllocator::find);
+        FOUND.as_ref()
+    }
+
+    fn find() -> Option<Self> {
         // SAFETY: the types are those of torch/csrc/inductor/aoti_torch/c/shim.h.
         unsafe {
-            Ok(Self {
-                empty: torch.function("aoti_torch_empty_strided")?,
-                address_of: torch.function("aoti_torch_get_data_ptr")?,
-                delete: torch.function("aoti_torch_delete_tensor_object")?,
-                uint8: torch.function::<Constant>("aoti_torch_dtype_uint8")?(),
-                cuda: torch.function::<Constant>("aoti_torch_device_type_cuda")?(),
+            Some(Self {
+                empty: find_function("aoti_torch_empty_strided")?,
+                address_of: find_function("aoti_torch_get_data_ptr")?,
+                delete: find_function("aoti_torch_delete_tensor_object")?,
+                uint8: find_function::<Constant>("aoti_torch_dtype_uint8")?(),
+                cuda: find_function::<Constant>("aoti_torch_device_type_cuda")?(),
             })
         }
     }

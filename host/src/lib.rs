@@ -38,7 +38,7 @@ mod call;
 #[doc(hidden)]
 pub mod cli;
 // No crate of its own: `cargo install host` must bring it, and it is built on this library.
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(stands_in_for_cublas)]
 #[doc(hidden)]
 #[path = "../cublas/mod.rs"]
 pub mod cublas;

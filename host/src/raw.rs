@@ -7,8 +7,6 @@
 
 pub use crate::ops::add::raw::add;
 pub use crate::ops::matmul::raw::{gemm, gemm_with_bias, scratch_bytes};
-#[doc(hidden)]
-pub use crate::ops::prepared::Prepared;
 
 use crate::Result;
 use crate::device::gpu;

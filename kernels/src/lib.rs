@@ -14,6 +14,7 @@
 #![allow(clippy::needless_range_loop)]
 
 pub mod add;
+pub mod blas;
 pub mod matmul;
 
 // What the operators share.

@@ -4,7 +4,7 @@
 mod add;
 mod matmul;
 mod simulation;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod torch;
 mod view;
 
@@ -21,9 +21,9 @@ mod _native {
         add::add, command, matmul::matmul, release_memory, simulation::simulate, view::View, wait,
     };
 
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[pymodule_export]
-    use super::torch::{route, take_counts, unroute};
+    use super::torch::{has_torch, route, take_counts};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -37,7 +37,7 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 #[pyfunction]
 fn release_memory(py: Python<'_>) -> PyResult<()> {
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     py.detach(warpline::cublas::forget_products);
     py.detach(warpline::release_memory).map_err(exception)
 }

@@ -1,17 +1,16 @@
 //! The switch and the statistics of the stand-in for cuBLAS.
 
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use warpline::cublas;
+use warpline::cublas::{self, Switch};
 
 #[pyfunction]
-pub fn route(force: bool, count_fallbacks: bool) -> PyResult<()> {
-    cublas::route(force, count_fallbacks).map_err(PyRuntimeError::new_err)
+pub fn route(py: Python<'_>, torch: bool, others: bool, force: bool, count_fallbacks: bool) {
+    py.detach(|| cublas::set(Switch { torch, others, force, count_fallbacks }));
 }
 
 #[pyfunction]
-pub fn unroute() -> PyResult<()> {
-    cublas::unroute().map_err(PyRuntimeError::new_err)
+pub fn has_torch() -> bool {
+    cublas::has_torch()
 }
 
 #[pyfunction]

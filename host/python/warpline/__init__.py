@@ -1,7 +1,8 @@
 """Fast FP32 products on NVIDIA GPUs, and a simulator that debugs PTX with no GPU.
 
 `matmul` and `add` take PyTorch, CuPy, JAX and NumPy arrays. `warpline.torch.enable()` speeds up a
-PyTorch program as it stands. `explain` runs any compiler's kernel on NumPy arrays.
+PyTorch program as it stands, and `enable()` any other library that uses cuBLAS. `explain` runs any
+compiler's kernel on NumPy arrays.
 """
 
 from warpline import _native
@@ -9,7 +10,18 @@ from warpline import torch as torch
 from warpline._arithmetic import add, matmul, release_memory
 from warpline._explain import explain
 from warpline._report import Finding, Report
+from warpline._switch import disable, enable, stats
 
 # `torch` is left out, or `from warpline import *` would hide PyTorch.
-__all__ = ["Finding", "Report", "add", "explain", "matmul", "release_memory"]
+__all__ = [
+    "Finding",
+    "Report",
+    "add",
+    "disable",
+    "enable",
+    "explain",
+    "matmul",
+    "release_memory",
+    "stats",
+]
 __version__ = _native.VERSION

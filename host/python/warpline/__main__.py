@@ -13,6 +13,8 @@ def main() -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     arguments = sys.argv[1:]
+    if arguments[:1] == ["accelerate"] and sys.platform == "linux":
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # The program would inherit Python's SIG_IGN.
     if arguments[:1] == ["new"] and not any(word.startswith("--git") for word in arguments):
         arguments[1:1] = _own_source()
     return _native.command(["warpline", *arguments])

@@ -1,5 +1,6 @@
 //! The `warpline` program. Only this module prints.
 
+mod accelerate;
 mod arguments;
 mod choose;
 mod compute;
@@ -45,6 +46,8 @@ enum Command {
     Add(compute::AddArgs),
     /// Multiply matrices, vectors or stacks of matrices, as NumPy's `@` does
     Matmul(compute::MatmulArgs),
+    /// Run any program with Warpline standing in for cuBLAS
+    Accelerate(accelerate::Args),
     /// List the kernels
     Kernels(kernels::Args),
     /// Say which kernel would run for a shape, and why
@@ -87,6 +90,7 @@ fn run_command(arguments: Arguments) -> Result<()> {
         None => tour::run(&arguments.tour),
         Some(Command::Add(args)) => compute::add(&args),
         Some(Command::Matmul(args)) => compute::matmul(&args),
+        Some(Command::Accelerate(args)) => accelerate::run(&args),
         Some(Command::Kernels(args)) => kernels::run(&args),
         Some(Command::Choose(args)) => choose::run(&args),
         Some(Command::Doctor(args)) => doctor::run(&args),

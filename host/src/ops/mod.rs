@@ -3,6 +3,8 @@
 
 pub(crate) mod add;
 mod addresses;
+#[cfg(stands_in_for_cublas)]
+pub(crate) mod blas;
 pub(crate) mod catalog;
 pub(crate) mod matmul;
 pub(crate) mod prepared;

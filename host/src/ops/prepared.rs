@@ -12,8 +12,7 @@ use std::ffi::c_void;
 const MICROS_A_LAUNCH: u8 = 2;
 
 /// A problem at fixed addresses, on a fixed stream, with the default [`Options`].
-/// It is no part of the public API.
-pub struct Prepared {
+pub(crate) struct Prepared {
     plan: Box<dyn Plan>,
     scratch_bytes: u64,
     /// The workspace that `replay`'s launches use, once there are any.
@@ -48,11 +47,6 @@ impl Prepared {
         self.plan.outruns_vendor()
     }
 
-    /// That of the GPU that it runs on.
-    pub fn compute_capability(&self) -> (u32, u32) {
-        self.replay.hardware().capability
-    }
-
     /// The size of its workspace.
     pub fn scratch_bytes(&self) -> u64 {
         self.scratch_bytes
@@ -65,6 +59,20 @@ impl Prepared {
         Some(flag? - self.workspace?)
     }
 
+    /// All that [`Self::queue`] does before its first launch, so a failure here has written nothing.
+    ///
+    /// # Safety
+    /// The stream is alive.
+    pub unsafe fn load(&mut self, workspace: u64) -> Result<()> {
+        if self.workspace != Some(workspace) {
+            crate::options::check_workspace(workspace, self.scratch_bytes)?;
+            // SAFETY: the caller's promise.
+            unsafe { self.replay.set(self.plan.launches(workspace)) }?;
+            self.workspace = Some(workspace);
+        }
+        Ok(())
+    }
+
     /// Queues the work, and says whether it went as one CUDA graph. It does once it has had the
     /// same workspace a few times running, if it has several launches. The results are the same.
     ///
@@ -72,13 +80,7 @@ impl Prepared {
     /// The stream and the operands are alive, and nothing else writes them meanwhile; and as for
     /// [`Options::workspace`] with [`Self::scratch_bytes`].
     pub unsafe fn queue(&mut self, workspace: u64) -> Result<bool> {
-        if self.workspace != Some(workspace) {
-            crate::options::check_workspace(workspace, self.scratch_bytes)?;
-            // SAFETY: the caller's promise.
-            unsafe { self.replay.set(self.plan.launches(workspace)) }?;
-            self.workspace = Some(workspace);
-        }
         // SAFETY: the caller's promise.
-        unsafe { self.replay.queue() }
+        unsafe { self.load(workspace).and_then(|()| self.replay.queue()) }
     }
 }

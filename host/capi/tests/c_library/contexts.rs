@@ -3,11 +3,10 @@
 use crate::driver_layer::LONG_K;
 use crate::memory::{operands, raw_dot};
 use crate::mock::{
-    Mock, create_context, create_stream, current_context, driver, first_at, set_context, upload,
+    Mock, create_context, create_stream, current_context, driver, first_at, set_context,
 };
-use std::ptr::{null_mut, without_provenance_mut};
-use warpline::raw::{self, Prepared};
-use warpline::{Device, Matrix, Options, release_memory};
+use std::ptr::without_provenance_mut;
+use warpline::{Device, Options, raw, release_memory};
 
 /// A green context with half of the first GPU's multiprocessors, left current.
 fn enter_green_context() -> usize {
@@ -15,18 +14,6 @@ fn enter_green_context() -> usize {
     driver!(mock_green_context(&mut green => *mut usize, 2 => u32));
     set_context(green);
     green
-}
-
-/// As [`raw_dot`] on the null stream, and often enough to become a graph. Says whether it did.
-fn repeated_dot([x, c]: [u64; 2]) -> (Prepared, bool) {
-    let matrices = [Matrix::new(x, 4, LONG_K), Matrix::new(x, LONG_K, 4), Matrix::new(c, 4, 4)];
-    // SAFETY: the memory is live, and the mock checks it.
-    unsafe {
-        let mut prepared = Prepared::new([1.0, 0.0], matrices, None, null_mut()).unwrap();
-        let workspace = upload(&vec![0.0; prepared.scratch_bytes() as usize / 4]);
-        let as_graph = (0..4).any(|_| prepared.queue(workspace).unwrap());
-        (prepared, as_graph)
-    }
 }
 
 #[test]
@@ -71,29 +58,10 @@ fn nothing_is_kept_in_a_green_context() {
     let green = enter_green_context();
     let addresses = operands(1.0);
     assert_eq!(mock.calls(["cuMemAlloc_v2"], || drop(raw_dot(addresses, 0).unwrap())), [0]);
-    let (prepared, as_graph) = repeated_dot(addresses);
-    assert_eq!((first_at(addresses[1]), as_graph), (LONG_K as f32, false));
+    assert_eq!(first_at(addresses[1]), LONG_K as f32);
     set_context(device.raw_context().addr());
     driver!(cuGreenCtxDestroy(green => usize));
-    drop(prepared);
     release_memory().unwrap();
-}
-
-#[test]
-fn a_graph_is_destroyed_once_whether_or_not_its_context_goes_first() {
-    let mock = Mock::take_turn();
-    for goes_first in [false, true] {
-        let context = create_context(0);
-        let (prepared, as_graph) = repeated_dot(operands(1.0));
-        driver!(cuCtxSynchronize());
-        if goes_first {
-            driver!(cuCtxDestroy_v2(context => usize));
-            assert_eq!(create_context(0), context);
-        }
-        let [destroyed] = mock.calls(["cuGraphExecDestroy"], || drop(prepared));
-        assert_eq!((as_graph, destroyed), (true, u64::from(!goes_first)));
-        driver!(cuCtxDestroy_v2(context => usize));
-    }
 }
 
 #[test]

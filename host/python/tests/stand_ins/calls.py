@@ -4,6 +4,7 @@ The driver is the mock, which runs the real kernels on the simulator. PyTorch an
 two C files beside this one.
 """
 
+import contextlib
 import ctypes
 import functools
 import itertools
@@ -60,8 +61,8 @@ def words(*values):
 
 
 @functools.cache
-def handle(stream, math, pointers):
-    return words(stream, math, pointers)
+def handle(*settings):
+    return words(*settings)
 
 
 def call(function, *arguments):
@@ -95,7 +96,7 @@ class Matrices:
 
     def layout(self, element=0):
         batch = len(self.stored)
-        return words(element, 0, self.rows, self.columns, self.leading, batch, self.step)
+        return words(element, 0, self.rows, self.columns, self.leading, batch, self.step, 0, 0)
 
 
 def operands(m=12, n=9, k=7, transposes=(False, False), batch=1):
@@ -103,9 +104,9 @@ def operands(m=12, n=9, k=7, transposes=(False, False), batch=1):
     return [Matrices(*shape, transposed, batch) for shape, transposed in shapes]
 
 
-def sgemm(a, b, c, beta=3, stream=0, math=0, pointers=0):
+def sgemm(a, b, c, beta=3, stream=0, math=0, pointers=0, multiprocessors=0):
     sizes = c.rows, c.columns, a.rows if a.op else a.columns
-    head = handle(stream, math, pointers), a.op, b.op, *sizes, c_float(2)
+    head = handle(stream, math, pointers, multiprocessors), a.op, b.op, *sizes, c_float(2)
     if len(c.stored) == 1:
         x, y, z = ((it.address, it.leading) for it in (a, b, c))
         return call("sgemm", *head, *x, *y, c_float(beta), *z)
@@ -113,8 +114,10 @@ def sgemm(a, b, c, beta=3, stream=0, math=0, pointers=0):
     return call("batched", *head, *x, *y, c_float(beta), *z, len(c.stored))
 
 
-def lt_matmul(a, b, d, bias=0, beta=0, compute=68, epilogue=None, element=0, c=0):
-    operation = words(compute, 0, 0, a.op, b.op, 0, 0, epilogue or (4 if bias else 1), bias)
+def lt_matmul(a, b, d, bias=0, beta=0, compute=68, element=0, c=0, attributes=()):
+    operation = words(compute, 0, 0, a.op, b.op, 0, 2, 4 if bias else 1, bias, *[0] * 23)
+    for name, value in attributes:
+        operation[name] = value
     inputs = a.address, a.layout(element), b.address, b.layout(element), c_float(beta)
     layout = d.layout()
     outputs = c or d.address, layout, d.address, layout
@@ -192,8 +195,7 @@ def test_a_product_that_comes_again_goes_as_one_graph():
     before = list(map(calls_to, counted))
     assert replays(a, b, c, 2) == 2
     assert list(map(calls_to, counted)) == before
-    # Another handle may be another GPU's.
-    assert replays(a, b, c, 1, math=16) == 0
+    assert replays(a, b, c, 1, stream=new_stream().value) == 0
     assert replays(a, b, Matrices(16, 16), 1) == 0
     assert replays(*operands(), 3) == 0, "one launch needs no graph"
 
@@ -209,6 +211,30 @@ def test_a_graph_goes_with_its_scratch_and_with_release_memory():
     warpline.release_memory()
     assert calls_to(b"cuGraphExecDestroy") == destroyed + 2
     assert calls_to(b"cuGraphDestroy") == calls_to(b"cuGraphCreate")
+
+
+def test_a_green_context_gets_its_own_plan_and_no_graph():
+    a, b, c = operands(*SLICED)
+    assert replays(a, b, c, 3) == 1
+    assert driver.mock_green_context(byref(green := c_void_p()), 2) == 0
+    assert driver.cuCtxSetCurrent(green) == 0
+    assert replays(a, b, c, 4) == 0
+    assert driver.cuCtxSetCurrent(context) == driver.cuGreenCtxDestroy(green) == 0
+
+
+@pytest.mark.parametrize("goes_first", [False, True])
+def test_a_graph_is_destroyed_once_whether_or_not_its_context_goes_first(goes_first):
+    kept, own = len(allocations), c_void_p()
+    assert driver.cuCtxCreate_v2(byref(own), 0, 0) == 0
+    variable("block").value = allocate(4 << 20)
+    assert replays(*operands(*SLICED), 3) == 1
+    del allocations[kept:]
+    destroyed = calls_to(b"cuGraphExecDestroy")
+    if goes_first:
+        assert driver.cuCtxDestroy_v2(own) == driver.cuCtxCreate_v2(byref(own), 0, 0) == 0
+    warpline.release_memory()
+    assert calls_to(b"cuGraphExecDestroy") == destroyed + (not goes_first)
+    assert driver.cuCtxDestroy_v2(own) == driver.cuCtxSetCurrent(context) == 0
 
 
 def test_graphs_are_few_and_those_of_old_products_make_room():
@@ -256,11 +282,15 @@ def test_a_capture_gets_the_launches_and_does_not_stop_a_graph_elsewhere():
     [
         (sgemm, {"math": 3}, {"tf32": 1}),
         (sgemm, {"math": 3 | 16}, {"tf32": 1}),
-        (sgemm, {"math": 4}, {"unsupported": 1}),
-        (sgemm, {"pointers": 1}, {"unsupported": 1}),
+        (sgemm, {"math": 4}, {"math-mode": 1}),
+        (sgemm, {"pointers": 1}, {"device-scalars": 1}),
+        (sgemm, {"multiprocessors": 100}, {"carve-out": 1}),
         (lt_matmul, {"compute": 77}, {"tf32": 1}),
-        (lt_matmul, {"epilogue": 6}, {"unsupported": 1}),
-        (lt_matmul, {"beta": 1, "c": 256}, {"unsupported": 1}),
+        (lt_matmul, {"compute": 78}, {"math-mode": 1}),
+        (lt_matmul, {"attributes": [(15, 100)]}, {"carve-out": 1}),
+        (lt_matmul, {"attributes": [(7, 6)]}, {"unsupported": 1}),
+        (lt_matmul, {"attributes": [(6, 0)]}, {"unsupported": 1}),
+        (lt_matmul, {"attributes": [(17, 256)]}, {"unsupported": 1}),
         (lt_matmul, {"element": 2}, {}),
     ],
 )
@@ -300,15 +330,75 @@ def test_who_runs_what(shape, path):
     assert (stats.kernels if status == OURS else stats.reasons) == {path: 1}
 
 
-def test_a_failed_launch_is_repeated_by_cublas_only_if_c_is_not_read(capfd):
-    a, b, c = operands()
+@contextlib.contextmanager
+def launches_failing():
     for name in (b"cuLaunchKernel", b"cuLaunchKernelEx"):
         driver.mock_fail(name, 701)
-    statuses = sgemm(a, b, c, beta=0), sgemm(a, b, c, beta=1)
+    yield
     for name in (b"cuLaunchKernel", b"cuLaunchKernelEx"):
         driver.mock_fail(name, 0)
-    assert statuses == (CUBLAS, FAILED)
+
+
+def test_cublas_runs_what_the_driver_cannot_compile():
+    a, b, c = operands()
+    # A new context has loaded no kernel.
+    assert driver.cuCtxCreate_v2(byref(fresh := c_void_p()), 0, 0) == 0
+    stream = new_stream()
+    driver.mock_fail(b"cuModuleLoadDataEx", 221)
+    status = sgemm(a, b, c, beta=1, stream=stream.value)
+    driver.mock_fail(b"cuModuleLoadDataEx", 0)
+    assert driver.cuCtxPopCurrent_v2(byref(fresh)) == 0
+    assert status == CUBLAS
+
+
+def test_a_failed_launch_is_repeated_by_cublas_only_if_c_is_not_read(capfd):
+    a, b, c = operands()
+    with launches_failing():
+        assert (sgemm(a, b, c, beta=0), sgemm(a, b, c, beta=1)) == (CUBLAS, FAILED)
     assert "returned 701" in capfd.readouterr().err
+
+
+def test_pytorchs_retry_after_cublaslt_adds_nothing_twice():
+    a, b, c = operands()
+    with launches_failing():
+        assert lt_matmul(a, b, c, beta=1) == FAILED
+    assert [sgemm(a, b, c, beta=1) for _ in range(2)] == [FAILED, OURS]
+    # A C that is not the output can be read again.
+    with launches_failing():
+        assert lt_matmul(a, b, c, beta=1, c=Matrices(12, 9).address) == CUBLAS
+
+
+def test_other_libraries_are_left_alone_until_they_are_asked_for():
+    a, b, c = operands()
+    alpha, beta = byref(c_float(1)), byref(c_float(0))
+    x, y, z = ((c_int64(it.address), it.leading) for it in (a, b, c))
+
+    def multiply():
+        return library.cublasSgemm_v2(handle(0, 0, 0, 0), 0, 0, 12, 9, 7, alpha, *x, *y, beta, *z)
+
+    assert multiply() == CUBLAS
+    warpline.enable(force=True)
+    assert multiply() == sgemm(a, b, c) == OURS
+    with warpline.torch.enabled(False):
+        assert (multiply(), sgemm(a, b, c)) == (OURS, CUBLAS)
+    warpline.disable()
+    assert multiply() == sgemm(a, b, c) == CUBLAS
+
+
+def test_only_pytorchs_scratch_goes_into_a_capture():
+    (a, b, c), stream = operands(*SLICED), new_stream()
+    alpha, beta = byref(c_float(1)), byref(c_float(0))
+    x, y, z = ((c_int64(it.address), it.leading) for it in (a, b, c))
+    warpline.enable(force=True)
+    allocations_before, graph = calls_to(b"cuMemAllocFromPoolAsync"), c_int64()
+    assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
+    head = handle(stream.value, 0, 0, 0), 0, 0, *SLICED, alpha
+    assert library.cublasSgemm_v2(*head, *x, *y, beta, *z) == OURS
+    assert (
+        driver.cuStreamEndCapture(stream, byref(graph)) == driver.cuGraphLaunch(graph, stream) == 0
+    )
+    assert calls_to(b"cuMemAllocFromPoolAsync") == allocations_before
+    assert_array_equal(c.value(), a.value() @ b.value())
 
 
 def test_the_switch():
@@ -341,10 +431,8 @@ def test_the_switch():
 
 def test_numpy_arrays_go_to_the_gpu():
     a, b = (RANDOM.integers(-4, 5, shape).astype(np.float32) for shape in [(2, 9, 7), (7, 5)])
-    driver.mock_fail(b"cuLaunchKernel", 701), driver.mock_fail(b"cuLaunchKernelEx", 701)
-    with pytest.raises(RuntimeError, match="returned 701"):
+    with launches_failing(), pytest.raises(RuntimeError, match="returned 701"):
         warpline.matmul(a, b)
-    driver.mock_fail(b"cuLaunchKernel", 0), driver.mock_fail(b"cuLaunchKernelEx", 0)
     assert_array_equal(warpline.matmul(a, b), a @ b)
     assert_array_equal(warpline.add(a, a), a + a)
     warpline.release_memory()

@@ -1,28 +1,55 @@
-/* Stands in for cuBLAS. It multiplies nothing, and answers each product with a status of its own.
- * A handle or a descriptor is an array of its settings. */
+/* Stands in for cuBLAS and cuBLASLt. It computes nothing, and answers each routine with a status of
+ * its own. A handle or a descriptor is an array of its settings. */
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { DECLINED = 99 };
+#ifndef DECLINED
+#define DECLINED 99
+#endif
 
-int cublasSgemm_v2(void) { return DECLINED; }
-int cublasSgemmStridedBatched(void) { return DECLINED; }
+typedef int64_t word;
+
+#define BOTH_FORMS(name) int name(void) { return DECLINED; } int name##_64(void) { return DECLINED; }
+BOTH_FORMS(cublasSgemm_v2) BOTH_FORMS(cublasSgemmEx) BOTH_FORMS(cublasSgemmStridedBatched)
+BOTH_FORMS(cublasCgemm_v2) BOTH_FORMS(cublasCgemmEx) BOTH_FORMS(cublasCgemmStridedBatched)
+BOTH_FORMS(cublasGemmEx) BOTH_FORMS(cublasGemmStridedBatchedEx)
+BOTH_FORMS(cublasSsyrk_v2) BOTH_FORMS(cublasSsyrkx) BOTH_FORMS(cublasCherk_v2)
 int cublasLtMatmul(void) { return DECLINED; }
 
-int cublasGetStream_v2(const int64_t *handle, int64_t *stream) { return *stream = handle[0], 0; }
-int cublasGetMathMode(const int64_t *handle, int *mode) { return *mode = handle[1], 0; }
-int cublasGetPointerMode_v2(const int64_t *handle, int *mode) { return *mode = handle[2], 0; }
+/* The test may solve the triangles that Warpline leaves. */
+int (*solve)(int is_complex, int side, int fill, int op, int unit, word m, word n, word alpha, word a, word lda, word b, word ldb);
 
-static int attribute(const int64_t *value, size_t its_size, void *to, size_t size) {
-    if (size != its_size) return 7;
-    memcpy(to, value, size);
-    return 0;
+#define TRSM(name, size, is_complex) \
+    int name(word handle, int side, int fill, int op, int unit, size m, size n, word alpha, word a, size lda, word b, size ldb) { \
+        return solve ? solve(is_complex, side, fill, op, unit, m, n, alpha, a, lda, b, ldb) : DECLINED; \
+    }
+TRSM(cublasStrsm_v2, int, 0) TRSM(cublasStrsm_v2_64, word, 0) TRSM(cublasCtrsm_v2, int, 1) TRSM(cublasCtrsm_v2_64, word, 1)
+
+static word *settings(void) { return calloc(32, sizeof(word)); }
+
+int cublasCreate_v2(word **handle) { return *handle = settings(), 0; }
+int cublasGetStream_v2(const word *handle, word *stream) { return *stream = handle[0], 0; }
+int cublasGetMathMode(const word *handle, int *mode) { return *mode = handle[1], 0; }
+int cublasGetPointerMode_v2(const word *handle, int *mode) { return *mode = handle[2], 0; }
+int cublasGetSmCountTarget(const word *handle, int *count) { return *count = handle[3], 0; }
+
+int cublasLtMatmulDescCreate(word **operation, int compute_type, int scale_type) {
+    word *it = *operation = settings();
+    return it[0] = compute_type, it[1] = scale_type, it[6] = 2, it[7] = 1, it[26] = -1, 0;
 }
 
-int cublasLtMatmulDescGetAttribute(const int64_t *operation, int name, void *to, size_t size) {
-    return attribute(operation + name, name == 8 ? 8 : 4, to, size);
+int cublasLtMatrixLayoutCreate(word **layout, int type, word rows, word columns, word leading) {
+    word *it = *layout = settings();
+    return it[0] = type, it[2] = rows, it[3] = columns, it[4] = leading, it[5] = 1, 0;
 }
 
-int cublasLtMatrixLayoutGetAttribute(const int64_t *layout, int name, void *to, size_t size) {
-    return attribute(layout + name, name < 2 || name == 5 ? 4 : 8, to, size);
+static int copy(void *to, const void *from, size_t size, int is_wide) {
+    return size == (is_wide ? 8 : 4) ? memcpy(to, from, size), 0 : 7;
 }
+
+#define ATTRIBUTES(kind, is_wide) \
+    int cublasLt##kind##GetAttribute(word *it, int name, void *to, size_t size) { return copy(to, it + name, size, is_wide); } \
+    int cublasLt##kind##SetAttribute(word *it, int name, void *from, size_t size) { return copy(it + name, from, size, is_wide); }
+ATTRIBUTES(MatmulDesc, name == 8 || (name >= 17 && name <= 21))
+ATTRIBUTES(MatrixLayout, name >= 2 && name <= 7 && name != 5)

@@ -51,6 +51,30 @@ pub(super) unsafe fn with_engine<T>(
     unsafe { in_context(stream, operands, |place, raw, queue| work(engine(place, raw)?, queue)) }
 }
 
+/// Calls `work` with the address of `bytes` bytes, for what it queues on `stream` to write `output`.
+/// Returns `None`, having done nothing, if they cannot be had.
+///
+/// # Safety
+/// `stream` is null or a live stream.
+pub(crate) unsafe fn lend_scratch<T>(
+    stream: *mut c_void,
+    output: u64,
+    bytes: u64,
+    work: impl FnOnce(u64) -> T,
+) -> Result<Option<T>> {
+    let lend = |engine: Arc<Engine>, queue: Queue<'_>| {
+        engine.scratch.with(bytes, queue, |at| Ok(work(at)))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { with_engine(stream, &[("the output", output)], lend) }
+}
+
+/// # Safety
+/// `stream` is null or a live stream.
+pub(crate) unsafe fn is_capturing(stream: *mut c_void) -> bool {
+    Queue::Borrowed(stream.cast()).is_capturing().unwrap_or(false)
+}
+
 /// Waits for `stream`, found as for work that writes to `output`.
 ///
 /// # Safety

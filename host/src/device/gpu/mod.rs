@@ -20,11 +20,13 @@ mod stack;
 mod staging;
 pub(crate) mod symbols;
 
+#[cfg(stands_in_for_cublas)]
+pub(crate) use borrowed::{is_capturing, lend_scratch};
 pub(crate) use borrowed::{on_stream, wait_for};
 pub(crate) use context::Buffer;
 pub(crate) use driver::{Check, count, driver_version};
 pub(crate) use function::{Function, Module};
-#[allow(unused_imports, reason = "it serves only the stand-in for cuBLAS")]
+#[cfg(stands_in_for_cublas)]
 pub(crate) use place::Place;
 pub(crate) use replay::Replay;
 pub use scratch::release_memory;

@@ -26,7 +26,6 @@ impl Place {
     ///
     /// # Safety
     /// `stream` is null or a live stream.
-    #[allow(dead_code, reason = "it serves only the stand-in for cuBLAS")]
     pub unsafe fn of(stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Self::with_context(stream.cast()) }.map(|(place, _)| place)

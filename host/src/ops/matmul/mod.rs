@@ -5,7 +5,7 @@ mod calls;
 mod chooser;
 mod cpu;
 mod panels;
-mod parts;
+pub(super) mod parts;
 mod problem;
 mod product;
 pub(crate) mod raw;

@@ -4,11 +4,9 @@ use super::problem::Gemm;
 use super::product::Product;
 use crate::device::execute::Executor;
 use crate::device::gpu;
-use crate::error::invalid;
 use crate::launch::FLOAT;
 use crate::ops::Problem;
 use crate::ops::addresses::{check_address, check_apart, nothing_to_do};
-use crate::ops::prepared::Prepared;
 use crate::options::MOST_SCRATCH_BYTES;
 use crate::{Matrix, Op, Options, Report, Result};
 use std::ffi::c_void;
@@ -88,24 +86,6 @@ pub unsafe fn scratch_bytes(
     let ask = |on: &dyn Executor, gemm: &Gemm| gemm.scratch_wanted(&request, on.hardware());
     // SAFETY: the caller's promise.
     Ok(unsafe { with_product([alpha, beta], [a, b, c], None, stream, options, ask) }?.unwrap_or(0))
-}
-
-impl Prepared {
-    /// Checks and plans `C = alpha · A · B + beta · C + bias`.
-    ///
-    /// # Safety
-    /// `stream` is null or a live `CUstream`.
-    pub unsafe fn new(
-        alpha_and_beta: [f32; 2],
-        matrices: [Matrix<u64>; 3],
-        bias: Option<u64>,
-        stream: *mut c_void,
-    ) -> Result<Self> {
-        let (gemm, operands) = checked(alpha_and_beta, matrices, bias, &Options::new())?
-            .ok_or_else(|| invalid!("C is empty"))?;
-        // SAFETY: the caller's promise.
-        unsafe { Self::of(&gemm, operands[0], stream) }
-    }
 }
 
 /// Checks a product's memory, and calls `work` on it in the right context. `None` if C is empty.

@@ -1,0 +1,79 @@
+//! Reads cuBLAS's arguments as problems. What cuBLAS would refuse is declined, for it to refuse.
+
+use super::declined::{Declined, require};
+use crate::ops::blas::{Field, Product, Scalar, View};
+
+pub const NO_TRANSPOSE: i32 = 0;
+pub const TRANSPOSE: i32 = 1;
+const ADJOINT: i32 = 2;
+/// `CUBLAS_COMPUTE_32F`.
+pub const COMPUTE_FP32: i32 = 68;
+
+/// The addresses of alpha and beta, in host memory.
+pub type Scalars = [*const f32; 2];
+/// An address, a `cublasOperation_t`, a leading dimension, and a batch's stride.
+pub type Operand = (u64, i32, i64, i64);
+
+/// The field of matrices with these `cudaDataType`s, if all are of one that we serve.
+pub fn field_of([first, second, third]: [i32; 3]) -> Option<Field> {
+    const FIELDS: [(i32, Field); 1] = [(0, Field::Real)];
+    let (_, field) = FIELDS.into_iter().find(|(code, _)| *code == first)?;
+    (first == second && first == third).then_some(field)
+}
+
+/// Checks a `cublasComputeType_t`. It alone says what precision is wanted: PyTorch passes the
+/// algorithm `CUBLAS_GEMM_DEFAULT_TENSOR_OP` for plain FP32 too.
+pub fn check_compute_type(code: i32) -> Result<(), Declined> {
+    /// `CUDA_R_32F`, which was the same thing before CUDA 11.
+    const OLD_FP32: i32 = 0;
+    /// FP16, BF16 and TF32.
+    const FAST: [i32; 3] = [74, 75, 77];
+    match code {
+        COMPUTE_FP32 | OLD_FP32 => Ok(()),
+        _ if FAST.contains(&code) => Err(Declined::Tf32),
+        _ => Err(Declined::MathMode),
+    }
+}
+
+/// # Safety
+/// Each scalar is null or one of the field's.
+pub unsafe fn gemm(
+    field: Field,
+    [m, n, k, batch]: [i64; 4],
+    scalars: Scalars,
+    [a, b, c]: [Operand; 3],
+) -> Result<Product, Declined> {
+    // SAFETY: the caller's promise.
+    let [alpha, beta] = scalars.map(|it| unsafe { scalar(field, it) });
+    let [a, b, c] =
+        [(a, [m, k]), (b, [k, n]), (c, [m, n])].map(|(it, shape)| view(field, it, shape, batch));
+    Ok(Product::new(alpha?, a?, b?, beta?, c?))
+}
+
+/// An operand that has this `shape` after its operation.
+pub fn view(
+    field: Field,
+    (address, op, leading, step): Operand,
+    shape: [i64; 2],
+    count: i64,
+) -> Result<View, Declined> {
+    let [rows, cols, leading, count, step] = [shape[0], shape[1], leading, count, step]
+        .map(|size| size.try_into().map_err(|_| Declined::Unsupported));
+    let stored = if op == NO_TRANSPOSE { [rows?, cols?] } else { [cols?, rows?] };
+    let stored = View::new(field, address, stored, leading?).batch(count?, step?);
+    match op {
+        NO_TRANSPOSE => Ok(stored),
+        TRANSPOSE => Ok(stored.transposed()),
+        ADJOINT => Ok(stored.transposed().conjugated()),
+        _ => Err(Declined::Unsupported),
+    }
+}
+
+/// # Safety
+/// `address` is null or that of a scalar of the field's.
+pub unsafe fn scalar(field: Field, address: *const f32) -> Result<Scalar, Declined> {
+    require(!address.is_null())?;
+    // SAFETY: the caller's promise.
+    let part = |index| unsafe { address.add(index).read_unaligned() };
+    Ok(Scalar::new(part(0), if field == Field::Complex { part(1) } else { 0.0 }))
+}

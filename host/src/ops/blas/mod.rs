@@ -1,0 +1,14 @@
+//! BLAS's level 3 in single precision, composed from the real product: complex products, products
+//! into a triangle (`syrk`, `syrkx`, `herk`) and triangular solves. Matrices here are column-major.
+
+mod blend;
+mod plan;
+mod product;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub(crate) use plan::WithoutScratch;
+pub(crate) use product::Product;
+pub(crate) use view::{Field, Scalar, View};

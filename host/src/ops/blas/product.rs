@@ -1,0 +1,81 @@
+//! Every product of BLAS's, as one problem.
+
+use super::blend::Triangle;
+use super::view::{Field, Scalar, View};
+use crate::Result;
+use crate::error::invalid;
+use crate::matrix::Overlap;
+use crate::ops::addresses::check_apart;
+
+/// `C = alpha · A · B + beta · C + bias`, for each matrix of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Product {
+    pub alpha: Scalar,
+    pub a: View,
+    pub b: View,
+    pub beta: Scalar,
+    /// Neither transposed nor conjugated.
+    pub c: View,
+    /// What beta multiplies, if that is not C. All of its columns may be the same one.
+    pub addend: Option<View>,
+    /// The address of a real number for each row.
+    pub bias: Option<u64>,
+    /// The only part of a single, square C that is touched. Beta is then real.
+    pub triangle: Option<Triangle>,
+}
+
+impl Product {
+    pub fn new(alpha: Scalar, a: View, b: View, beta: Scalar, c: View) -> Self {
+        Self { alpha, a, b, beta, c, addend: None, bias: None, triangle: None }
+    }
+
+    /// Those of real numbers that it takes to compute no more than is asked.
+    pub fn multiply_adds(&self) -> f64 {
+        let sizes = [self.c.rows, self.c.cols, self.a.cols, self.c.count];
+        let share = if self.triangle.is_some() { 0.5 } else { 1.0 };
+        let each = share * self.c.field.floats().pow(2) as f64;
+        each * sizes.iter().map(|&size| size as f64).product::<f64>()
+    }
+
+    /// Whether it is one real product and nothing more.
+    pub fn is_plain(&self) -> bool {
+        self.c.field == Field::Real && self.addend.is_none() && self.triangle.is_none()
+    }
+
+    /// Whether doing it twice would give another result.
+    pub fn reads_c(&self) -> bool {
+        !self.beta.is_zero() && self.addend.is_none()
+    }
+
+    /// Checks that the shapes agree, and that C is not empty and lies apart from the rest.
+    pub fn check(&self) -> Result<()> {
+        let Self { a, b, c, .. } = *self;
+        let shape = |view: View| [view.rows, view.cols, view.count];
+        if [shape(a), shape(b)] != [[c.rows, a.cols, c.count], [a.cols, c.cols, c.count]]
+            || self.addend.is_some_and(|addend| shape(addend) != shape(c))
+        {
+            return Err(invalid!("the matrices' shapes do not agree"));
+        }
+        let has_no_terms = self.alpha.is_zero() || a.cols == 0;
+        if shape(c).contains(&0) || (has_no_terms && !self.is_plain()) {
+            return Err(invalid!("there is nothing to multiply"));
+        }
+        let written = c.checked("C")?;
+        if Overlap::within(&written.layout) != Overlap::No {
+            return Err(invalid!("the matrices of C overlap"));
+        }
+        let addend = self.addend.map(|addend| match addend.leading {
+            0 if !addend.is_transposed => View { cols: 1, leading: addend.rows, ..addend },
+            _ => addend,
+        });
+        let bias = self.bias.map(|bias| View::new(Field::Real, bias, [c.rows, 1], c.rows));
+        for (name, view) in
+            [("A", Some(a)), ("B", Some(b)), ("the addend", addend), ("the bias", bias)]
+        {
+            if let Some(view) = view {
+                check_apart(("C", &written), (name, &view.checked(name)?), "")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! What BLAS's other routines need besides a product.
+
+pub mod blend;
