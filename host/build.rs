@@ -55,7 +55,7 @@ fn run() -> Result<()> {
         None => (checked_in(&sources)?, "Origin::CheckedIn"),
     };
     fs::write(out_dir.join("ptx_origin.rs"), origin)?;
-    fs::write(out_dir.join("ptx_entries.rs"), entry_table(&folder, &out_dir)?)?;
+    fs::write(out_dir.join("ptx_entries.rs"), entry_table(&folder)?)?;
     fs::write(out_dir.join("kernel_sources.rs"), format!("&{:?}", Vec::from_iter(&sources)))?;
     preloadable::configure(&out_dir)?;
     link::provide_libcuda(&out_dir)
@@ -103,7 +103,7 @@ fn checked_in(sources: &Sources) -> Result<PathBuf> {
 }
 
 /// Rust source for a slice with an `Entry` for each module in `folder`, sorted by name.
-fn entry_table(folder: &Path, out_dir: &Path) -> Result<String> {
+fn entry_table(folder: &Path) -> Result<String> {
     let mut entries = vec![];
     for file in fs::read_dir(folder)? {
         let (name, text) = file.map(|file| (file.file_name(), fs::read_to_string(file.path())))?;
@@ -111,17 +111,17 @@ fn entry_table(folder: &Path, out_dir: &Path) -> Result<String> {
     }
     entries.sort_by(|one, other| one.name.cmp(&other.name));
     let mut table = String::new();
-    for entry @ Entry { name, target, .. } in &entries {
+    for entry @ Entry { name, target, text } in &entries {
         let (sizes, path) = (entry.parameter_sizes(), folder.join(format!("{name}.ptx")));
-        let mut overlapping = path.clone();
-        if let Some(Entry { name, text, .. }) = entry.overlapping() {
-            overlapping = out_dir.join(format!("{name}.ptx"));
-            fs::write(&overlapping, text)?;
-        }
+        // The two modules differ only at the start, so the rest is embedded once.
+        let other = entry.overlapping().map_or_else(|| text.clone(), |other| other.text);
+        let shared =
+            other.bytes().rev().zip(text.bytes().rev()).take_while(|(x, y)| x == y).count();
+        let overlapping = (&other[..other.len() - shared], text.len() - shared);
         writeln!(
             table,
             "Entry {{ name: {name:?}, target: {target:?}, parameter_sizes: &{sizes:?}, \
-             text: include_str!({path:?}), overlapping: include_str!({overlapping:?}) }},"
+             text: include_str!({path:?}), overlapping: {overlapping:?} }},"
         )?;
     }
     Ok(format!("&[\n{table}]"))

@@ -12,8 +12,9 @@ pub(crate) struct Entry {
     pub parameter_sizes: &'static [usize],
     /// A PTX module that holds this entry and no other.
     text: &'static str,
-    /// The same for Hopper, waiting by itself for the launch before.
-    overlapping: &'static str,
+    /// The start of the module that waits by itself for the launch before, on Hopper, and the
+    /// place in `text` from which the two are the same.
+    overlapping: (&'static str, usize),
 }
 
 /// Where the embedded PTX came from.
@@ -32,13 +33,14 @@ pub(crate) static ENTRIES: &[Entry] = include!(concat!(env!("OUT_DIR"), "/ptx_en
 pub(crate) const ORIGIN: Origin = include!(concat!(env!("OUT_DIR"), "/ptx_origin.rs"));
 
 /// The entry that `launch` names, and the module that it runs.
-pub(crate) fn for_launch(launch: &Launch) -> Result<(&'static Entry, &'static str)> {
+pub(crate) fn for_launch(launch: &Launch) -> Result<(&'static Entry, String)> {
     let name = launch.entry;
     let index = ENTRIES.binary_search_by_key(&name, |entry| entry.name).map_err(|_| {
         Error::Unsupported(format!("no PTX holds `{name}`; run `cargo xtask build-ptx`"))
     })?;
     let entry = &ENTRIES[index];
-    Ok((entry, if launch.overlaps_previous { entry.overlapping } else { entry.text }))
+    let (start, rest) = if launch.overlaps_previous { entry.overlapping } else { ("", 0) };
+    Ok((entry, [start, &entry.text[rest..]].concat()))
 }
 
 /// The Rust text of a kernel file, by the path in a module's `.file` line.
@@ -59,7 +61,7 @@ mod tests {
             let mut launch = Launch::new(entry.name, [1; 3], [1; 3]);
             launch.overlaps_previous = overlaps;
             let (_, text) = for_launch(&launch).unwrap();
-            let module = sim::Module::parse(text).unwrap();
+            let module = sim::Module::parse(&text).unwrap();
             let [parsed] = module.entries() else { panic!("{}", entry.name) };
             let sizes: Vec<_> = parsed.parameters.iter().map(|parameter| parameter.size).collect();
             assert_eq!((&*parsed.name, &*sizes), (entry.name, entry.parameter_sizes));

@@ -241,7 +241,7 @@ fn shipped_module(launch: &Launch) -> Result<Arc<sim::Module>> {
     if let Some(module) = modules.get(&key) {
         return Ok(Arc::clone(module));
     }
-    let module = Arc::new(sim::Module::parse(ptx::for_launch(launch)?.1)?);
+    let module = Arc::new(sim::Module::parse(&ptx::for_launch(launch)?.1)?);
     Ok(Arc::clone(modules.entry(key).or_insert(module)))
 }
 

@@ -153,7 +153,7 @@ fn product(a: &[f32], b: &[f32], [m, n, k]: [usize; 3]) -> Vec<f32> {
 fn add_launch(workload: &mut Workload, planned: &Launch) -> Result<()> {
     let entry = planned.entry;
     let (_, ptx) = crate::ptx::for_launch(planned)?;
-    let ptx = Ptx::parse(ptx, format!("host/generated/{entry}.ptx"))?;
+    let ptx = Ptx::parse(&ptx, format!("host/generated/{entry}.ptx"))?;
     let mut launch =
         sim::Launch::new(entry, planned.grid, planned.block).shared_bytes(planned.shared_bytes);
     launch.overlaps_previous = planned.overlaps_previous;

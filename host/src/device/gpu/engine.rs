@@ -157,7 +157,7 @@ impl Engine {
 
     fn load(&self, launch: &Launch) -> Result<Loaded> {
         let (&ptx::Entry { name, parameter_sizes, .. }, text) = ptx::for_launch(launch)?;
-        let module = function::load(text, &format!("the PTX of `{name}`"), &self.context)?;
+        let module = function::load(&text, &format!("the PTX of `{name}`"), &self.context)?;
         let function = Function::find(&module, name, self.shared_bytes)?;
         Ok(Loaded { function, parameter_sizes })
     }
