@@ -4,7 +4,7 @@ use anyhow::Result;
 use benches::{Accuracy, Group, Target};
 use warpline::DeviceArray;
 
-use crate::compare::{Doubles, Keep, Reference};
+use crate::compare::{Keep, Reference};
 use crate::gpu::{Gpu, Product};
 use crate::inputs::{Operand, normalised, positive, uniform};
 use crate::problem::Problem;
@@ -40,7 +40,7 @@ fn chain(gpu: &Gpu, q: Option<&[f32]>, x: &[f32], links: usize) -> Result<Contes
     let peer = in_fp32(&|operands, c| gpu.cublas.sgemm(SQUARE, operands, c))?;
 
     let wide_q = q.as_ref().map(|q| comparer.widen(q, Keep::Values)).transpose()?;
-    let first = [comparer.widen(&device.upload(x)?, Keep::Values)?, Doubles::new(device, x.len())?];
+    let first = [comparer.widen(&device.upload(x)?, Keep::Values)?, device.alloc_of(x.len())?];
     let exact = repeat(wide_q.as_ref(), first, links, &|operands, c| {
         gpu.cublas.dgemm(SQUARE, operands, c)
     })?;

@@ -7,10 +7,9 @@ use warpline::{Arg, Device, DeviceArray, Function, Geometry};
 const THREADS: usize = 256;
 /// What each thread of `tally` writes.
 const TALLIES: usize = 5;
-const MOST_BLOCKS: usize = 512;
+const MOST_THREADS: usize = 512 * THREADS;
 
-/// FP64 values on the device, two floats' room each.
-pub struct Doubles(DeviceArray);
+pub type Doubles = DeviceArray<f64>;
 
 /// What a result is measured against.
 pub struct Reference {
@@ -31,26 +30,6 @@ pub struct Comparer {
     tally: Function,
 }
 
-impl Doubles {
-    pub fn new(device: &Device, len: usize) -> Result<Self> {
-        Ok(Self(device.alloc(2 * len)?))
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len() / 2
-    }
-
-    pub fn address(&self) -> u64 {
-        self.0.address()
-    }
-
-    fn to_vec(&self) -> Result<Vec<f64>> {
-        let bits = |half: f32| u64::from(half.to_bits());
-        let join = |halves: &[f32]| f64::from_bits(bits(halves[0]) | bits(halves[1]) << 32);
-        Ok(self.0.to_vec()?.chunks(2).map(join).collect())
-    }
-}
-
 impl Comparer {
     pub fn new(device: &Device) -> Result<Self> {
         let module = device.load_ptx(include_str!("compare.ptx"))?;
@@ -59,15 +38,15 @@ impl Comparer {
     }
 
     pub fn widen(&self, from: &DeviceArray, keep: Keep) -> Result<Doubles> {
-        let mut to = Doubles::new(&self.device, from.len())?;
+        let mut to: Doubles = self.device.alloc_of(from.len())?;
         let arguments = [
             Arg::pointer(from),
-            Arg::pointer_mut(&mut to.0),
+            Arg::pointer_mut(&mut to),
             Arg::from(from.len() as u64),
             Arg::from(u32::from(keep == Keep::Magnitudes)),
         ];
         // SAFETY: both arrays hold this many elements, and each has one writer.
-        unsafe { self.widen.launch(geometry(blocks_for(from.len())), &arguments)? };
+        unsafe { self.widen.launch(geometry(from.len()), &arguments)? };
         Ok(to)
     }
 
@@ -79,17 +58,16 @@ impl Comparer {
     ) -> Result<Error> {
         let len = result.len();
         ensure!(exact.len() == len && scale.len() == len, "the reference has another length");
-        let blocks = blocks_for(len);
-        let mut tallies = Doubles::new(&self.device, TALLIES * blocks * THREADS)?;
+        let mut tallies: Doubles = self.device.alloc_of(TALLIES * threads_for(len))?;
         let arguments = [
             Arg::pointer(result),
-            Arg::pointer(&exact.0),
-            Arg::pointer(&scale.0),
+            Arg::pointer(exact),
+            Arg::pointer(scale),
             Arg::from(len as u64),
-            Arg::pointer_mut(&mut tallies.0),
+            Arg::pointer_mut(&mut tallies),
         ];
         // SAFETY: the inputs hold `len` elements, and each thread writes its own tallies.
-        unsafe { self.tally.launch(geometry(blocks), &arguments)? };
+        unsafe { self.tally.launch(geometry(len), &arguments)? };
 
         let tallies = tallies.to_vec()?;
         let column = |index: usize| tallies.iter().copied().skip(index).step_by(TALLIES);
@@ -103,10 +81,10 @@ impl Comparer {
     }
 }
 
-fn blocks_for(len: usize) -> usize {
-    len.div_ceil(THREADS).clamp(1, MOST_BLOCKS)
+fn threads_for(len: usize) -> usize {
+    len.clamp(1, MOST_THREADS).next_multiple_of(THREADS)
 }
 
-fn geometry(blocks: usize) -> Geometry {
-    Geometry::new([blocks as u32, 1, 1], [THREADS as u32, 1, 1])
+fn geometry(len: usize) -> Geometry {
+    Geometry::covering(threads_for(len), THREADS as u32)
 }

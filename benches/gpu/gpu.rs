@@ -44,7 +44,7 @@ impl Product {
     pub fn new(gpu: &Gpu, problem: Problem, [a, b]: [DeviceArray; 2]) -> Result<Rc<Self>> {
         let in_fp64 = |keep| -> Result<Doubles> {
             let (a, b) = (gpu.comparer.widen(&a, keep)?, gpu.comparer.widen(&b, keep)?);
-            let mut c = Doubles::new(&gpu.device, problem.lens()[2])?;
+            let mut c = gpu.device.alloc_of(problem.lens()[2])?;
             gpu.cublas.dgemm(problem, [&a, &b], &mut c)?;
             gpu.device.wait()?;
             Ok(c)

@@ -33,7 +33,7 @@ impl Nvcc {
     pub fn add(&self, [a, b]: [DeviceSlice; 2], c: DeviceSliceMut) -> Result<()> {
         let len = c.len();
         ensure!(a.len() == len && b.len() == len, "the arrays differ in length");
-        let geometry = Geometry::new([len.div_ceil(256) as u32, 1, 1], [256, 1, 1]);
+        let geometry = Geometry::covering(len, 256);
         // SAFETY: the kernel touches `len` elements of each array.
         unsafe { launch(&self.add, geometry, [a, b], c, [0, len, 0]) }
     }
