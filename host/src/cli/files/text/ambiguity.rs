@@ -32,12 +32,12 @@ pub(super) fn check(layout: &Layout, hints: &Hints) -> Result<Option<String>, St
     if hints.header.is_some() {
         return Ok(note);
     }
-    if let Some(names) = above.filter(|names| hints.index.is_none() && names.count(Kind::Word) > 1)
+    if let Some(names) = above.filter(|names| hints.index.is_none() && names.count(Kind::Word) > 0)
     {
         // A title has spaces between its words, and after its commas.
         let is_list = !by_spaces && !names.text.contains(", ") && !names.text.contains("; ");
         let is_counted = counts_from(layout.body.iter().map(|row| row.cell(0))).is_some();
-        if is_list && names.cells().count() != layout.columns.len()
+        if is_list && names.width() > 1 && names.cells().count() != layout.columns.len()
             || names.width() + 1 == width && is_counted && layout.body.len() > 1
         {
             return Err(format!(

@@ -114,11 +114,14 @@ impl<'a> Layout<'a> {
         while let Some(&row) = rows.get(start).filter(|_| has_header != Some(false)) {
             let is_header = match self.header {
                 // pandas' columns of several levels: names repeat, and the corner stays empty.
-                Some(names) if is_full(names) => {
+                Some(names) if is_full(names) && row.delimiter != Delimiter::Space => {
                     repeats_a_name(names) && row.indent() > typical.indent()
                 }
-                Some(_) => has_header.is_some() && counts_from(row.cells()) == Some(0),
-                None => has_header.is_some() || self.is_header_of_numbers(row, &rows[start + 1..]),
+                _ if self.is_header_of_numbers(row, &rows[start + 1..]) => true,
+                Some(names) => {
+                    has_header.is_some() && !is_full(names) && counts_from(row.cells()) == Some(0)
+                }
+                None => has_header.is_some(),
             };
             if !is_header {
                 break;
@@ -161,8 +164,9 @@ impl<'a> Layout<'a> {
         let levels = self.above.iter().rev().skip_while(|row| row.width() == 1);
         let levels =
             levels.take_while(|row| self.header.is_some() && row.width() >= typical.width());
-        let unnamed = levels.map(|row| row.indent()).min().unwrap_or(0);
-        let is_alone = body.len() == 1 && self.header.is_none();
+        let most = if typical.delimiter == Delimiter::Space { 1 } else { usize::MAX };
+        let unnamed = levels.take(most).map(|row| row.indent()).min().unwrap_or(0);
+        let is_alone = body.len() == 1 && self.above.is_empty();
 
         let column = |(at, cell): (usize, &str)| {
             let name = names.next().unwrap_or_default();

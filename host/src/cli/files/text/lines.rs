@@ -103,7 +103,7 @@ fn parts_numbers(line: &str, by: Delimiter) -> bool {
     let is_enough = match by {
         Delimiter::Comma => numbers > 0,
         // Spaces also cut titles, which may hold a number or two.
-        Delimiter::Space => cells.len() > 1 && 2 * numbers >= cells.len(),
+        Delimiter::Space if !line.starts_with('"') => cells.len() > 1 && 2 * numbers >= cells.len(),
         _ => cells.len() > 1 && numbers > 0,
     };
     is_enough && !line.starts_with(['#', '%']) && !cells.iter().any(is_joined)

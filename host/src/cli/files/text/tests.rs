@@ -96,6 +96,10 @@ fn what_is_skipped_is_said() {
         ("1.5,-2,3\n\n  \n,,\n4,5000.5,6\n", "skipped 3 blank rows"),
         ("1.5,-2,3,\n4,5000.5,6,\n", "skipped 1 empty column"),
         ("2 small rows\n1.5 -2 3\n4 5000.5 6\n", "skipped 1 header"),
+        (
+            "Survey of 2024 results\n\"\" 0 1 2\n\"New York\" 1.5 -2 3\nParis 4 5000.5 6\n",
+            "1 header",
+        ),
         ("Run 5\n1.5\t-2\t3\n4\t5000.5\t6\n", "skipped 1 title"),
         ("My matrix\n1.5 -2 3\n4 5000.5 6\n", "skipped 1 title"),
         (",,,\n,a,b,c\n,1.5,-2,3\n,4,5000.5,6\n", "1 empty column"),
@@ -260,6 +264,7 @@ fn the_flag_that_a_refusal_suggests_works() {
         ("My matrix\n0 1 2\n1.5 -2.0 3.0\n4.0 5000.5 6.0\n", "--header yes"),
         ("2 3\n1.5 -2 3\n4 5000.5 6\n", "--skip-rows 1"),
         ("g,a,a,b\nt,0,1,0\ncity,,,\nx,1.5,-2,3\ny,4,5000.5,6\n", "--skip-rows 3"),
+        ("a b c\n0 1.5 -2 3\n1 4 5000.5 6\n", "--index yes"),
         ("1st,1.5,-2,3\n2nd,4,5000.5,6\n", "--index yes"),
     ] {
         check_refused(text, flag);
