@@ -45,6 +45,9 @@ pub enum Error {
         /// Each fault, with its block, thread and source line.
         findings: Vec<sim::Finding>,
     },
+    /// [`Options::stop_when`](crate::Options::stop_when) ended the work. The output is partly written.
+    #[error("the work was stopped before it was done")]
+    Stopped,
 }
 
 /// `unwrap`, and a test or a `main` that returns an error, show this.
@@ -70,6 +73,8 @@ pub enum ErrorKind {
     Driver,
     /// See [`Error::Finding`].
     Finding,
+    /// See [`Error::Stopped`].
+    Stopped,
 }
 
 /// A call that the CUDA driver refused.
@@ -100,6 +105,7 @@ impl Error {
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
             Self::Driver(_) => ErrorKind::Driver,
             Self::Finding { .. } => ErrorKind::Finding,
+            Self::Stopped => ErrorKind::Stopped,
         }
     }
 }

@@ -52,6 +52,7 @@ mod options;
 mod ptx;
 pub mod raw;
 mod report;
+mod threads;
 
 pub use array::{DeviceArray, DeviceSlice, DeviceSliceMut};
 /// What a [`DeviceArray`] holds, and [`Arg::value`] takes.

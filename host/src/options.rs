@@ -37,6 +37,7 @@ pub struct Options<'a> {
     pub(crate) workspace: Option<(u64, u64)>,
     pub(crate) check_fallback: bool,
     progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl<'a> Options<'a> {
@@ -88,6 +89,16 @@ impl<'a> Options<'a> {
     /// It must not use the device.
     pub fn progress(self, progress: &'a (dyn Fn(f64) + Sync)) -> Self {
         Self { progress: Some(progress), ..self }
+    }
+
+    /// Has long work on the CPU call `stop` often, from each of its threads, and end with
+    /// [`Error::Stopped`](crate::Error::Stopped) once it is true.
+    pub fn stop_when(self, stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    pub(crate) fn check_stop(&self) -> Result<()> {
+        if self.stop.is_some_and(|stop| stop()) { Err(crate::Error::Stopped) } else { Ok(()) }
     }
 
     pub(crate) fn tell(&self, fraction: f64) {

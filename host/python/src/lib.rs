@@ -2,6 +2,7 @@
 //! words the errors about shapes and types. This half works on memory, with the GIL released.
 
 mod add;
+mod interrupt;
 mod matmul;
 mod simulation;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -11,6 +12,7 @@ mod view;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use std::ffi::{OsString, c_void};
+use std::process;
 use std::sync::OnceLock;
 use warpline::{Device, ErrorKind};
 
@@ -18,7 +20,8 @@ use warpline::{Device, ErrorKind};
 mod _native {
     #[pymodule_export]
     use super::{
-        add::add, command, matmul::matmul, release_memory, simulation::simulate, view::View, wait,
+        add::add, command, matmul::holds_matrices, matmul::matmul, release_memory,
+        simulation::simulate, view::View, wait,
     };
 
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -52,14 +55,16 @@ fn wait(py: Python<'_>, output: &view::View) -> PyResult<()> {
     py.detach(|| unsafe { warpline::raw::wait(stream_at(0), output.address) }).map_err(exception)
 }
 
-/// Where arrays in host memory are worked on.
-fn device_for_host_arrays() -> warpline::Result<&'static Device> {
-    static DEVICE: OnceLock<Device> = OnceLock::new();
-    match DEVICE.get() {
-        Some(device) => Ok(device),
+/// Where arrays in host memory are worked on. CUDA does not survive a fork, so a child whose parent
+/// had chosen gets the CPU.
+fn device_for_host_arrays() -> warpline::Result<Device> {
+    static CHOSEN: OnceLock<(u32, Device)> = OnceLock::new();
+    let (chooser, device) = match CHOSEN.get() {
+        Some(chosen) => chosen,
         // A failure is not kept: the GPU may only be full for now.
-        None => Device::auto().map(|device| DEVICE.get_or_init(|| device)),
-    }
+        None => Device::auto().map(|device| CHOSEN.get_or_init(|| (process::id(), device)))?,
+    };
+    Ok(if *chooser == process::id() { device.clone() } else { Device::cpu() })
 }
 
 fn stream_at(handle: usize) -> *mut c_void {

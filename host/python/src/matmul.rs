@@ -1,12 +1,13 @@
 //! NumPy's `@`, as the fewest strided batches that cover it.
 
+use crate::interrupt::interruptible;
 use crate::view::{Axis, FLOAT, View, by_stride, nest};
-use crate::{device_for_host_arrays, exception, stream_at, value_error};
+use crate::{device_for_host_arrays, stream_at, value_error};
 use pyo3::prelude::*;
 use warpline::{Matrix, Options, Precision, raw};
 
 /// An array as matrices that a kernel can take.
-pub struct Stack<'a> {
+struct Stack<'a> {
     view: &'a View,
     /// The axes before the last two.
     outer: Vec<Axis>,
@@ -24,7 +25,7 @@ struct Repeat {
 
 impl<'a> Stack<'a> {
     /// `None` unless rows or columns are contiguous and apart, and no stride is negative.
-    pub fn new(view: &'a View, mut outer: Vec<Axis>) -> Option<Self> {
+    fn new(view: &'a View, mut outer: Vec<Axis>) -> Option<Self> {
         let (cols, rows) = (outer.pop()?, outer.pop()?);
         let lies_as =
             |lines, line: Axis| view.len() == 0 || (line.stride <= 1 && nest([line, lines]));
@@ -45,6 +46,12 @@ impl<'a> Stack<'a> {
         let stored = stored.stride(line.size.max(lines.stride as usize)).batch(count, stride);
         if self.is_transposed { stored.transposed() } else { stored }
     }
+}
+
+/// Whether [`matmul`] can read `view` where it lies.
+#[pyfunction]
+pub fn holds_matrices(view: &View) -> bool {
+    Stack::new(view, view.promoted(0)).is_some()
 }
 
 /// `c = a @ b`, where `a` and `b` hold matrices. Returns false, having done nothing, if the kernels
@@ -82,7 +89,7 @@ pub fn matmul(
     let precision = if ordered { Precision::Ordered } else { Precision::Auto };
 
     let calls = repeats.iter().map(|repeat| repeat.count).product();
-    let call = |mut index: usize| {
+    let call = |mut index: usize, options: Options<'_>| {
         let mut addresses = [a, b, c].map(|view| view.address);
         for Repeat { count, strides } in &repeats {
             for (address, stride) in addresses.iter_mut().zip(strides) {
@@ -90,9 +97,10 @@ pub fn matmul(
             }
             index /= count;
         }
-        multiply(&stacks, addresses, batch, stream, &Options::new().precision(precision))
+        multiply(&stacks, addresses, batch, stream, &options.precision(precision))
     };
-    py.detach(|| (0..calls).try_for_each(call)).map(|()| true).map_err(exception)
+    interruptible(py, |options| (0..calls).try_for_each(|index| call(index, options)))
+        .map(|()| true)
 }
 
 /// The outer axes, joined where their strides allow, and the longest last. `None` if the inputs'

@@ -44,16 +44,21 @@ impl View {
         let strides = tensor.strides_or_compact().map_err(value_error)?;
         let axis = |(&size, &stride): (&i64, &i64)| Axis {
             size: size as usize,
-            stride: if size > 1 && tensor.num_elements() > 0 { stride as isize } else { 0 },
+            // CuPy divides a negative count of bytes as if it were unsigned, so -n comes as 2⁶² - n.
+            stride: if size > 1 && tensor.num_elements() > 0 {
+                (stride << 2 >> 2) as isize
+            } else {
+                0
+            },
         };
         let axes = tensor.shape().iter().zip(&*strides).map(axis).collect();
         Ok(Self { address: address.expose_provenance() as u64, axes, is_on_gpu, _owner: owner })
     }
 
-    /// Whether [`crate::matmul::matmul`] can read it where it lies.
+    /// Whether its axes go from the greatest stride to the least.
     #[getter]
-    fn holds_matrices(&self) -> bool {
-        crate::matmul::Stack::new(self, self.promoted(0)).is_some()
+    fn is_row_major(&self) -> bool {
+        nest(self.axes.iter().rev().copied())
     }
 }
 

@@ -33,7 +33,7 @@ def matmul(
     """
     if precision not in ("auto", "ordered"):
         raise ValueError(f"precision is {precision!r}; it must be 'auto' or 'ordered'")
-    library = library_of(a, b, out)
+    library = library_of(a=a, b=b, out=out)
     shape = _product_shape(tuple(a.shape), tuple(b.shape))
     _check_out(out, shape)
     left, right = _matrices(library, a), _matrices(library, b)
@@ -46,7 +46,7 @@ def matmul(
 
 def add(a: ArrayT, b: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """`a + b` by NumPy's rules, for the arrays that `matmul` takes. `out` may be `a` or `b`."""
-    library = library_of(a, b, out)
+    library = library_of(a=a, b=b, out=out)
     shape = _broadcast(tuple(a.shape), tuple(b.shape))
     if shape is None:
         raise ValueError(f"cannot add {tuple(a.shape)} and {tuple(b.shape)}: they do not broadcast")
@@ -87,7 +87,9 @@ def _compute(
 
 def _matrices(library: Library, array: Array) -> _native.View:
     view = library.view(array)
-    return view if view.holds_matrices else library.view(library.packed(array, tuple(array.shape)))
+    if _native.holds_matrices(view):
+        return view
+    return library.view(library.packed(array, tuple(array.shape)))
 
 
 def _product_shape(a: Shape, b: Shape) -> Shape:

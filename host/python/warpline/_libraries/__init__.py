@@ -27,6 +27,7 @@ class Library(ABC):
 
     name: ClassVar[str]
     float32: ClassVar[object]
+    boolean: ClassVar[object]
     stream = 0
 
     def __init__(self, device: Device) -> None:
@@ -62,21 +63,31 @@ class Library(ABC):
         return array
 
 
-def library_of(a: Array, b: Array, out: Array) -> Library:
-    """The library of a call's arrays. Raises unless all are float32, of it, and on one device."""
-    kind = _kind("a", a)
-    device = kind.locate("a", a)
-    for name, array in (("a", a), ("b", b), ("out", out))[: 2 if out is None else 3]:
-        if type(array) is not type(a) and (other := _kind(name, array)) is not kind:
+def library_of(**operands: Array) -> Library:
+    """The library of a call's arrays, which go by their parameters' names.
+
+    Raises unless all are float32, of that library, on one device, and plain memory that no
+    derivative or trace depends on. `out` is written, and `attn_mask` may be boolean. Those two
+    may be None.
+    """
+    (first, leader), *_ = operands.items()
+    kind, device = _kind(first, leader), None
+    for name, array in operands.items():
+        if array is None and name in ("out", "attn_mask"):
+            continue
+        if type(array) is not type(leader) and (other := _kind(name, array)) is not kind:
             raise TypeError(
-                f"a is a {kind.name} array and {name} is a {other.name} array; "
+                f"{first} is a {kind.name} array and {name} is a {other.name} array; "
                 "they must be of one library, on one device"
             )
-        if array.dtype != kind.float32:
+        place = kind.locate(name, array)
+        if array.dtype != kind.float32 and (name, array.dtype) != ("attn_mask", kind.boolean):
             raise TypeError(f"{name} has dtype {array.dtype}; Warpline takes only float32")
-        if name != "a" and (elsewhere := kind.locate(name, array)) != device:
+        if name == first:
+            device = place
+        elif place != device:
             raise ValueError(
-                f"a is on {device} and {name} is on {elsewhere}; they must be on one device"
+                f"{first} is on {device} and {name} is on {place}; they must be on one device"
             )
     return kind(device)
 

@@ -12,6 +12,7 @@ _SAME_STREAM = -1
 class Adapter(Library):
     name = "CuPy"
     float32 = cupy.dtype(cupy.float32)
+    boolean = cupy.dtype(cupy.bool_)
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)

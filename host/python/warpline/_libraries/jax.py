@@ -7,22 +7,29 @@ from warpline._libraries import Array, Device, Library, Shape
 from warpline._native import View, wait
 
 
+def _refuse_tracer(name: str, array: Array) -> None:
+    if isinstance(array, jax.core.Tracer):
+        raise TypeError(f"{name} is being traced; call Warpline outside jit, grad and vmap")
+
+
 class Adapter(Library):
     name = "JAX"
     float32 = jnp.dtype(jnp.float32)
+    boolean = jnp.dtype(jnp.bool_)
 
     @staticmethod
     def locate(name: str, array: Array) -> Device:
         if name == "out":
             raise TypeError("out cannot be a JAX array, since those are immutable")
-        if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced; call Warpline outside jit, grad and vmap")
+        _refuse_tracer(name, array)
         device, *others = array.devices()
         if others:
             raise ValueError(f"{name} is spread over {len(others) + 1} devices; it must be on one")
         return device
 
     def view(self, array: Array) -> View:
+        # Inside jit, even an array that is made from concrete ones is traced.
+        _refuse_tracer("the result", array)
         return View(array.block_until_ready().__dlpack__())
 
     def empty(self, shape: Shape) -> Array:
@@ -30,7 +37,9 @@ class Adapter(Library):
         return jnp.empty(shape, jnp.float32, device=self.device)
 
     def packed(self, array: Array, shape: Shape) -> Array:
-        return jnp.broadcast_to(array, shape)
+        array = jnp.broadcast_to(array, shape)
+        # That keeps a layout that the user chose. A vector has only one.
+        return array if self.view(array).is_row_major else array.ravel().reshape(shape)
 
     def finish(self, array: Array, view: View, *, is_out: bool) -> Array:
         wait(view)

@@ -12,11 +12,18 @@ _EXPORTS_READ_ONLY = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 class Adapter(Library):
     name = "NumPy"
     float32 = np.dtype(np.float32)
+    boolean = np.dtype(np.bool_)
 
     @staticmethod
     def locate(name: str, array: Array) -> Device:
-        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
-            raise TypeError(f"{name} is a masked array, and its mask would be lost")
+        if type(array) is not np.ndarray and isinstance(array, np.ndarray):
+            if isinstance(array, np.ma.MaskedArray):
+                raise TypeError(f"{name} is a masked array, and its mask would be lost")
+            if type(array).__array_ufunc__ is not np.ndarray.__array_ufunc__:
+                raise TypeError(
+                    f"{name} is a {type(array).__name__}, whose own arithmetic would be lost; "
+                    "pass numpy.asarray of it"
+                )
         if name == "out" and not (array.flags.writeable and array.flags.aligned):
             raise ValueError("out is read-only, or is not aligned to a float's 4 bytes")
         return "cpu"

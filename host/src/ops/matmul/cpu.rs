@@ -3,8 +3,7 @@
 use super::product::Operands;
 use crate::launch::steps;
 use crate::matrix::{Layout, Matrix};
-use crate::{Choice, Options, Precision, Report, Result};
-use rayon::prelude::*;
+use crate::{Choice, Options, Precision, Report, Result, threads};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// C is computed in tiles of this size, a band of rows to a thread.
@@ -45,15 +44,15 @@ pub(crate) fn gemm(operands: Operands<'_>, options: &Options<'_>) -> Result<Repo
     };
     let (c, bands) = (c.among_threads(), m.div_ceil(TILE_ROWS));
     let (tiles, done) = (count * bands * n.div_ceil(TILE_COLS), AtomicUsize::new(0));
-    (0..count * bands).into_par_iter().for_each(|task| {
+    threads::for_each(count * bands, options, |task| {
         let (matrix, band) = (task / bands, task % bands);
         let [a, b] = [a, b].map(|input| input.part_of_batch(matrix..matrix + 1));
         let rows = band * TILE_ROWS..m.min((band + 1) * TILE_ROWS);
         for cols in steps(n, TILE_COLS) {
             let (a, b) = (a.window(rows.clone(), 0..k), b.window(0..k, cols.clone()));
             let sums = match options.precision {
-                Precision::Auto => blocked_product(a, b),
-                Precision::Ordered => ordered_product(a, b),
+                Precision::Auto => blocked_product(a, b, options)?,
+                Precision::Ordered => ordered_product(a, b, options)?,
             };
             for (row, sums) in rows.clone().zip(sums.chunks(cols.len())) {
                 let write = |c: &mut [f32], _| {
@@ -71,14 +70,16 @@ pub(crate) fn gemm(operands: Operands<'_>, options: &Options<'_>) -> Result<Repo
             }
             options.tell((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / tiles as f64);
         }
-    });
+        Ok(())
+    })?;
     Ok(report)
 }
 
-fn blocked_product(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
+fn blocked_product(a: Input<'_>, b: Input<'_>, options: &Options<'_>) -> Result<Vec<f32>> {
     let (m, n) = (a.rows(), b.cols());
     let (mut part, mut total) = (vec![0.0_f32; m * n], vec![0.0_f64; m * n]);
     for depth in steps(a.cols(), DEPTH) {
+        options.check_stop()?;
         let (a, b) = (a.window(0..m, depth.clone()), b.window(depth.clone(), 0..n));
         let ([a_down, a_across], [b_down, b_across]) = (a.layout.steps(), b.layout.steps());
         let (a, b, c) = (a.data.as_ptr(), b.data.as_ptr(), part.as_mut_ptr());
@@ -93,29 +94,32 @@ fn blocked_product(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
         }
         total.iter_mut().zip(&part).for_each(|(total, &part)| *total += f64::from(part));
     }
-    total.into_iter().map(|total| total as f32).collect()
+    Ok(total.into_iter().map(|total| total as f32).collect())
 }
 
-fn ordered_product(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
+fn ordered_product(a: Input<'_>, b: Input<'_>, options: &Options<'_>) -> Result<Vec<f32>> {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("fma") {
         /// Without the feature, each `mul_add` is a call into the maths library.
         #[target_feature(enable = "fma")]
-        fn with_fma(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
-            fused_chains(a, b)
+        fn with_fma(a: Input<'_>, b: Input<'_>, options: &Options<'_>) -> Result<Vec<f32>> {
+            fused_chains(a, b, options)
         }
         // SAFETY: this processor has the feature.
-        return unsafe { with_fma(a, b) };
+        return unsafe { with_fma(a, b, options) };
     }
-    fused_chains(a, b)
+    fused_chains(a, b, options)
 }
 
 /// Advances every output's chain together, so that the innermost loop runs along a row.
 #[inline(always)]
-fn fused_chains(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
+fn fused_chains(a: Input<'_>, b: Input<'_>, options: &Options<'_>) -> Result<Vec<f32>> {
     let n = b.cols();
     let (mut sums, mut b_row) = (vec![0.0_f32; a.rows() * n], vec![0.0; n]);
     for inner in 0..a.cols() {
+        if inner % DEPTH == 0 {
+            options.check_stop()?;
+        }
         b_row.iter_mut().enumerate().for_each(|(col, value)| *value = b.get(inner, col));
         for (row, sums) in sums.chunks_exact_mut(n).enumerate() {
             let a = a.get(row, inner);
@@ -124,5 +128,5 @@ fn fused_chains(a: Input<'_>, b: Input<'_>) -> Vec<f32> {
             }
         }
     }
-    sums
+    Ok(sums)
 }
