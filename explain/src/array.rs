@@ -1,10 +1,11 @@
 //! Typed data on its way into a run, or out of it.
 
 use std::fmt;
+use std::ops::Range;
 
 use half::{bf16, f16};
 
-use crate::words::number;
+use crate::words::{grouped, number};
 use crate::{Error, Result};
 
 macro_rules! elements {
@@ -140,6 +141,14 @@ impl Array {
         self.bytes.as_deref().unwrap_or_default()
     }
 
+    /// As floats of this type, if it is one: a kernel can do no better than its nearest value.
+    pub(crate) fn rounded_like(self, element: Element) -> Self {
+        if !element.is_float() || element == self.element {
+            return self;
+        }
+        Self::from_fn(element, &self.shape, |at| self.float(at as usize))
+    }
+
     /// The bytes from one element to the next along each axis.
     pub(crate) fn strides(&self) -> Vec<u64> {
         let stride =
@@ -173,7 +182,9 @@ impl Array {
         }
     }
 
-    pub(crate) fn display(&self, at: usize) -> String {
+    /// An element as text, by its position in C order.
+    #[doc(hidden)]
+    pub fn display(&self, at: usize) -> String {
         match self.integer(at) {
             Some(integer) => integer.to_string(),
             None if self.element == Element::F64 => number(self.float(at)),
@@ -185,4 +196,31 @@ impl Array {
 /// The elements in an array of this shape.
 pub(crate) fn product(shape: &[u64]) -> u64 {
     shape.iter().fold(1, |product, &size| product.saturating_mul(size))
+}
+
+/// A warning if a run has written only part of a buffer. `holes` are the bytes that it has not.
+#[doc(hidden)]
+pub fn unwritten_part(
+    name: &str,
+    element: Element,
+    shape: &[u64],
+    holes: &[Range<u64>],
+) -> Option<String> {
+    let size = element.size() as u64;
+    let whole = holes.iter().map(|hole| hole.start.div_ceil(size)..hole.end / size);
+    let whole: Vec<_> = whole.filter(|elements| !elements.is_empty()).collect();
+    let (count, len) = (whole.iter().map(|it| it.end - it.start).sum::<u64>(), product(shape));
+    let first = element_name(name, shape, whole.first().filter(|_| count < len)?.start as usize);
+    let [count, len] = [count, len].map(grouped);
+    Some(format!(
+        "uninitialised: {count} of the {len} elements of `{name}` were never written, from {first} \
+         on; this works only if nothing uses them"
+    ))
+}
+
+/// The element at a position in C order, as in `c[1, 0]`.
+pub(crate) fn element_name(name: &str, shape: &[u64], at: usize) -> String {
+    let index = |axis| at as u64 / product(&shape[axis + 1..]) % shape[axis];
+    let indices: Vec<_> = (0..shape.len()).map(|axis| index(axis).to_string()).collect();
+    format!("{name}[{}]", indices.join(", "))
 }

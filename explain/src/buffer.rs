@@ -2,7 +2,7 @@
 
 use sim::Machine;
 
-use crate::array::product;
+use crate::array::{element_name, product};
 use crate::{Array, Element, Error, Result, names};
 
 /// The buffer that a plan may use for itself. It never leaves the device.
@@ -47,11 +47,8 @@ pub(crate) struct Layout {
 }
 
 impl Buffer {
-    /// The element at a position in C order, as in `c[1, 0]`.
     pub(crate) fn element_name(&self, at: usize) -> String {
-        let index = |axis| at as u64 / product(&self.shape[axis + 1..]) % self.shape[axis];
-        let indices: Vec<_> = (0..self.shape.len()).map(|axis| index(axis).to_string()).collect();
-        format!("{}[{}]", self.name, indices.join(", "))
+        element_name(&self.name, &self.shape, at)
     }
 }
 

@@ -29,12 +29,7 @@ impl Expected {
                 "{name} has a length of {has}, and {expected} are expected"
             )));
         }
-        // The kernel can do no better than the nearest value of its own type.
-        let values = if layout.element.is_float() && layout.element != values.element {
-            Array::from_fn(layout.element, &values.shape, |at| values.float(at as usize))
-        } else {
-            values
-        };
+        let values = values.rounded_like(layout.element);
         Ok(Self { buffer, values: values.into() })
     }
 

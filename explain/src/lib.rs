@@ -35,6 +35,9 @@ mod difference;
 mod names;
 mod page;
 mod pattern;
+/// Shared with `warpline simulate`, and no part of this crate's promise.
+#[doc(hidden)]
+pub mod program;
 mod ptx;
 mod recorder;
 mod report;

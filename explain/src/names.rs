@@ -35,7 +35,7 @@ fn without_casts(name: &str) -> String {
 }
 
 /// The plain name, without template arguments that would fill a screen.
-pub(crate) fn shown(symbol: &str) -> String {
+pub fn shown(symbol: &str) -> String {
     let name = without_casts(&plain(symbol));
     match name.split_once('<') {
         Some((start, _)) if name.len() > MAX_SHOWN => format!("{start}<…>"),

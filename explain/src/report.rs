@@ -7,7 +7,7 @@ use crate::diagnosis::{Note, diagnose};
 use crate::names;
 use crate::pattern::WARP;
 use crate::recorder::volume;
-use crate::run::{Finding, Launched, Run};
+use crate::run::{Finding, Run};
 use crate::sources::Place;
 use crate::traffic::{Cost, Traffics};
 
@@ -90,7 +90,7 @@ impl Report {
             kernel: run.kernel.clone(),
             problem: run.problem.clone(),
             multiprocessors: run.multiprocessors,
-            launches: run.launches.iter().map(Launch::of).collect(),
+            launches: run.launches.iter().map(|it| Launch::new(&it.launch, &it.report)).collect(),
             completed: run.completed(),
             totals,
             bytes_moved,
@@ -122,7 +122,7 @@ fn lines(run: &Run) -> Vec<Line> {
 }
 
 impl Launch {
-    fn of(Launched { launch, report, .. }: &Launched) -> Self {
+    pub(crate) fn new(launch: &sim::Launch, report: &sim::Report) -> Self {
         let (blocks, threads) = (volume(launch.grid), volume(launch.block));
         Self {
             entry: launch.entry.clone(),

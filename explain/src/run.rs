@@ -1,11 +1,12 @@
 //! What was seen while a workload ran.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 use sim::{Counters, InstructionReport, Launch};
 
-use crate::buffer::{Buffer, Memory};
+use crate::array::unwritten_part;
+use crate::buffer::{Buffer, Memory, SCRATCH};
 use crate::difference::{Difference, Tolerance};
 use crate::recorder::{Recorder, Replay, Writer, Writers};
 use crate::traffic::Cost;
@@ -55,6 +56,19 @@ pub struct Finding {
     pub occurrences: u64,
 }
 
+impl Finding {
+    /// One whose source has not been looked up.
+    #[doc(hidden)]
+    pub fn new(
+        kind: &'static str,
+        message: String,
+        place: Option<Place>,
+        occurrences: u64,
+    ) -> Self {
+        Self { kind, message, place, text: None, occurrences }
+    }
+}
+
 /// The instructions of one source line that ran, over all launches.
 #[derive(Default)]
 pub(crate) struct Line<'run> {
@@ -75,7 +89,17 @@ impl Run {
 
     /// Patterns that usually work, each with a sentence on when it does not.
     pub fn warnings(&self) -> Vec<Finding> {
-        by_line(self, |report| &report.warnings)
+        let mut warnings = by_line(self, |report| &report.warnings);
+        let is_sound = self.launches.iter().all(|launched| launched.report.findings.is_empty());
+        let outputs =
+            self.buffers().iter().filter(|it| is_sound && !it.is_input && it.name != SCRATCH);
+        warnings.extend(outputs.filter_map(|Buffer { name, address, shape, layout, .. }| {
+            let holes = self.memory.machine.unwritten(*address, layout.bytes()).ok()?.into_iter();
+            let holes: Vec<_> = holes.map(|it| it.start - address..it.end - address).collect();
+            let message = unwritten_part(name, layout.element, shape, &holes)?;
+            Some(Finding::new("uninitialised", message, None, 1))
+        }));
+        warnings
     }
 
     /// False if a finding stopped the run, so that counters and buffers show only part of it.
@@ -192,14 +216,14 @@ impl Launched {
 
     /// The instructions that ran, or were stopped by a finding, each with its place.
     pub(crate) fn ran(&self) -> impl Iterator<Item = (&InstructionReport, &Place)> {
-        self.report.instructions.iter().zip(&self.places).filter(|(instruction, _)| {
-            instruction.counters.warp_instructions > 0
-                || self.report.findings.iter().any(|f| f.ptx_line == instruction.ptx_line)
+        let faulty: HashSet<_> = self.report.findings.iter().map(|it| it.ptx_line).collect();
+        self.report.instructions.iter().zip(&self.places).filter(move |(instruction, _)| {
+            instruction.counters.warp_instructions > 0 || faulty.contains(&instruction.ptx_line)
         })
     }
 
     pub(crate) fn place_of(&self, finding: &sim::Finding) -> Option<&Place> {
-        let mut instructions = self.report.instructions.iter();
-        Some(&self.places[instructions.position(|i| i.ptx_line == finding.ptx_line)?])
+        self.places
+            .get(self.report.instructions.partition_point(|it| it.ptx_line < finding.ptx_line))
     }
 }

@@ -25,6 +25,13 @@ pub struct Place {
     pub line: u32,
 }
 
+impl Place {
+    /// A line of a file, counted from 1.
+    pub fn new(file: &str, line: u32) -> Self {
+        Self { file: file.to_owned(), line }
+    }
+}
+
 impl fmt::Display for Place {
     /// As in `naive.rs:18`, with a folder only where the name says nothing: `pipelined/mod.rs:40`.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -151,7 +151,7 @@ fn comparison(reports: &[Report]) -> Option<String> {
 }
 
 /// Each finding or warning, with its line of source.
-fn quoted(mark: char, findings: &[Finding]) -> String {
+pub(crate) fn quoted(mark: char, findings: &[Finding]) -> String {
     let finding = |Finding { message, place, text, .. }: &Finding| {
         let quote = place.as_ref().zip(text.as_ref());
         let quote = quote.map(|(place, text)| {

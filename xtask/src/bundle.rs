@@ -12,10 +12,11 @@ use crate::workspace::{output_of, root, target_dir};
 const LIMIT_BYTES: u64 = 50_000_000;
 
 /// Packages with nothing to run on a GPU.
-const LEFT_OUT: [&str; 6] = [
+const LEFT_OUT: [&str; 7] = [
     "xtask",
     "warpline-explain",
     "warpline-sim",
+    "warpline-runtime",
     "warpline-kernels",
     "warpline-cuda",
     "warpline-mock-driver",

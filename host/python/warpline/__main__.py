@@ -1,6 +1,7 @@
 """The `warpline` command."""
 
 import json
+import os
 import signal
 import sys
 
@@ -17,6 +18,9 @@ def main() -> int:
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # The program would inherit Python's SIG_IGN.
     if arguments[:1] == ["new"] and not any(word.startswith("--git") for word in arguments):
         arguments[1:1] = _own_source()
+    if arguments[:1] == ["simulate"]:
+        # It looks for nvcc among this interpreter's packages.
+        os.environ.setdefault("WARPLINE_PYTHON", sys.executable)
     return _native.command(["warpline", *arguments])
 
 

@@ -17,6 +17,9 @@ pub(crate) enum Failure {
     /// Whoever was reading our output has seen enough, as `head` does.
     #[error("the output was closed")]
     ClosedPipe,
+    /// All has been said, and only the exit status is left.
+    #[error("exit status {0}")]
+    Status(u8),
 }
 
 impl Failure {
@@ -33,6 +36,7 @@ impl Failure {
             Self::ClosedPipe => 0,
             Self::Failed(_) => 1,
             Self::Input(_) => 2,
+            Self::Status(status) => *status,
         }
     }
 }

@@ -14,6 +14,8 @@ mod operands;
 mod progress;
 mod project;
 mod samples;
+#[cfg(target_os = "linux")]
+mod simulate;
 mod stacks;
 mod terminal;
 mod timing;
@@ -56,6 +58,9 @@ enum Command {
     Doctor(doctor::Args),
     /// See why a kernel is slow or wrong, by running it on the simulator
     Explain(Box<explain::Args>),
+    /// Run a whole CUDA program with no GPU, and find its bugs
+    #[cfg(target_os = "linux")]
+    Simulate(Box<simulate::Args>),
     /// Start a project of your own kernels, with tests that need no GPU
     New(project::new::Args),
     /// Compile such a project's kernels, to a PTX file for each
@@ -77,7 +82,7 @@ pub fn run(words: &[OsString]) -> u8 {
     match run_command(arguments) {
         Ok(()) => 0,
         Err(failure) => {
-            if !matches!(failure, Failure::ClosedPipe) {
+            if !matches!(failure, Failure::ClosedPipe | Failure::Status(_)) {
                 terminal::note(format_args!("error: {failure}"));
             }
             failure.exit_code()
@@ -95,6 +100,8 @@ fn run_command(arguments: Arguments) -> Result<()> {
         Some(Command::Choose(args)) => choose::run(&args),
         Some(Command::Doctor(args)) => doctor::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),
+        #[cfg(target_os = "linux")]
+        Some(Command::Simulate(args)) => simulate::run(&args),
         Some(Command::New(args)) => project::new::run(&args),
         Some(Command::BuildPtx(args)) => project::build_ptx::run(&args),
     }

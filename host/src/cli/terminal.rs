@@ -23,8 +23,13 @@ pub(crate) fn print_line(line: fmt::Arguments) -> Result<()> {
 
 /// Tells the user something on standard error.
 pub(crate) fn note(message: impl Display) {
+    complain(format_args!("warpline: {message}"));
+}
+
+/// The same without the program's name.
+pub(crate) fn complain(message: impl Display) {
     // If standard error is closed there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "warpline: {}", inert_lines(message));
+    let _ = writeln!(io::stderr(), "{}", inert_lines(message));
 }
 
 fn inert_lines(text: impl Display) -> String {

@@ -22,8 +22,15 @@ struct Queue<Work> {
 /// The moment when a stream has done this many pieces of work. An event holds one.
 #[derive(Clone, Copy, Default)]
 pub struct Mark {
-    stream: Handle,
-    count: usize,
+    pub(crate) stream: Handle,
+    pub(crate) count: usize,
+}
+
+impl Mark {
+    /// The moment after one more piece of work.
+    pub fn next(self) -> Self {
+        Self { count: self.count + 1, ..self }
+    }
 }
 
 impl<Work> Default for Streams<Work> {
@@ -58,8 +65,13 @@ impl<Work> Streams<Work> {
 
     /// Takes the next piece of work before `mark`.
     pub fn take_before(&mut self, mark: Mark) -> Option<Work> {
+        self.take_if(mark, |_| true)
+    }
+
+    /// The same, if it passes a test.
+    pub fn take_if(&mut self, mark: Mark, test: impl FnOnce(&Work) -> bool) -> Option<Work> {
         let queue = self.queues.get_mut(&mark.stream)?;
-        let work = queue.waiting.pop_front_if(|_| queue.done < mark.count)?;
+        let work = queue.waiting.pop_front_if(|work| queue.done < mark.count && test(work))?;
         queue.done += 1;
         Some(work)
     }

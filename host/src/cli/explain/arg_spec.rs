@@ -12,7 +12,7 @@ const TENSOR_MAP: &str = "expected a tile and a buffer, as in tensormap:8x32:f32
 const MAX_NESTING: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum ArgSpec {
+pub(crate) enum ArgSpec {
     Scalar(Element, Vec<u8>),
     Buffer(Passing, Contents),
     Struct(Vec<ArgSpec>),
@@ -21,7 +21,7 @@ pub(super) enum ArgSpec {
 
 /// How a kernel is told where a buffer is.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Passing {
+pub(crate) enum Passing {
     Pointer,
     Slice,
     Numba,
@@ -29,7 +29,7 @@ pub(super) enum Passing {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Contents {
+pub(crate) enum Contents {
     Typed {
         element: Element,
         shape: Vec<u64>,
@@ -40,7 +40,7 @@ pub(super) enum Contents {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Fill {
+pub(crate) enum Fill {
     Nothing,
     /// The bytes of one element.
     Each(Vec<u8>),
@@ -52,7 +52,7 @@ pub(super) enum Fill {
 
 impl ArgSpec {
     /// The files that it reads.
-    pub(super) fn files(&self) -> Vec<&PathBuf> {
+    pub(crate) fn files(&self) -> Vec<&PathBuf> {
         match self {
             Self::Buffer(_, Contents::File(_, path)) => vec![path],
             Self::Struct(fields) | Self::StructPointer(fields) => {

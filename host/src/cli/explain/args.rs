@@ -120,12 +120,12 @@ impl Args {
 
 /// A buffer, by the name that reports give it, and a file for its values.
 #[derive(Clone)]
-pub(super) struct BufferFile {
-    pub(super) buffer: String,
-    pub(super) path: PathBuf,
+pub(crate) struct BufferFile {
+    pub(crate) buffer: String,
+    pub(crate) path: PathBuf,
 }
 
-fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
+pub(crate) fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
     let (position, path) = text.split_once('=').unwrap_or_default();
     let position = position.strip_prefix("arg").unwrap_or(position);
     if path.is_empty() || position.split('.').any(|part| part.parse::<usize>().is_err()) {
@@ -139,7 +139,7 @@ fn setting(text: &str) -> Result<(String, ArgSpec), String> {
     Ok((variable.to_owned(), spec.parse()?))
 }
 
-fn tolerance(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn tolerance(text: &str) -> Result<f64, &'static str> {
     let value = text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value));
     value.ok_or("expected a number of at least 0, such as 1e-5")
 }

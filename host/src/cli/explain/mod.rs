@@ -10,7 +10,11 @@ mod own_ptx;
 use explain::words::inert;
 use explain::{Options, Run, Workload};
 
+pub(super) use self::arg_spec::ArgSpec;
 pub(crate) use self::args::Args;
+pub(super) use self::args::{BufferFile, buffer_file, tolerance};
+pub(super) use self::outputs::{ARRAY, Kind, check_outputs};
+pub(super) use self::own_ptx::make_arguments;
 use super::progress::Progress;
 use super::terminal::{counted, note, say};
 use super::{Failure, Result};

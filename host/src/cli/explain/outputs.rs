@@ -12,14 +12,15 @@ use crate::cli::files::{check_writable, write_atomically, write_raw_npy};
 use crate::cli::{Failure, Result};
 
 /// A kind of output, and how to know one.
-struct Kind {
-    name: &'static str,
-    extensions: &'static [&'static str],
-    start: &'static [u8],
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) extensions: &'static [&'static str],
+    pub(crate) start: &'static [u8],
 }
 
 const PAGE: Kind = Kind { name: "a page", extensions: &["html", "htm"], start: b"<!doctype html" };
-const ARRAY: Kind = Kind { name: "a .npy file", extensions: &["npy"], start: b"\x93NUMPY" };
+pub(crate) const ARRAY: Kind =
+    Kind { name: "a .npy file", extensions: &["npy"], start: b"\x93NUMPY" };
 
 /// Fails now if an output could not be written, or would destroy something.
 pub(super) fn check(args: &Args, workload: &Workload) -> Result<()> {
@@ -30,10 +31,17 @@ pub(super) fn check(args: &Args, workload: &Workload) -> Result<()> {
     let inputs = (args.ptx.iter().chain(&args.vs_ptx))
         .chain(args.expects.iter().map(|expect| &expect.path))
         .chain(specs.flat_map(|spec| spec.files()));
-    let mut taken: Vec<_> = inputs.map(|path| (resolved(path), "the run reads it")).collect();
-
     let arrays = args.saves.iter().map(|save| (&save.path, &ARRAY));
-    for (path, kind) in args.html.iter().map(|path| (path, &PAGE)).chain(arrays) {
+    check_outputs(inputs, args.html.iter().map(|path| (path, &PAGE)).chain(arrays))
+}
+
+/// The same for any command's files.
+pub(crate) fn check_outputs<'a>(
+    inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl Iterator<Item = (&'a PathBuf, &'a Kind)>,
+) -> Result<()> {
+    let mut taken: Vec<_> = inputs.map(|path| (resolved(path), "the run reads it")).collect();
+    for (path, kind) in outputs {
         check_writable(path)?;
         let refuse =
             |why| Failure::Input(inert(&format!("will not write {}: {why}", path.display())));

@@ -73,6 +73,12 @@ impl Kernel<'_> {
     }
 }
 
+/// The values that specs describe, with random ones drawn from `seed`.
+pub(crate) fn make_arguments(specs: &[ArgSpec], hints: Hints, seed: u64) -> Result<Vec<Arg>> {
+    let random = fastrand::Rng::with_seed(seed);
+    Maker { budget: &mut Budget::default(), hints, random }.arguments(specs)
+}
+
 /// Makes the values that specs describe.
 struct Maker<'a> {
     budget: &'a mut Budget,

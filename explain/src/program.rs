@@ -1,0 +1,301 @@
+//! The report of a whole program, which `warpline simulate` fills in as the program runs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use sim::Extents;
+
+pub use crate::array::unwritten_part;
+use crate::array::{element_name, product};
+use crate::difference::{Difference, Tolerance};
+pub use crate::names::shown;
+use crate::text::quoted;
+use crate::words::{counted, grouped};
+use crate::{Array, Finding, Place, Sources, report};
+
+/// The most operations that a report lists.
+const MAX_OPERATIONS: usize = 100_000;
+
+/// What a program did, and what was wrong with it. `--report` writes this.
+#[derive(Default, Serialize)]
+pub struct Program {
+    pub(crate) name: String,
+    pub(crate) card: &'static str,
+    /// Its exit status, unless it was stopped.
+    pub status: Option<i32>,
+    pub(crate) completed: bool,
+    /// One for each kind of bug on each line.
+    pub findings: Vec<Finding>,
+    /// The same for warnings.
+    pub warnings: Vec<Finding>,
+    /// Whether a buffer was compared with the right answer.
+    pub(crate) checked: bool,
+    /// How it differed.
+    pub wrong_result: Option<String>,
+    pub(crate) buffers: Vec<Buffer>,
+    pub(crate) launches: Vec<Launch>,
+    /// In the order of the calls.
+    pub(crate) operations: Vec<Operation>,
+    /// Those past the most that are listed.
+    pub(crate) unlisted_operations: u64,
+    /// Where each is in its list, by whether it is a bug.
+    #[serde(skip)]
+    positions: HashMap<(bool, &'static str, Option<Place>), usize>,
+    #[serde(skip)]
+    files: HashMap<String, Vec<String>>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Buffer {
+    pub(crate) name: String,
+    pub(crate) memory: Storage,
+    pub(crate) bytes: u64,
+}
+
+/// A kind of memory.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Storage {
+    /// From `cudaMalloc` and its kin.
+    Device,
+    /// From `cudaMallocHost`.
+    Pinned,
+    /// The host's own, after `cudaHostRegister`.
+    Registered,
+    /// From `cudaMallocManaged`.
+    Managed,
+    /// A `__device__`, `__constant__` or `__managed__` variable.
+    Variable,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Launch {
+    #[serde(flatten)]
+    pub(crate) shape: report::Launch,
+    #[serde(flatten)]
+    pub(crate) place: Option<Place>,
+    pub(crate) warp_instructions: u64,
+    /// It found what an earlier launch had, so that one's results were used again.
+    pub(crate) repeated: bool,
+}
+
+/// One call that did something.
+#[derive(Serialize)]
+pub(crate) struct Operation {
+    pub(crate) kind: Step,
+    pub(crate) summary: String,
+    /// `None` for the host; the default stream is 0.
+    pub(crate) stream: Option<u64>,
+    #[serde(flatten)]
+    pub(crate) place: Option<Place>,
+    pub(crate) text: Option<String>,
+    /// These and the rest are positions in the program's lists.
+    pub(crate) reads: Vec<usize>,
+    pub(crate) writes: Vec<usize>,
+    pub(crate) launch: Option<usize>,
+    pub(crate) findings: Vec<usize>,
+    pub(crate) warnings: Vec<usize>,
+}
+
+/// A kind of operation.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Step {
+    Allocate,
+    Free,
+    Copy,
+    Set,
+    Launch,
+    Callback,
+    Record,
+    Wait,
+}
+
+impl Storage {
+    /// As in "pinned memory".
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Device => "device",
+            Self::Pinned => "pinned",
+            Self::Registered => "registered",
+            Self::Managed => "managed",
+            Self::Variable => "a variable's",
+        }
+    }
+}
+
+impl Program {
+    /// One that has done nothing yet.
+    pub fn new(file: &Path, card: &'static str) -> Self {
+        Self { name: file.display().to_string(), card, ..Self::default() }
+    }
+
+    /// The source at `place`, without its indentation.
+    pub fn line(&mut self, place: &Place) -> Option<String> {
+        let lines = self.files.entry(place.file.clone()).or_insert_with(|| {
+            let text = Sources::Folder(PathBuf::new()).read(&place.file).unwrap_or_default();
+            text.lines().map(|line| line.trim().to_owned()).collect()
+        });
+        lines.get(place.line.checked_sub(1)? as usize).filter(|line| !line.is_empty()).cloned()
+    }
+
+    /// Returns the buffer's position.
+    pub fn add_buffer(&mut self, name: &str, memory: Storage, bytes: u64) -> usize {
+        self.buffers.push(Buffer { name: name.to_owned(), memory, bytes });
+        self.buffers.len() - 1
+    }
+
+    /// Returns the operation's position, which for one that is not listed lies past the end.
+    pub fn add_operation(
+        &mut self,
+        kind: Step,
+        summary: &str,
+        stream: Option<u64>,
+        place: Option<Place>,
+    ) -> usize {
+        if self.operations.len() == MAX_OPERATIONS {
+            self.unlisted_operations += 1;
+            return MAX_OPERATIONS;
+        }
+        let (summary, text) = (summary.to_owned(), place.as_ref().and_then(|it| self.line(it)));
+        let (reads, writes, launch, findings, warnings) = Default::default();
+        self.operations.push(Operation {
+            kind,
+            summary,
+            stream,
+            place,
+            text,
+            reads,
+            writes,
+            launch,
+            findings,
+            warnings,
+        });
+        self.operations.len() - 1
+    }
+
+    /// Says which buffers an operation read and wrote.
+    pub fn set_buffers(&mut self, operation: usize, mut reads: Vec<usize>, mut writes: Vec<usize>) {
+        for list in [&mut reads, &mut writes] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        if let Some(operation) = self.operations.get_mut(operation) {
+            (operation.reads, operation.writes) = (reads, writes);
+        }
+    }
+
+    /// Adds the launch that an operation has made.
+    pub fn add_launch(
+        &mut self,
+        operation: usize,
+        launch: &sim::Launch,
+        report: &sim::Report,
+        repeated: bool,
+    ) {
+        let place = self.operations.get_mut(operation).and_then(|operation| {
+            operation.launch = Some(self.launches.len());
+            operation.place.clone()
+        });
+        let (shape, warp_instructions) =
+            (report::Launch::new(launch, report), report.totals.warp_instructions);
+        self.launches.push(Launch { shape, place, warp_instructions, repeated });
+    }
+
+    /// How many kernels have run.
+    pub fn launches(&self) -> usize {
+        self.launches.len()
+    }
+
+    /// Counts a bug or a warning, and returns it if it is the first of its kind on its line.
+    pub fn add_finding(
+        &mut self,
+        is_bug: bool,
+        mut finding: Finding,
+        operation: Option<usize>,
+    ) -> Option<&Finding> {
+        finding.text = finding.place.as_ref().and_then(|place| self.line(place));
+        let list = if is_bug { &mut self.findings } else { &mut self.warnings };
+        let key = (is_bug, finding.kind, finding.place.clone());
+        let position = *self.positions.entry(key).or_insert(list.len());
+        if let Some(operation) = operation.and_then(|at| self.operations.get_mut(at)) {
+            let own = if is_bug { &mut operation.findings } else { &mut operation.warnings };
+            own.extend((own.last() != Some(&position)).then_some(position));
+        }
+        if position < list.len() {
+            list[position].occurrences += finding.occurrences;
+            return None;
+        }
+        Some(list.push_mut(finding))
+    }
+
+    /// Compares a buffer with what it should hold. `unwritten` are offsets of its bytes.
+    pub fn check(
+        &mut self,
+        name: &str,
+        found: &Array,
+        unwritten: &Extents,
+        right: &Array,
+        [relative, absolute]: [f64; 2],
+    ) {
+        let (right, size) =
+            (right.clone().rounded_like(found.element), found.element.size() as u64);
+        let is_unwritten = |at: usize| {
+            let next = unwritten.get(unwritten.partition_point(|it| it.end <= at as u64 * size));
+            next.is_some_and(|it| it.start < (at as u64 + 1) * size)
+        };
+        self.checked = true;
+        let tolerance = Tolerance { relative, absolute };
+        let difference = Difference::of(0, found.clone(), right.into(), tolerance, is_unwritten);
+        let Some(difference) = difference else { return };
+        let (at, right) = (difference.elements[0] as usize, &difference.right);
+        let is = if is_unwritten(at) { "uninitialised".to_owned() } else { found.display(at) };
+        let (name, right) = (element_name(name, &found.shape, at), right.display(at));
+        let how = format!(
+            "{name} is {is} and should be {right}. Wrong elements: {}",
+            difference.extent()
+        );
+        self.wrong_result =
+            Some(Vec::from_iter(self.wrong_result.take().into_iter().chain([how])).join(" "));
+    }
+
+    /// Notes the exit status, or with `None` that the program was stopped.
+    pub fn end(&mut self, status: Option<i32>) {
+        (self.status, self.completed) = (status, status.is_some());
+    }
+
+    /// As in "2 launches on a simulated H100: 1 finding, 0 warnings".
+    pub fn summary(&self) -> String {
+        let launches = self.launches.len();
+        let (count, noun) =
+            (grouped(launches as u64), if launches == 1 { "launch" } else { "launches" });
+        let (findings, warnings) =
+            (counted(self.findings.len(), "finding"), counted(self.warnings.len(), "warning"));
+        let result = if self.checked && self.wrong_result.is_none() {
+            "; the result is as expected"
+        } else {
+            ""
+        };
+        format!("{count} {noun} on a simulated {}: {findings}, {warnings}{result}", self.card)
+    }
+
+    /// What `--report` writes.
+    pub fn json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report has only string keys")
+    }
+}
+
+impl Finding {
+    /// As the terminal shows it, under `mark` and with its line of source.
+    #[doc(hidden)]
+    pub fn quoted(&self, mark: char) -> String {
+        quoted(mark, std::slice::from_ref(self)).trim_end().to_owned()
+    }
+}
+
+/// The elements in an array.
+pub fn length(array: &Array) -> u64 {
+    product(&array.shape)
+}

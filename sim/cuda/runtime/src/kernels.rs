@@ -1,0 +1,164 @@
+//! The program's modules, kernels and variables, and how many blocks of a kernel fit.
+
+use std::rc::Rc;
+
+use cuda::code::{INVALID_FUNCTION, INVALID_SYMBOL, INVALID_VALUE};
+use explain::program::{Storage, shown};
+
+use crate::fatbin::{self, Fatbin};
+use crate::job::Card;
+use crate::state::{Loaded, Runtime, Symbol};
+use crate::stop::{Result, Stop, require};
+use crate::work::Rows;
+
+/// Assumed of a kernel that has no machine code. So few never limit a launch.
+const USUAL_REGISTERS: u64 = 32;
+const DEFAULT_SHARED_BYTES: u64 = 48 << 10;
+
+/// A kernel, and what it takes of a multiprocessor.
+pub(crate) struct Kernel {
+    pub module: Rc<sim::Module>,
+    pub entry: sim::Entry,
+    pub registers: u64,
+    pub static_shared_bytes: u64,
+    pub most_dynamic_bytes: u64,
+    architecture: u32,
+}
+
+impl Kernel {
+    /// Each quarter of a multiprocessor has 16,384 registers, and gives them out 256 at a time.
+    fn warps_by_registers(&self) -> u64 {
+        4 * (16_384 / (32 * self.registers.max(1)).next_multiple_of(256))
+    }
+
+    pub fn threads_by_registers(&self) -> u64 {
+        (32 * self.warps_by_registers()).min(1024)
+    }
+
+    /// How many of its blocks one multiprocessor runs at once.
+    pub fn occupancy(&self, card: Card, threads: u64, dynamic_bytes: u64) -> u64 {
+        if threads > 1024 || dynamic_bytes > self.most_dynamic_bytes {
+            return 0;
+        }
+        let (room, warps) = (card.room(), threads.div_ceil(32));
+        let shared = self.static_shared_bytes + dynamic_bytes + room.reserved_bytes;
+        let by_shared = room.shared_bytes / shared.next_multiple_of(128).max(1);
+        (self.warps_by_registers().min(room.threads / 32) / warps).min(by_shared).min(room.blocks)
+    }
+
+    /// As `cudaFuncAttributes`, with zeros for what the simulator does not know.
+    pub fn attributes(&self) -> [u32; 36] {
+        let threads = self.threads_by_registers() as u32;
+        let known = [
+            self.entry.max_threads.map_or(threads, |most| most.min(threads)),
+            self.registers as u32,
+            self.architecture,
+            self.architecture,
+            0,
+            self.most_dynamic_bytes as u32,
+            u32::MAX,
+        ];
+        let mut words = [0; 36];
+        words[0] = self.static_shared_bytes as u32;
+        words[6..13].copy_from_slice(&known);
+        words
+    }
+}
+
+impl Runtime<'_> {
+    pub fn symbol(&self, module: u64, name: u64, is_managed: bool) -> Result<Symbol> {
+        Ok(Symbol { module, name: self.link.string(name)?, is_managed })
+    }
+
+    /// The module whose image is at `address`, which is loaded when it is first needed.
+    pub fn load(&mut self, address: u64) -> Result<Rc<Loaded>> {
+        if let Some(loaded) = self.device.modules.get(&address) {
+            return Ok(Rc::clone(loaded));
+        }
+        let start: u64 = self.link.get(address + 8)?;
+        let length = fatbin::length(&self.link.get::<[u8; fatbin::HEADER_BYTES]>(start)?);
+        let mut bytes = vec![0; length.unwrap_or(0) as usize];
+        self.link.read(start + fatbin::HEADER_BYTES as u64, &mut bytes)?;
+        let (images, ours) = (Fatbin::new(&bytes), self.job.card.architecture());
+        let (ptx, architecture) = images.ptx(ours).ok_or_else(|| {
+            Stop::Refused(format!("the program has no PTX for sm_{ours} or older; build it with -arch=sm_{ours}, and without -rdc"))
+        })?;
+        let module = Rc::new(self.device.memory.machine.load(&ptx)?);
+        let site = std::mem::take(&mut self.caller.site);
+        let adopted = self.adopt_variables(address, &module);
+        self.caller.site = site;
+        let registers = adopted.map(|()| images.registers(ours).unwrap_or_default())?;
+        let loaded = Rc::new(Loaded { module, architecture, registers });
+        self.device.modules.insert(address, Rc::clone(&loaded));
+        Ok(loaded)
+    }
+
+    fn adopt_variables(&mut self, address: u64, module: &sim::Module) -> Result {
+        let own = self.variables.iter().filter(|(_, symbol)| symbol.module == address);
+        let mut own: Vec<_> = own.map(|(&host, symbol)| (host, symbol.clone())).collect();
+        own.sort_by_key(|(host, _)| *host);
+        for (pointer, Symbol { name, is_managed, .. }) in own {
+            let variable = module.variables().find(|variable| variable.name == name);
+            let Some((variable, device)) = variable.zip(module.address_of(&name)) else { continue };
+            let bytes = variable.size as u64;
+            let host = is_managed.then(|| self.map(bytes)).transpose()?;
+            if let Some(host) = host {
+                self.link.write(host, self.device.memory.machine.view(device, bytes)?)?;
+                self.link.put(pointer, host)?;
+            }
+            self.adopt(shown(&name), Storage::Variable, device, bytes, host)?;
+        }
+        Ok(())
+    }
+
+    pub fn kernel(&mut self, function: u64) -> Result<Kernel> {
+        let symbol = self.kernels.get(&function).ok_or(INVALID_FUNCTION)?.clone();
+        let loaded = self.load(symbol.module)?;
+        let static_shared_bytes = loaded.module.static_shared_bytes(&symbol.name)?;
+        let default = DEFAULT_SHARED_BYTES.saturating_sub(static_shared_bytes);
+        Ok(Kernel {
+            module: Rc::clone(&loaded.module),
+            entry: loaded.module.entry(&symbol.name)?.clone(),
+            registers: loaded.registers.get(&symbol.name).copied().unwrap_or(USUAL_REGISTERS),
+            static_shared_bytes,
+            most_dynamic_bytes: self.device.allowances.get(&function).copied().unwrap_or(default),
+            architecture: loaded.architecture,
+        })
+    }
+
+    /// Only the limit on dynamic shared memory has an effect here.
+    pub fn set_attribute(&mut self, function: u64, attribute: i32, value: u32) -> Result {
+        const MOST_DYNAMIC_BYTES: i32 = 8;
+        let (kernel, room) = (self.kernel(function)?, self.job.card.room());
+        if attribute == MOST_DYNAMIC_BYTES {
+            let bytes = kernel.static_shared_bytes + u64::from(value) + room.reserved_bytes;
+            require(bytes <= room.shared_bytes, INVALID_VALUE)?;
+            self.device.allowances.insert(function, value.into());
+        }
+        Ok(())
+    }
+
+    /// A variable's address and size.
+    pub fn variable(&mut self, pointer: u64) -> Result<[u64; 2]> {
+        if let Some(symbol) = self.variables.get(&pointer).cloned() {
+            let address = self.load(symbol.module)?.module.address_of(&symbol.name);
+            let buffer =
+                self.device.buffers.of(address.ok_or(INVALID_SYMBOL)?).ok_or(INVALID_SYMBOL)?;
+            return Ok([buffer.host.unwrap_or(buffer.device), buffer.bytes]);
+        }
+        match self.device.buffers.of(pointer) {
+            Some(it) if it.storage == Storage::Variable && it.host == Some(pointer) => {
+                Ok([pointer, it.bytes])
+            }
+            _ => {
+                let why = "the symbol is no __device__ or __constant__ variable; pass the variable \
+                           itself, and not its address or its name";
+                Err(self.misuse("invalid-pointer", why, INVALID_SYMBOL))
+            }
+        }
+    }
+
+    pub fn part_of(&mut self, symbol: u64, offset: u64, bytes: u64) -> Result<Rows> {
+        Ok(Rows::one(self.variable(symbol)?[0].wrapping_add(offset), bytes))
+    }
+}
