@@ -1,4 +1,4 @@
-//! What runs on the GPU: a ladder of add and matmul kernels, one idea a file.
+//! What runs on the GPU: a ladder of add and matmul kernels, and attention, one idea a file.
 //!
 //! The crate is built once for each PTX target, with the feature of that name. A host build has
 //! none of them, and sees only what a launch needs: parameter types and tile constants.
@@ -8,12 +8,13 @@
     target_os = "cuda",
     no_std,
     feature(abi_ptx, adt_const_params, asm_experimental_arch),
-    feature(macro_metavar_expr_concat)
+    feature(macro_metavar_expr_concat, stmt_expr_attributes)
 )]
 // A counted loop unrolls where an array's iterator may not, and leaves the array in registers.
 #![allow(clippy::needless_range_loop)]
 
 pub mod add;
+pub mod attention;
 pub mod blas;
 pub mod matmul;
 

@@ -1,7 +1,7 @@
 //! From floats to FP16 halves.
 
 use super::Halves;
-use crate::ptx::{fma, half};
+use crate::ptx::{fms, half};
 use core::array::from_fn;
 
 /// The halves of `N` pairs times `factor`, a power of two that brings them into FP16's range.
@@ -10,7 +10,7 @@ pub fn split<const N: usize>(pairs: [[f32; 2]; N], factor: f32) -> Halves<[u32; 
     let high: [u32; N] = from_fn(|i| half::round(pairs[i].map(|value| value * factor)));
     let low = from_fn(|i| {
         let high = half::widen(high[i]);
-        half::round(from_fn(|j| fma(pairs[i][j], factor, -high[j])))
+        half::round(from_fn(|j| fms(pairs[i][j], factor, high[j])))
     });
     Halves { high, low }
 }

@@ -130,3 +130,76 @@ pub macro load4_or_zero($address:expr, $present:expr) {{
 pub macro raise($address:expr, $value:expr) {
     core::arch::asm!("red.relaxed.gpu.global.max.u32 [{}], {};", in(reg64) $address, in(reg32) $value)
 }
+
+/// Atomically adds to a `u32`, and gives the value before.
+#[collapse_debuginfo(yes)]
+pub macro fetch_add($address:expr, $value:expr) {{
+    let before: u32;
+    core::arch::asm!(
+        "atom.relaxed.gpu.global.add.u32 {}, [{}], {};",
+        out(reg32) before, in(reg64) $address, in(reg32) $value,
+    );
+    before
+}}
+
+/// Reads two floats at an 8-byte aligned address.
+#[collapse_debuginfo(yes)]
+pub macro load2($address:expr) {{
+    let (x, y): (f32, f32);
+    core::arch::asm!("ld.global.v2.f32 {{{}, {}}}, [{}];", out(reg32) x, out(reg32) y, in(reg64) $address);
+    [x, y]
+}}
+
+/// Writes two `f32`s or `u32`s at an 8-byte aligned address.
+#[collapse_debuginfo(yes)]
+pub macro store2($address:expr, $values:expr) {{
+    let [x, y] = $values;
+    core::arch::asm!("st.global.v2.b32 [{}], {{{}, {}}};", in(reg64) $address, in(reg32) x, in(reg32) y)
+}}
+
+/// As [`store`] if `wanted`, with no branch.
+#[collapse_debuginfo(yes)]
+pub macro store_if($address:expr, $value:expr, $wanted:expr) {
+    core::arch::asm!(
+        "{{ .reg .pred wanted; setp.ne.u32 wanted, {2}, 0; @wanted st.global.b32 [{0}], {1}; }}",
+        in(reg64) $address, in(reg32) $value, in(reg32) u32::from($wanted),
+    )
+}
+
+/// As [`store2`], likewise.
+#[collapse_debuginfo(yes)]
+pub macro store2_if($address:expr, $values:expr, $wanted:expr) {{
+    let [x, y] = $values;
+    core::arch::asm!(
+        "{{ .reg .pred wanted; setp.ne.u32 wanted, {3}, 0; @wanted st.global.v2.b32 [{0}], {{{1}, {2}}}; }}",
+        in(reg64) $address, in(reg32) x, in(reg32) y, in(reg32) u32::from($wanted),
+    )
+}}
+
+/// As [`load_or_zero`], for a `"b32"` or a `"u8"`, with any value for one that is absent.
+#[collapse_debuginfo(yes)]
+pub macro load_or($type:literal, $address:expr, $present:expr, $absent:expr) {{
+    let mut value = $absent;
+    core::arch::asm!(
+        "{{ .reg .pred present; setp.ne.u32 present, {2}, 0;",
+        concat!("@present ld.global.", $type, " {0}, [{1}]; }}"),
+        inout(reg32) value, in(reg64) $address, in(reg32) u32::from($present),
+    );
+    value
+}}
+
+/// Moves `address` on by `bytes` at this point, for the reason that [`ahead`] gives.
+#[inline(always)]
+pub fn advance(address: &mut u64, bytes: i64) {
+    // SAFETY: this touches no memory.
+    unsafe {
+        core::arch::asm!("add.s64 {0}, {0}, {1};", inout(reg64) *address, in(reg64) bytes, options(nomem))
+    }
+}
+
+/// Has L2 fetch the line that holds `address`.
+#[inline(always)]
+pub fn prefetch(address: u64) {
+    // SAFETY: this is a hint, which never faults.
+    unsafe { core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nomem)) }
+}

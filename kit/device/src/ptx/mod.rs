@@ -20,6 +20,34 @@ pub fn fma(a: f32, b: f32, c: f32) -> f32 {
     core::intrinsics::fmaf32(a, b, c)
 }
 
+/// `a * b - c`, likewise. LLVM would spend an instruction on the sign of a `c` that assembly gave.
+#[inline(always)]
+pub fn fms(a: f32, b: f32, c: f32) -> f32 {
+    let result;
+    // SAFETY: this touches no memory.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .f32 minus; neg.f32 minus, {3}; fma.rn.f32 {0}, {1}, {2}, minus; }}",
+            out(reg32) result, in(reg32) a, in(reg32) b, in(reg32) c, options(pure, nomem),
+        );
+    }
+    result
+}
+
+/// The greater of `size` and `value`'s magnitude, or NaN if either is. Needs sm_80.
+#[inline(always)]
+pub fn larger_size(size: f32, value: f32) -> f32 {
+    let result;
+    // SAFETY: this touches no memory.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .f32 size; abs.f32 size, {2}; max.NaN.f32 {0}, {1}, size; }}",
+            out(reg32) result, in(reg32) size, in(reg32) value, options(pure, nomem),
+        );
+    }
+    result
+}
+
 /// Calls `body` for `0..count`, at least once, in a loop that neither LLVM nor ptxas unrolls. Code
 /// that runs once a tile would otherwise push the main loop out of the instruction cache.
 #[inline(always)]
@@ -147,4 +175,15 @@ pub fn pinned(mut value: u32) -> u32 {
     // SAFETY: this is a comment.
     unsafe { core::arch::asm!("// {}", inout(reg32) value, options(nomem)) };
     value
+}
+
+/// Calls `body` in one arm of a branch, and stops LLVM from merging its start or its end with the
+/// other arm's. ptxas cannot keep a group of `wgmma`s together across a branch.
+#[inline(always)]
+pub fn apart(body: impl FnOnce()) {
+    // SAFETY: this is a comment.
+    let mark = || unsafe { core::arch::asm!("// apart") };
+    mark();
+    body();
+    mark();
 }

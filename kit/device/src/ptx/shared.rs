@@ -63,6 +63,14 @@ pub macro store($address:expr, $value:expr) {
     core::arch::asm!("st.shared.b32 [{}], {};", in(reg32) $address, in(reg32) $value)
 }
 
+/// Reads two floats.
+#[collapse_debuginfo(yes)]
+pub macro load2($address:expr) {{
+    let (x, y): (f32, f32);
+    core::arch::asm!("ld.shared.v2.f32 {{{}, {}}}, [{}];", out(reg32) x, out(reg32) y, in(reg32) $address);
+    [x, y]
+}}
+
 /// Reads four floats.
 #[collapse_debuginfo(yes)]
 pub macro load4($address:expr) {{

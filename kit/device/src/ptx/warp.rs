@@ -43,6 +43,22 @@ pub fn sum_of(mut value: f32, lanes: u32) -> f32 {
     value
 }
 
+/// Every `value` in each aligned group of `lanes`, put together as a tree.
+#[inline(always)]
+pub fn combine(mut value: u32, lanes: u32, both: impl Fn(u32, u32) -> u32) -> u32 {
+    for level in 0..lanes.ilog2() {
+        value = both(value, exchange(value, 1 << level));
+    }
+    value
+}
+
+/// The greatest of them, NaN aside.
+#[inline(always)]
+pub fn max_of(value: f32, lanes: u32) -> f32 {
+    let max = |a, b| f32::from_bits(a).max(f32::from_bits(b)).to_bits();
+    f32::from_bits(combine(value.to_bits(), lanes, max))
+}
+
 /// A bit for each lane whose `vote` is true.
 #[inline(always)]
 pub fn ballot(vote: bool) -> u32 {

@@ -44,6 +44,19 @@ pub trait Accumulator {
     /// As for [`Self::set`].
     unsafe fn add(&mut self, a: Descriptor, b: Descriptor);
 
+    /// As [`Self::set`], with `a` in registers that are laid out as pairs of 8 sums are. If `b` is
+    /// `TRANSPOSED`, the lines of its cores run across k.
+    ///
+    /// # Safety
+    /// As for [`Self::set`], and `a` was [`pinned`](super::pinned) before [`begin`].
+    unsafe fn set_from<const TRANSPOSED: bool>(&mut self, a: [u32; 4], b: Descriptor);
+
+    /// As [`Self::add`], likewise.
+    ///
+    /// # Safety
+    /// As for [`Self::set_from`].
+    unsafe fn add_from<const TRANSPOSED: bool>(&mut self, a: [u32; 4], b: Descriptor);
+
     /// As [`Self::add`] if it `keeps` its value, and otherwise as [`Self::set`], on 8 floats of k
     /// whose last 13 bits are ignored.
     ///
@@ -84,9 +97,9 @@ pub fn wait_for_all_but<const PENDING: u32>() {
     unsafe { asm!("wgmma.wait_group.sync.aligned {};", const PENDING) }
 }
 
-/// Defines `set` or `add`.
+/// Defines `set` or `add`, and its twin that takes registers.
 macro_rules! product {
-    ($name:ident, $direction:tt, $keep:literal, $shape:literal, $($i:literal)*) => {
+    ($name:ident, $from_registers:ident, $direction:tt, $keep:literal, $shape:literal, $($i:literal)*) => {
         #[inline(always)]
         unsafe fn $name(&mut self, a: Descriptor, b: Descriptor) {
             // SAFETY: the caller's promise.
@@ -101,14 +114,30 @@ macro_rules! product {
                 );
             }
         }
+
+        #[inline(always)]
+        unsafe fn $from_registers<const TRANSPOSED: bool>(&mut self, a: [u32; 4], b: Descriptor) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                asm!(
+                    concat!(
+                        "wgmma.mma_async.sync.aligned.", $shape, "k16.f32.f16.f16 {{{}",
+                        $(", {}", nothing!($i),)* "}}, {{{}, {}, {}, {}}}, {}, ", $keep, ", 1, 1, {};"
+                    ),
+                    $direction(reg32) self[0], $($direction(reg32) self[$i],)*
+                    in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg64) b.0,
+                    const TRANSPOSED as u32,
+                );
+            }
+        }
     };
 }
 
 macro_rules! accumulator {
     ($shape:literal, $len:literal: $($i:literal)*) => {
         impl Accumulator for [f32; $len] {
-            product!(set, out, 0, $shape, $($i)*);
-            product!(add, inout, 1, $shape, $($i)*);
+            product!(set, set_from, out, 0, $shape, $($i)*);
+            product!(add, add_from, inout, 1, $shape, $($i)*);
 
             #[inline(always)]
             unsafe fn add_tf32(&mut self, Fragment(a): Fragment, b: Descriptor, keeps: bool) {
