@@ -30,7 +30,7 @@ pub use divert::has_torch;
 pub use imports::{divert_import, find_function};
 pub use product::forget_products;
 pub use stats::{Counts, count_left, count_taken, take as take_counts};
-pub use switch::{Switch, is_on_for_torch};
+pub use switch::{Switch, is_forced, is_on_for_torch};
 
 /// From now on, takes the calls that `switch` names. The code must stay loaded after that.
 pub fn set(switch: Switch) {

@@ -38,6 +38,7 @@ pub fn is_on_for_torch() -> bool {
     is_on_for(Caller::Torch)
 }
 
+/// Whether calls are taken though they would gain nothing.
 pub fn is_forced() -> bool {
     FORCE.load(Relaxed)
 }

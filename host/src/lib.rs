@@ -1,4 +1,4 @@
-//! FP32 vector add and matrix multiply for NVIDIA GPUs, written in Rust.
+//! FP32 vector add, matrix multiply and attention for NVIDIA GPUs, written in Rust.
 //!
 //! A [`Device`] is a GPU, the simulator or the CPU. One call works on host slices:
 //!
@@ -65,6 +65,7 @@ pub use launch::Geometry;
 pub use matrix::Matrix;
 pub use module::{Arg, Function, Module};
 pub use ops::Op;
+pub use ops::attention;
 pub use ops::catalog::Kernel;
 #[cfg(feature = "tuning")]
 #[doc(hidden)]

@@ -6,6 +6,9 @@
 //! GPU, and otherwise that of the output's context.
 
 pub use crate::ops::add::raw::add;
+#[doc(hidden)]
+pub use crate::ops::attention::calls::attend_with_allocator;
+pub use crate::ops::attention::calls::{attend, attention_scratch_bytes};
 pub use crate::ops::matmul::raw::{gemm, gemm_with_bias, scratch_bytes};
 
 use crate::Result;

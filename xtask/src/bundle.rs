@@ -26,9 +26,10 @@ const LEFT_OUT: [&str; 7] = [
 const SOURCE_FILES: [&str; 3] = ["host/capi/*.h", "host/capi/examples", "host/capi/tests/*.py"];
 
 /// The same for the Python package, its benchmark and its GPU tests, which keep their folders.
-const PYTHON_FILES: [&str; 5] = [
+const PYTHON_FILES: [&str; 6] = [
     "host/python/warpline",
     "host/python/benchmark",
+    "host/python/tests/attention",
     "host/python/tests/conftest.py",
     "host/python/tests/test_arithmetic.py",
     "host/python/tests/test_torch.py",

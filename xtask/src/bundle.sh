@@ -11,6 +11,7 @@
 #   capi      the C libraries' tests, inside PyTorch
 #   python    the Python package's tests whose names match FILTER, with PyTorch, CuPy and JAX
 #   torch     the models and calls inside PyTorch whose names match the regular expression FILTER
+#   attention the same for attention; its models need transformers
 #   bench     the benchmarks whose names match the regular expression FILTER
 #
 # Logs and records go to $OUT (default ./out). A part is stopped after $LIMIT seconds (default 300).
@@ -88,6 +89,10 @@ torch() {
     python3 python/benchmark/run.py --only "$1" --json "$OUT/torch.json"
 }
 
+attention() {
+    python3 python/benchmark/attention.py --only "$1" --json "$OUT/attention.json"
+}
+
 bench() {
     # cuBLAS comes with the toolkit, or else with PyTorch.
     local libraries=/usr/local/cuda/lib64 found=(/usr/local/cuda/lib64/libcublas.so*)
@@ -104,7 +109,7 @@ if [[ ${1:-} == --part ]]; then
     exit
 fi
 
-parts=(tour tests memcheck examples capi python torch bench)
+parts=(tour tests memcheck examples capi python torch attention bench)
 (($#)) || set -- "${parts[@]}"
 for request; do
     if [[ " ${parts[*]} " != *" ${request%%=*} "* ]]; then

@@ -1,4 +1,4 @@
-/* Warpline: FP32 vector add and matrix multiply for NVIDIA GPUs.
+/* Warpline: FP32 vector add, matrix multiply and attention for NVIDIA GPUs.
  *
  * Pointers are device pointers, and stream is a CUstream (or cudaStream_t) or null. Each call is
  * asynchronous on that stream, runs in the context that owns it (or, for a default stream, the
@@ -119,6 +119,111 @@ typedef struct warpline_sgemm_args {
   size_t stride_b;
   size_t stride_c;
 } warpline_sgemm_args;
+
+/**
+ * Four dimensions on the GPU, or none if data is null.
+ */
+typedef struct warpline_tensor {
+  /**
+   * Element 0, 0, 0, 0. A result is written through it.
+   */
+  const void *data;
+  /**
+   * Elements to the next sequence, head, token and channel. An input's may be zero, which
+   * broadcasts, or negative. A result's last is 1, and each other steps past all that the
+   * shorter ones reach.
+   */
+  ptrdiff_t strides[4];
+} warpline_tensor;
+
+/**
+ * out = dropout(softmax(scale * q * k^T + mask)) * v, or its gradients. Start from all zeros, and
+ * set size to sizeof(warpline_attention_args). Later releases add fields at the end, and zero in
+ * those keeps today's behaviour.
+ */
+typedef struct warpline_attention_args {
+  size_t size;
+  size_t batch;
+  size_t heads;
+  /**
+   * Each serves a run of heads / key_heads heads.
+   */
+  size_t key_heads;
+  size_t queries;
+  size_t keys;
+  /**
+   * At most 256, as is value_width.
+   */
+  size_t width;
+  size_t value_width;
+  /**
+   * batch x heads x queries x width.
+   */
+  struct warpline_tensor q;
+  /**
+   * batch x key_heads x keys x width.
+   */
+  struct warpline_tensor k;
+  /**
+   * batch x key_heads x keys x value_width.
+   */
+  struct warpline_tensor v;
+  /**
+   * batch x heads x queries x value_width. It is written forward, and read backward.
+   */
+  struct warpline_tensor out;
+  /**
+   * Likewise, batch x heads x queries x 3, with any last stride; optional in a forward pass.
+   * The first of each three is the log-sum-exp of the query's scores.
+   */
+  struct warpline_tensor statistics;
+  /**
+   * Optional: batch x heads x queries x keys floats to add, of which -INFINITY hides a key.
+   */
+  struct warpline_tensor mask;
+  /**
+   * Unless it is 0, the mask holds bytes, of which 0 hides a key.
+   */
+  int mask_is_boolean;
+  /**
+   * Unless it is 0, query i sees only keys 0 to i.
+   */
+  int is_causal;
+  /**
+   * If it is 0, scale is ignored, and 1 / sqrt(width) is used.
+   */
+  int has_scale;
+  float scale;
+  /**
+   * The probability of dropping each weight.
+   */
+  double dropout;
+  /**
+   * For dropout, a 64-bit integer on the GPU, which is the same in both passes.
+   */
+  const void *seed;
+  /**
+   * If it is present the pass is backward, and writes the next three.
+   */
+  struct warpline_tensor out_gradient;
+  struct warpline_tensor q_gradient;
+  struct warpline_tensor k_gradient;
+  struct warpline_tensor v_gradient;
+  /**
+   * Optional, in the mask's shape. Sum it along the axes on which the mask is broadcast.
+   */
+  struct warpline_tensor score_gradient;
+  void *stream;
+  /**
+   * Device memory, aligned to 256 bytes, to use as scratch. With it the call allocates nothing.
+   * If it is null, the library finds its own.
+   */
+  void *workspace;
+  /**
+   * Its length: see warpline_attention_workspace.
+   */
+  size_t workspace_bytes;
+} warpline_attention_args;
 
 #ifdef __cplusplus
 extern "C" {
@@ -275,6 +380,26 @@ const char *warpline_last_error(void);
  * The text lasts until the thread calls this function again.
  */
 const char *warpline_last_kernel(void);
+
+/**
+ * Queues a pass of attention. A query that sees no key gives zeros. A result may share no element
+ * with another tensor.
+ *
+ * # Safety
+ * args has as many bytes as its size says, each tensor lies on the GPU, and stream is null or a
+ * live CUstream. Nothing else uses the workspace until the work is done, other than later work on
+ * the same stream.
+ */
+int warpline_attention(const struct warpline_attention_args *args);
+
+/**
+ * Sets *bytes to the size of workspace that warpline_attention wants for these arguments. Nothing
+ * is queued.
+ *
+ * # Safety
+ * As for warpline_attention; bytes is a host pointer.
+ */
+int warpline_attention_workspace(const struct warpline_attention_args *args, size_t *bytes);
 
 #ifdef __cplusplus
 }  // extern "C"

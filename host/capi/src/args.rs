@@ -54,31 +54,6 @@ impl warpline_sgemm_args {
         // SAFETY: its fields are numbers and raw pointers.
         Self { size: size_of::<Self>(), ..unsafe { std::mem::zeroed() } };
 
-    /// Copies the caller's struct, which may come from a later release's header.
-    ///
-    /// # Safety
-    /// `args` is null, or has as many bytes as its `size` says.
-    pub(crate) unsafe fn read(args: *const Self) -> Result<Self> {
-        if args.is_null() {
-            return invalid("args is null".to_owned());
-        }
-        // SAFETY: every release's struct starts with its size.
-        let (size, known) = (unsafe { args.cast::<usize>().read() }, size_of::<Self>());
-        if !(known..=LARGEST_SIZE).contains(&size) {
-            return invalid(format!("args.size is {size}; set it to sizeof(warpline_sgemm_args)"));
-        }
-        // SAFETY: the caller's promise.
-        let (args, later_fields) =
-            unsafe { (*args, std::slice::from_raw_parts(args.add(1).cast::<u8>(), size - known)) };
-        if later_fields.iter().any(|&byte| byte != 0) {
-            let version = env!("CARGO_PKG_VERSION");
-            let problem =
-                format!("args sets a field that version {version} lacks; update Warpline");
-            return Err(Error::Unsupported(problem));
-        }
-        Ok(args)
-    }
-
     /// A, B and C.
     pub(crate) fn matrices(&self) -> Result<[Matrix<u64>; 3]> {
         let Self { m, n, k, .. } = *self;
@@ -101,11 +76,47 @@ impl warpline_sgemm_args {
         // SAFETY: the caller's promise.
         let options = unsafe { crate::options(self.kernel) }?;
         let options = options.precision(precision).check_fallback(!self.fell_back.is_null());
-        Ok(match (self.workspace as u64, self.workspace_bytes as u64) {
-            (0, 0) => options,
-            // SAFETY: the caller's promise.
-            (address, bytes) => unsafe { options.workspace(address, bytes) },
-        })
+        // SAFETY: the caller's promise.
+        Ok(unsafe { with_workspace(options, self.workspace, self.workspace_bytes) })
+    }
+}
+
+/// Copies a caller's struct, which may come from a later release's header.
+///
+/// # Safety
+/// `T` starts with its size. `args` is null, or has as many bytes as that says.
+pub(crate) unsafe fn read<T: Copy>(args: *const T) -> Result<T> {
+    if args.is_null() {
+        return invalid("args is null".to_owned());
+    }
+    // SAFETY: the caller's promise.
+    let (size, known) = (unsafe { args.cast::<usize>().read() }, size_of::<T>());
+    if !(known..=LARGEST_SIZE).contains(&size) {
+        let name = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+        return invalid(format!("args.size is {size}; set it to sizeof({name})"));
+    }
+    // SAFETY: the caller's promise.
+    let (args, later_fields) =
+        unsafe { (*args, std::slice::from_raw_parts(args.add(1).cast::<u8>(), size - known)) };
+    if later_fields.iter().any(|&byte| byte != 0) {
+        let version = env!("CARGO_PKG_VERSION");
+        let problem = format!("args sets a field that version {version} lacks; update Warpline");
+        return Err(Error::Unsupported(problem));
+    }
+    Ok(args)
+}
+
+/// # Safety
+/// As for [`Options::workspace`], unless both are zero.
+pub(crate) unsafe fn with_workspace(
+    options: Options<'_>,
+    at: *mut c_void,
+    bytes: usize,
+) -> Options<'_> {
+    match (at as u64, bytes as u64) {
+        (0, 0) => options,
+        // SAFETY: the caller's promise.
+        (address, bytes) => unsafe { options.workspace(address, bytes) },
     }
 }
 

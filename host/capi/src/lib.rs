@@ -1,6 +1,7 @@
 //! Warpline as a C library. `include/warpline.h` is generated from this file.
 
 mod args;
+mod attention;
 mod status;
 
 pub use args::warpline_sgemm_args;
@@ -191,7 +192,7 @@ pub unsafe extern "C" fn warpline_sgemm_batched(
 pub unsafe extern "C" fn warpline_sgemm_with(args: *const warpline_sgemm_args) -> c_int {
     // SAFETY: the caller's promise.
     run(|| unsafe {
-        let args = warpline_sgemm_args::read(args)?;
+        let args = args::read(args)?;
         let ([a, b, c], options) = (args.matrices()?, args.options()?);
         let warpline_sgemm_args { alpha, beta, stream, .. } = args;
         let report = match args.bias as u64 {
@@ -218,7 +219,7 @@ pub unsafe extern "C" fn warpline_sgemm_workspace(
     // SAFETY: the caller's promise.
     guard(|| unsafe {
         let Some(bytes) = bytes.as_mut() else { return invalid("bytes is null".to_owned()) };
-        let args = warpline_sgemm_args::read(args)?;
+        let args = args::read(args)?;
         let ([a, b, c], options) = (args.matrices()?, args.options()?);
         *bytes =
             raw::scratch_bytes(args.alpha, a, b, args.beta, c, args.stream, &options)? as usize;

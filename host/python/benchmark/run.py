@@ -44,9 +44,9 @@ def in_turn(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -
     return dict(zip(("seconds", "peer_seconds"), map(statistics.median, times), strict=True))
 
 
-def by_the_wall(call: Call, count: int, on: bool, wait: bool = True) -> float:
+def by_the_wall(call: Call, count: int, on: bool, wait: bool = True, force: bool = False) -> float:
     """The seconds for each of `count` calls: until the GPU is done, or until they are queued."""
-    with warpline.torch.enabled(on):
+    with warpline.torch.enabled(on, force=force):
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(count):
@@ -156,8 +156,8 @@ def comparisons() -> Iterator[tuple[str, str, Callable[[], Row]]]:
         yield "add", f"{name}, misaligned", partial(time_add, length, True)
 
 
-def main() -> None:
-    """Prints each comparison, and writes the record that `cargo xtask report --torch` reads."""
+def main(comparisons: Iterator[tuple[str, str, Callable[[], Row]]]) -> None:
+    """Prints each comparison, and writes the record that `cargo xtask report` reads."""
     parser = argparse.ArgumentParser(description="Times PyTorch with Warpline on and off.")
     parser.add_argument(
         "--only", default="", metavar="PATTERN", help="those whose TABLE/NAME match"
@@ -167,7 +167,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("PyTorch sees no GPU")
     rows = []
-    for table, name, measure in comparisons():
+    for table, name, measure in comparisons:
         if re.search(args.only, f"{table}/{name}"):
             rows.append({"table": table, "name": name} | measure())
             print(json.dumps(rows[-1], ensure_ascii=False), flush=True)
@@ -182,4 +182,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(comparisons())

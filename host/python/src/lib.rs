@@ -2,6 +2,7 @@
 //! words the errors about shapes and types. This half works on memory, with the GIL released.
 
 mod add;
+mod attention;
 mod interrupt;
 mod matmul;
 mod simulation;
@@ -20,13 +21,17 @@ use warpline::{Device, ErrorKind};
 mod _native {
     #[pymodule_export]
     use super::{
-        add::add, command, matmul::holds_matrices, matmul::matmul, release_memory,
-        simulation::simulate, view::View, wait,
+        add::add, attention::attend, command, matmul::holds_matrices, matmul::matmul,
+        release_memory, simulation::simulate, view::View, wait,
     };
 
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[pymodule_export]
     use super::torch::{has_torch, route, take_counts};
+
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[pymodule_export]
+    use super::attention::torch::{decline_attention, rehearse_attention, route_attention};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

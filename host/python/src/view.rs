@@ -1,7 +1,7 @@
 //! Another library's array of floats, borrowed through DLPack.
 
 use crate::value_error;
-use dlpark::ffi::DLDeviceType;
+use dlpark::ffi::{DLDataTypeCode, DLDeviceType};
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::prelude::*;
 use std::ops::Range;
@@ -25,6 +25,8 @@ pub struct View {
     pub address: u64,
     pub axes: Vec<Axis>,
     pub is_on_gpu: bool,
+    /// Only a mask may be, and only attention reads one.
+    pub is_boolean: bool,
     _owner: ImportedDlpack,
 }
 
@@ -39,8 +41,16 @@ impl View {
             DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => true,
             _ => return Err(value_error("the arrays are on neither the CPU nor an NVIDIA GPU")),
         };
+        let is_boolean = tensor.dtype().code == DLDataTypeCode::BOOL;
         // SAFETY: the producer vouches for the offset. Type and alignment are checked.
-        let address = unsafe { tensor.offset_data_ptr::<f32>() }.map_err(value_error)?;
+        let address = unsafe {
+            if is_boolean {
+                tensor.offset_bytes_ptr()
+            } else {
+                tensor.offset_data_ptr::<f32>().map(<*const _>::cast)
+            }
+        };
+        let address = address.map_err(value_error)?;
         let strides = tensor.strides_or_compact().map_err(value_error)?;
         let axis = |(&size, &stride): (&i64, &i64)| Axis {
             size: size as usize,
@@ -52,7 +62,13 @@ impl View {
             },
         };
         let axes = tensor.shape().iter().zip(&*strides).map(axis).collect();
-        Ok(Self { address: address.expose_provenance() as u64, axes, is_on_gpu, _owner: owner })
+        Ok(Self {
+            address: address.expose_provenance() as u64,
+            axes,
+            is_on_gpu,
+            is_boolean,
+            _owner: owner,
+        })
     }
 
     /// Whether its axes go from the greatest stride to the least.

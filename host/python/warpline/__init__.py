@@ -1,13 +1,14 @@
 """Fast FP32 products on NVIDIA GPUs, and a simulator that debugs PTX with no GPU.
 
-`matmul` and `add` take PyTorch, CuPy, JAX and NumPy arrays. `warpline.torch.enable()` speeds up a
-PyTorch program as it stands, and `enable()` any other library that uses cuBLAS. `explain` runs any
-compiler's kernel on NumPy arrays.
+`matmul`, `add` and `attention` take PyTorch, CuPy, JAX and NumPy arrays. `warpline.torch.enable()`
+speeds up a PyTorch program as it stands, and `enable()` any other library that uses cuBLAS.
+`explain` runs any compiler's kernel on NumPy arrays.
 """
 
 from warpline import _native
 from warpline import torch as torch
 from warpline._arithmetic import add, matmul, release_memory
+from warpline._attention import attention
 from warpline._explain import explain
 from warpline._report import Finding, Report
 from warpline._switch import disable, enable, stats
@@ -17,6 +18,7 @@ __all__ = [
     "Finding",
     "Report",
     "add",
+    "attention",
     "disable",
     "enable",
     "explain",

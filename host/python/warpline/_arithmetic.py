@@ -47,7 +47,7 @@ def matmul(
 def add(a: ArrayT, b: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """`a + b` by NumPy's rules, for the arrays that `matmul` takes. `out` may be `a` or `b`."""
     library = library_of(a=a, b=b, out=out)
-    shape = _broadcast(tuple(a.shape), tuple(b.shape))
+    shape = broadcast(tuple(a.shape), tuple(b.shape))
     if shape is None:
         raise ValueError(f"cannot add {tuple(a.shape)} and {tuple(b.shape)}: they do not broadcast")
     _check_out(out, shape)
@@ -100,7 +100,7 @@ def _product_shape(a: Shape, b: Shape) -> Shape:
         raise ValueError(
             f"cannot multiply {a} by {b}: the inner dimensions, {a[-1]} and {inner}, differ"
         )
-    stack = _broadcast(a[:-2], b[:-2])
+    stack = broadcast(a[:-2], b[:-2])
     if stack is None:
         raise ValueError(
             f"cannot multiply {a} by {b}: the stacks {a[:-2]} and {b[:-2]} do not broadcast"
@@ -108,7 +108,7 @@ def _product_shape(a: Shape, b: Shape) -> Shape:
     return stack + a[-2:-1] + columns
 
 
-def _broadcast(a: Shape, b: Shape) -> Shape | None:
+def broadcast(a: Shape, b: Shape) -> Shape | None:
     if a == b:
         return a
     pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))

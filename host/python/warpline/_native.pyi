@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import final
 
 from warpline._explain import _Launch
@@ -7,12 +7,16 @@ __all__ = [
     "VERSION",
     "View",
     "add",
+    "attend",
     "command",
+    "decline_attention",
     "has_torch",
     "holds_matrices",
     "matmul",
+    "rehearse_attention",
     "release_memory",
     "route",
+    "route_attention",
     "simulate",
     "take_counts",
     "wait",
@@ -29,6 +33,16 @@ class View:
 def add(a: View, b: View, c: View, stream: int) -> bool: ...
 def holds_matrices(view: View) -> bool: ...
 def matmul(a: View, b: View, c: View, stream: int, ordered: bool) -> bool: ...
+def attend(
+    inputs: Sequence[View],
+    others: Sequence[View],
+    is_causal: bool,
+    scale: float | None,
+    dropout: tuple[float, int] | None,
+    stream: int,
+    allocate: Callable[[int], View],
+    is_counted: bool,
+) -> None: ...
 def wait(output: View) -> None: ...
 def release_memory() -> None: ...
 def simulate(launch: _Launch, buffers: Sequence[str]) -> tuple[list[str], list[bytes]]: ...
@@ -37,4 +51,7 @@ def command(arguments: Sequence[str]) -> int: ...
 # On Linux with glibc alone.
 def route(torch: bool, others: bool, force: bool, count_fallbacks: bool) -> None: ...
 def has_torch() -> bool: ...
+def route_attention(detour: int) -> None: ...
+def decline_attention() -> None: ...
+def rehearse_attention(device: str | None) -> None: ...
 def take_counts(reset: bool) -> tuple[dict[tuple[str, bool, str], int], int, int | None]: ...

@@ -3,6 +3,7 @@
 It is for the whole process, since PyTorch runs backward passes on threads of its own.
 """
 
+import sys
 import threading
 import warnings
 from collections import Counter
@@ -87,6 +88,10 @@ def change(**changes: bool) -> None:
     with _lock:
         _settings[next(reversed(_settings))] = replace(current(), **changes)
         _apply(current())
+        if IS_AVAILABLE and current().torch and hasattr(sys.modules.get("torch"), "library"):
+            from warpline._attention.routing import route
+
+            route()
 
 
 @contextmanager

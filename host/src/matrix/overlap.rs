@@ -5,7 +5,9 @@
 //! last of the other: they meet if some columns, rows and matrices of both add up to the distance.
 
 use super::Layout;
-use std::ops::RangeInclusive;
+use crate::Result;
+use crate::error::invalid;
+use std::ops::{Range, RangeInclusive};
 
 /// Two distinct strides need no search, and the three or four of ordinary layouts a few tries.
 const MOST_TRIES: u32 = 1024;
@@ -28,19 +30,41 @@ struct Steps {
 impl Overlap {
     /// Of two checked layouts, each with the position of its first element.
     pub fn between((x_first, x): (u64, &Layout), (y_first, y): (u64, &Layout)) -> Self {
-        let (x_end, y_end) = (x_first + x.span() as u64, y_first + y.span() as u64);
-        if x_first.max(y_first) >= x_end.min(y_end) {
+        let [x, y] = [(x_first, x), (y_first, y)].map(|(first, of)| {
+            let axes = [(1, of.cols), (of.stride, of.rows), (of.batch_stride, of.count)];
+            (first..first + of.span() as u64, axes.map(|(size, count)| (size as u64, count as u64)))
+        });
+        Self::of_strides((&x.0, &x.1), (&y.0, &y.1))
+    }
+
+    /// Of any two arrays, each as its extent and the stride and the length of each axis.
+    pub fn of_strides(
+        (x, x_axes): (&Range<u64>, &[(u64, u64)]),
+        (y, y_axes): (&Range<u64>, &[(u64, u64)]),
+    ) -> Self {
+        if x.start.max(y.start) >= x.end.min(y.end) {
             return Self::No;
         }
-        let strides = [x, y].map(|of| [(of.stride, of.rows), (of.batch_stride, of.count)]);
-        let mut steps = vec![Steps { size: 1, most: (x.cols + y.cols - 2) as u64 }];
-        for &(size, count) in strides.as_flattened() {
+        let mut steps = vec![Steps { size: 1, most: 0 }];
+        for &(size, count) in x_axes.iter().chain(y_axes) {
             if size > 0 && count > 1 {
-                steps.push(Steps { size: size as u64, most: count as u64 - 1 });
+                steps.push(Steps { size, most: count - 1 });
             }
         }
         let mut tries_left = MOST_TRIES;
-        search(&merged(steps), y_end - 1 - x_first, &mut tries_left)
+        search(&merged(steps), y.end - 1 - x.start, &mut tries_left)
+    }
+
+    /// An error unless there is none. `why` follows the words that there is one.
+    pub fn rule_out(self, written: &str, other: &str, why: &str) -> Result<()> {
+        match self {
+            Self::No => Ok(()),
+            Self::Yes => Err(invalid!("{written} overlaps {other}{why}")),
+            Self::Unknown => Err(invalid!(
+                "{written} and {other} interleave too irregularly to rule out an overlap; give \
+                 {written} memory of its own"
+            )),
+        }
     }
 
     /// Of the matrices of one checked layout. This is never unknown.

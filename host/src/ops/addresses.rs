@@ -34,12 +34,6 @@ pub(crate) fn check_apart(
     (other, y): (&str, &Matrix<u64>),
     why: &str,
 ) -> Result<()> {
-    match Overlap::between((x.data / FLOAT, &x.layout), (y.data / FLOAT, &y.layout)) {
-        Overlap::No => Ok(()),
-        Overlap::Yes => Err(invalid!("{written} overlaps {other}{why}")),
-        Overlap::Unknown => Err(invalid!(
-            "{written} and {other} interleave too irregularly to rule out an overlap; give \
-             {written} memory of its own"
-        )),
-    }
+    Overlap::between((x.data / FLOAT, &x.layout), (y.data / FLOAT, &y.layout))
+        .rule_out(written, other, why)
 }

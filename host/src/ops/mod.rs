@@ -3,6 +3,7 @@
 
 pub(crate) mod add;
 mod addresses;
+pub mod attention;
 #[cfg(stands_in_for_cublas)]
 pub(crate) mod blas;
 pub(crate) mod catalog;

@@ -4,6 +4,7 @@
 mod accuracy;
 mod add;
 mod api;
+mod attention;
 mod batch;
 mod bias;
 mod case;

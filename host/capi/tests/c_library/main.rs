@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod attention;
 mod built;
 mod c_calls;
 mod contexts;

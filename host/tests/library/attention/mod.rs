@@ -1,0 +1,8 @@
+//! Attention, forward and backward.
+
+mod calls;
+mod case;
+mod exact;
+mod inputs;
+mod options;
+mod reference;
