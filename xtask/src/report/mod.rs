@@ -1,5 +1,6 @@
 //! `cargo xtask report`: turns the benchmark record into the docs' tables and charts.
 
+mod attention;
 mod charts;
 mod svg;
 mod tables;
@@ -18,6 +19,7 @@ use crate::workspace::root;
 
 const RECORD: &str = "docs/benchmarks.json";
 const TORCH_RECORD: &str = "docs/pytorch.json";
+const ATTENTION_RECORD: &str = "docs/attention.json";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,17 +28,23 @@ pub struct Args {
     /// A record written by host/python/benchmark/run.py, to replace docs/pytorch.json.
     #[arg(long, value_name = "FILE")]
     torch: Option<PathBuf>,
+    /// A record written by host/python/benchmark/attention.py, to replace docs/attention.json.
+    #[arg(long, value_name = "FILE")]
+    attention: Option<PathBuf>,
     /// Write nothing, and fail if a table or a chart differs from the record.
-    #[arg(long, conflicts_with_all = ["record", "torch"])]
+    #[arg(long, conflicts_with_all = ["record", "torch", "attention"])]
     check: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let [kept, torch_kept] = [RECORD, TORCH_RECORD].map(|path| root().join(path));
+    let [kept, torch_kept, attention_kept] =
+        [RECORD, TORCH_RECORD, ATTENTION_RECORD].map(|path| root().join(path));
     let record: Record = read_json(args.record.as_ref().unwrap_or(&kept))?;
     let torch_record = read_json(args.torch.as_ref().unwrap_or(&torch_kept))?;
+    let attention_record = read_json(args.attention.as_ref().unwrap_or(&attention_kept))?;
     let section = |name: &str| match name.strip_prefix("torch-") {
         Some(name) => torch::section(name, &torch_record),
+        None if name == "attention" => Ok(attention::section(&attention_record)),
         None => tables::section(name, &record),
     };
 
@@ -44,8 +52,10 @@ pub fn run(args: &Args) -> Result<()> {
     if args.record.is_some() {
         files.push((kept, serde_json::to_string_pretty(&record)? + "\n"));
     }
-    if let Some(path) = &args.torch {
-        files.push((torch_kept, fs::read_to_string(path)?));
+    for (new, kept) in [(&args.torch, torch_kept), (&args.attention, attention_kept)] {
+        if let Some(path) = new {
+            files.push((kept, fs::read_to_string(path)?));
+        }
     }
     for (name, svg) in charts::all(&record) {
         files.push((root().join(format!("docs/images/{name}.svg")), svg));

@@ -99,8 +99,13 @@ fn table_of(record: &Record, corner: &str, sets: &[Set], columns: &[Column]) -> 
 }
 
 fn mean_ratio(rows: &[&Row]) -> String {
-    let logarithms: f64 = rows.iter().map(|row| row.ratio().ln()).sum();
-    table::ratio((logarithms / rows.len() as f64).exp())
+    mean(rows.iter().map(|row| row.ratio()))
+}
+
+/// The geometric mean of some ratios.
+pub fn mean(ratios: impl Iterator<Item = f64>) -> String {
+    let logarithms: Vec<_> = ratios.map(f64::ln).collect();
+    table::ratio((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }
 
 fn speeds(rows: &[&Row]) -> String {

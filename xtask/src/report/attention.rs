@@ -1,0 +1,88 @@
+//! The table of what host/python/benchmark/attention.py measured.
+
+use benches::table::{markdown, ratio};
+use serde::Deserialize;
+
+use super::tables::{mean, range, share};
+
+/// No ratio counts for more in a mean, or one kind of shape would decide it.
+const GREATEST_IN_A_MEAN: f64 = 8.0;
+
+#[derive(Deserialize)]
+pub struct Record {
+    card: String,
+    torch: String,
+    commit: String,
+    rows: Vec<Row>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Row {
+    table: String,
+    name: String,
+    is_taken: bool,
+    forward: Option<Times>,
+    backward: Option<Times>,
+    /// Each result's measures, and then PyTorch's.
+    errors: Vec<Vec<f64>>,
+    peer_errors: Vec<Vec<f64>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Times {
+    seconds: f64,
+    peer_seconds: f64,
+}
+
+fn line<'a>(label: &str, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
+    let rows: Vec<_> = rows.collect();
+    let ratios = |pass: fn(&Row) -> Option<Times>| {
+        let ratios = rows.iter().filter_map(|row| pass(row)).map(|it| it.peer_seconds / it.seconds);
+        let range = range(ratios.clone(), ratio);
+        match ratios.clone().count() {
+            ..2 => range,
+            _ => format!("{range} ({})", mean(ratios.map(|it| it.min(GREATEST_IN_A_MEAN)))),
+        }
+    };
+    let errors =
+        rows.iter().flat_map(|row| row.errors.concat().into_iter().zip(row.peer_errors.concat()));
+    let worst = errors.map(|(ours, peer)| ours / f64::max(1e-6, 2.0 * peer)).reduce(f64::max);
+    let (forward, backward) = (ratios(|row| row.forward), ratios(|row| row.backward));
+    vec![
+        label.to_owned(),
+        rows.len().to_string(),
+        forward,
+        backward,
+        worst.map(share).unwrap_or_default(),
+    ]
+}
+
+/// The text of the marker `attention`.
+pub fn section(Record { card, torch, commit, rows }: &Record) -> String {
+    let table = |table: &'static str| rows.iter().filter(move |row| row.table == table);
+    let sets = [
+        line("The suite", table("suite")),
+        line("Usual hard inputs", table("usual")),
+        line("Rare hard inputs", table("rare")),
+        line("Random shapes that are taken", table("random").filter(|row| row.is_taken)),
+        line("Those that are declined", table("random").filter(|row| !row.is_taken)),
+    ];
+    let models = table("models").map(|row| line(&row.name, [row].into_iter()));
+    let headings = ["Work", ">Cases", ">Forward (mean)", ">Backward (mean)", ">Error"];
+    let table = markdown(&headings, sets.into_iter().chain(models));
+    format!("{card}, PyTorch {torch}, commit {commit}.\n\n{table}")
+}
+
+#[test]
+fn a_line_has_its_range_its_capped_mean_and_its_worst_error() {
+    // These figures are made up.
+    let row = |ratio, error| Row {
+        forward: Some(Times { seconds: 1.0, peer_seconds: ratio }),
+        errors: vec![vec![1e-7, error]],
+        peer_errors: vec![vec![1e-9, 2e-6]],
+        ..Row::default()
+    };
+    let rows = [row(2.25, 1e-6), row(100.0, 3e-6)];
+    assert_eq!(line("Two", rows.iter()), ["Two", "2", "2.25 to 100.00 (4.24)", "", "0.75"]);
+}
