@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::Detail;
+use super::document::Detail;
 use crate::difference::Difference;
 use crate::run::{Launched, Line, Run};
 use crate::sources::Place;

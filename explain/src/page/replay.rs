@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Detail;
+use super::document::Detail;
 use super::touches::touches;
 use crate::Array;
 use crate::buffer::{Picture, SCRATCH};

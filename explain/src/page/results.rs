@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Detail;
+use super::document::Detail;
 use super::listing::Listing;
 use crate::buffer::Picture;
 use crate::difference::Difference;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 use sim::{Access, AccessKind, FindingKind, Space};
 
-use super::Detail;
+use super::document::Detail;
 use crate::buffer::Buffer;
 use crate::difference::Difference;
 use crate::pattern::{lanes, turns};

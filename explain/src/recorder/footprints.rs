@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use sim::{Access, AccessKind};
 
-use super::{WARP, touched};
-use crate::buffer::Buffer;
+use super::{Touch, WARP};
 
 /// The most runs of elements that a launch remembers.
 const MAX_RUNS: usize = 1 << 20;
@@ -19,7 +18,7 @@ pub(crate) enum Deed {
     Updates,
 }
 
-/// For each deed and buffer, the footprints of a block's threads, up to the last that has one.
+/// For each deed and buffer, the footprints of a block's threads, up to the last warp with any.
 pub(crate) type BlockFootprints = BTreeMap<(Deed, usize), Vec<Footprint>>;
 
 #[derive(Default)]
@@ -37,29 +36,37 @@ pub(crate) struct Footprint {
 }
 
 impl Footprints {
-    pub(super) fn record(&mut self, access: &Access, buffers: &[Buffer]) {
+    pub(super) fn record(&mut self, access: &Access, touches: &[Touch]) {
         let block = self.blocks.entry(access.block).or_default();
         let deed = match access.kind {
             AccessKind::Load => Deed::Reads,
             AccessKind::Store => Deed::Writes,
             _ => Deed::Updates,
         };
-        for (lane, buffer, elements) in touched(access, buffers) {
-            let thread = access.warp as usize * WARP + access.issuer.unwrap_or(lane) as usize;
-            let threads = block.entry((deed, buffer)).or_default();
-            threads.resize_with(threads.len().max(thread + 1), Footprint::default);
-            let Footprint { runs, is_loose } = &mut threads[thread];
-            let meets = |run: &Range<usize>| run.start <= elements.end && elements.start <= run.end;
-            match runs.last_mut() {
-                Some(last) if meets(last) || self.runs >= MAX_RUNS => {
-                    *is_loose |= !meets(last);
-                    *last = last.start.min(elements.start)..last.end.max(elements.end);
-                }
-                _ => {
-                    self.runs += 1;
-                    runs.push(elements);
-                }
+        for touches in touches.chunk_by(|a, b| a.1 == b.1) {
+            let threads = block.entry((deed, touches[0].1)).or_default();
+            let first = access.warp as usize * WARP;
+            threads.resize_with(threads.len().max(first + WARP), Footprint::default);
+            for (lane, _, elements) in touches {
+                let footprint = &mut threads[first + access.issuer.unwrap_or(*lane) as usize];
+                self.runs += usize::from(footprint.add(elements, self.runs < MAX_RUNS));
             }
         }
+    }
+}
+
+impl Footprint {
+    /// Returns whether that took a new run.
+    fn add(&mut self, elements: &Range<usize>, has_room: bool) -> bool {
+        if let Some(last) = self.runs.last_mut() {
+            let meets = last.start <= elements.end && elements.start <= last.end;
+            if meets || !has_room {
+                self.is_loose |= !meets;
+                *last = last.start.min(elements.start)..last.end.max(elements.end);
+                return false;
+            }
+        }
+        self.runs.push(elements.clone());
+        true
     }
 }

@@ -82,12 +82,12 @@ pub(crate) fn target(access: &Access, buffers: &[Buffer]) -> Option<usize> {
     addresses.find_map(|address| buffer::nearest(buffers, address))
 }
 
-/// Each lane that reaches a buffer, with the buffer and the elements. The simulator skips a faulty
-/// access, though it lets a wide load hang over the end.
-pub(crate) fn touched(
-    access: &Access,
-    buffers: &[Buffer],
-) -> impl Iterator<Item = (u32, usize, Range<usize>)> {
+/// A lane, the position of a buffer, and the elements that the lane reaches there.
+type Touch = (u32, usize, Range<usize>);
+
+/// Each lane that reaches a buffer. The simulator skips a faulty access, though it lets a wide load
+/// hang over the end.
+pub(crate) fn touched(access: &Access, buffers: &[Buffer]) -> impl Iterator<Item = Touch> {
     let width = u64::from(access.width);
     let lanes = (0..).zip(lanes(access)).filter(|_| access.space == Space::Global);
     lanes.filter_map(move |(lane, address)| {

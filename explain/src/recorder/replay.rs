@@ -9,7 +9,7 @@ use super::footprints::Footprints;
 use super::leads::{Leads, WarpId};
 use super::warp::FollowedWarp;
 use super::writers::Serial;
-use super::{WARP, linear, touched, volume};
+use super::{Touch, WARP, linear, touched, volume};
 use crate::Array;
 use crate::buffer::{self, Buffer, Memory, Picture};
 
@@ -118,17 +118,18 @@ impl Replay {
 
     pub(super) fn record(&mut self, access: &Access, serial: Serial, buffers: &[Buffer]) {
         let Access { block, warp, .. } = *access;
+        let touches: Vec<_> = touched(access, buffers).collect();
         if self.samples(block) {
             let lanes = access.issuer.map_or(access.active, |lane| 1 << lane);
             self.busy.entry(block).or_default()[warp as usize] |= lanes;
-            self.footprints.record(access, buffers);
+            self.footprints.record(access, &touches);
         }
         let is_edge = block == [0; 3] || block == self.grid.map(|size| size - 1);
         if is_edge || self.leads.has_warp((block, warp)) {
             self.warps.entry((block, warp)).or_default().record(access, serial, &self.leads);
         }
         if access.space == Space::Global {
-            self.paint(access, buffers);
+            self.paint(access, touches, buffers);
         }
     }
 
@@ -141,12 +142,12 @@ impl Replay {
         }
     }
 
-    fn paint(&mut self, access: &Access, buffers: &[Buffer]) {
+    fn paint(&mut self, access: &Access, touches: Vec<Touch>, buffers: &[Buffer]) {
         self.clock += 1;
         self.latest = self.frame_for(access);
         let frame = &mut self.frames[self.latest];
         frame.is_at_fault |= self.leads.is_at_fault((access.block, access.warp));
-        for (_, buffer, elements) in touched(access, buffers) {
+        for (_, buffer, elements) in touches {
             for element in elements {
                 let cell = self.pictures[buffer].cell(element as u64);
                 if access.kind == AccessKind::Load {

@@ -7,17 +7,18 @@ import {
   DEBUGGING,
   FIRST_LESSON,
   IS_FIREFOX,
+  PHONE,
   VIEWS,
   caption,
   click,
   explain,
   program,
   texts,
+  unseen,
 } from "./support.js";
 
 /** @import { Page } from "playwright-core" */
 
-const PHONE = { width: 390, height: 800 };
 const LAPTOP = { width: 1366, height: 650 };
 
 /** @type {(page: Page, selector: string) => Promise<DOMRect[]>} */
@@ -25,30 +26,6 @@ const boxes = (page, selector) =>
   page
     .locator(`${selector}:visible`)
     .evaluateAll((all) => all.map((element) => element.getBoundingClientRect().toJSON()));
-
-/** Runs in the page, and describes whatever is cut off at the side or too small to see. */
-function unseen() {
-  const flaws = [];
-  const nodes = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-  while (nodes.nextNode()) {
-    const { parentElement: parent, textContent: text } = nodes.currentNode;
-    if (!text?.trim() || !parent?.checkVisibility({ visibilityProperty: true })) continue;
-    if (parent.closest("select, title")) continue;
-    const range = document.createRange();
-    range.selectNodeContents(nodes.currentNode);
-    const { left, right } = range.getBoundingClientRect();
-    const frame = parent.closest("i, button, svg, .card, .box, details, body") ?? parent;
-    const room = frame.getBoundingClientRect();
-    if (left < room.left - 1 || right > room.right + 1) flaws.push(`cut: ${text}`);
-    if (parseFloat(getComputedStyle(parent).fontSize) < 9.5) flaws.push(`small: ${text}`);
-  }
-  const cells = [...document.querySelectorAll(".cells i")].filter((it) => it.checkVisibility());
-  if (cells.some((it) => Math.min(it.clientWidth, it.clientHeight) < 4)) flaws.push("small cells");
-  const findings = document.querySelector("#findings");
-  if (findings && findings.scrollHeight > findings.clientHeight + 1) flaws.push("cut findings");
-  if (document.documentElement.scrollWidth > innerWidth) flaws.push("wider than the screen");
-  return flaws.slice(0, 5);
-}
 
 /** @type {(page: Page, name: string) => Promise<void>} */
 async function assertAllSeen(page, name) {

@@ -15,6 +15,7 @@ export const VIEWS = ["Memory", "Grid", "Warp", "Source"];
 export const FIRST_LESSON = "add-element --shape 16 --block 4";
 export const DEBUGGING = "--ptx debugging.ptx --entry";
 export const PICTURES = "--ptx pictures.ptx --entry";
+export const PHONE = { width: 390, height: 800 };
 export const IS_FIREFOX = process.env.PAGE_BROWSER === "firefox";
 
 export const program = process.env.WARPLINE ?? "warpline";
@@ -30,16 +31,17 @@ const browser = await (IS_FIREFOX
     })
   : chromium.launch({
       executablePath: process.env.CHROMIUM,
-      args: ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"],
+      args: ["--host-resolver-rules=MAP * ^NOTFOUND", "--no-proxy-server"],
     }));
 /** Script errors and requests for other files, which no page may have. @type {string[]} */
 const faults = [];
 
 const SHARED = "../../../host/tests/cli/explain";
-for (const stem of [`${SHARED}/debugging`, `${SHARED}/reverse`, "pictures"]) {
-  for (const path of [`${stem}.cu`, `${stem}.ptx`]) {
-    copyFileSync(new URL(path, import.meta.url), join(folder, basename(path)));
-  }
+for (const path of [
+  ...["debugging.cu", "debugging.ptx", "reverse.cu", "reverse.ptx"].map((it) => `${SHARED}/${it}`),
+  ...["pictures.cu", "pictures.ptx", "streams.cu"],
+]) {
+  copyFileSync(new URL(path, import.meta.url), join(folder, basename(path)));
 }
 
 afterEach(async () => {
@@ -52,12 +54,13 @@ after(async () => {
 });
 
 /**
- * Runs `warpline explain`, and opens its page with a clock that moves only when told.
+ * Runs a command, and opens its page with a clock that moves only when told.
+ * @param {string} command
  * @param {string} flags
  */
-export async function explain(flags, status = 0, viewport = { width: 1280, height: 800 }) {
+async function pageOf(command, flags, status = 0, viewport = { width: 1280, height: 800 }) {
   const file = join(folder, "page.html");
-  const words = ["explain", ...flags.split(" "), "--html", file];
+  const words = [command, "--html", file, ...flags.split(" ")];
   const run = spawnSync(program, words, { cwd: folder, encoding: "utf8" });
   assert.equal(run.status, status, run.error?.message ?? run.stderr);
   assert.ok(statSync(file).size < 2_000_000);
@@ -71,6 +74,9 @@ export async function explain(flags, status = 0, viewport = { width: 1280, heigh
   await page.clock.pauseAt(3_600_000);
   return page;
 }
+
+export const explain = pageOf.bind(null, "explain");
+export const simulate = pageOf.bind(null, "simulate");
 
 /** @type {(page: Page, name: string) => Promise<void>} */
 export const click = (page, name) => page.getByRole("button", { name, exact: true }).click();
@@ -91,4 +97,28 @@ export const view = (page) => page.locator("#tabs [aria-pressed=true]").innerTex
 export async function pickThread(page, thread) {
   await page.getByLabel("Thread").selectText();
   await page.keyboard.type(String(thread));
+}
+
+/** Runs in the page, and describes whatever is cut off at the side or too small to see. */
+export function unseen() {
+  const flaws = [];
+  const nodes = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (nodes.nextNode()) {
+    const { parentElement: parent, textContent: text } = nodes.currentNode;
+    if (!text?.trim() || !parent?.checkVisibility({ visibilityProperty: true })) continue;
+    if (parent.closest("select, title")) continue;
+    const range = document.createRange();
+    range.selectNodeContents(nodes.currentNode);
+    const { left, right } = range.getBoundingClientRect();
+    const frame = parent.closest("i, button, svg, .card, .box, details, body") ?? parent;
+    const room = frame.getBoundingClientRect();
+    if (left < room.left - 1 || right > room.right + 1) flaws.push(`cut: ${text}`);
+    if (parseFloat(getComputedStyle(parent).fontSize) < 9.5) flaws.push(`small: ${text}`);
+  }
+  const cells = [...document.querySelectorAll(".cells i")].filter((it) => it.checkVisibility());
+  if (cells.some((it) => Math.min(it.clientWidth, it.clientHeight) < 4)) flaws.push("small cells");
+  const findings = document.querySelector("#findings");
+  if (findings && findings.scrollHeight > findings.clientHeight + 1) flaws.push("cut findings");
+  if (document.documentElement.scrollWidth > innerWidth) flaws.push("wider than the screen");
+  return flaws.slice(0, 5);
 }

@@ -9,7 +9,7 @@ use explain::{Arg, Array, Element};
 use runtime::{Call, Job, News, Outcome};
 
 use super::explain::{
-    ARRAY, ArgSpec, BufferFile, Kind, buffer_file, check_outputs, make_arguments, tolerance,
+    ARRAY, ArgSpec, BufferFile, Kind, PAGE, buffer_file, check_outputs, make_arguments, tolerance,
 };
 use super::files::{Hints, TextFlags, read_array, write_atomically, write_raw_npy};
 use super::terminal::{complain, note};
@@ -52,6 +52,9 @@ pub(crate) struct Args {
     /// Write the findings, warnings, launches and other operations as JSON
     #[arg(long, value_name = "FILE.json")]
     report: Option<PathBuf>,
+    /// Write a page that shows the allocations, copies and launches in order
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Exit with 1 for a warning too
     #[arg(long)]
     strict: bool,
@@ -94,7 +97,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let outputs = args.saves.iter().map(|save| (&save.path, &ARRAY));
     check_outputs(
         inputs.chain(args.arguments.iter().flat_map(ArgSpec::files)),
-        outputs.chain(args.report.iter().map(|path| (path, &REPORT))),
+        outputs
+            .chain(args.report.iter().map(|path| (path, &REPORT)))
+            .chain(args.html.iter().map(|path| (path, &PAGE))),
     )?;
 
     let Card { name, capability, multiprocessors, fp32, bandwidth, .. } = *args.card;
@@ -123,6 +128,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     if let Some(path) = &args.report {
         write_atomically(path, |out| writeln!(out, "{}", report.json()))?;
+    }
+    if let Some(path) = &args.html {
+        write_atomically(path, |out| out.write_all(report.page().as_bytes()))?;
+        note(format_args!("wrote {}", path.display()));
     }
     if let Some(why) = refusal {
         return Err(Failure::Input(why));

@@ -14,7 +14,7 @@ import { sampledWarps, warpView } from "./warp.js";
 /** @import { Choice, Run, View, Writer } from "./data.js" */
 
 /** @type {Run[]} */
-const runs = JSON.parse(byId("runs").textContent ?? "");
+const runs = JSON.parse(byId("data").textContent ?? "");
 const reports = runs.map(({ report }) => report);
 const wrongRun = runs.findIndex(({ differences }) => differences.length > 0);
 if (wrongRun < 0) byId("tabs").querySelector("[value=result]")?.remove();

@@ -13,7 +13,7 @@ use explain::{Options, Run, Workload};
 pub(super) use self::arg_spec::ArgSpec;
 pub(crate) use self::args::Args;
 pub(super) use self::args::{BufferFile, buffer_file, tolerance};
-pub(super) use self::outputs::{ARRAY, Kind, check_outputs};
+pub(super) use self::outputs::{ARRAY, Kind, PAGE, check_outputs};
 pub(super) use self::own_ptx::make_arguments;
 use super::progress::Progress;
 use super::terminal::{counted, note, say};

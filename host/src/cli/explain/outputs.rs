@@ -18,7 +18,8 @@ pub(crate) struct Kind {
     pub(crate) start: &'static [u8],
 }
 
-const PAGE: Kind = Kind { name: "a page", extensions: &["html", "htm"], start: b"<!doctype html" };
+pub(crate) const PAGE: Kind =
+    Kind { name: "a page", extensions: &["html", "htm"], start: b"<!doctype html" };
 pub(crate) const ARRAY: Kind =
     Kind { name: "a .npy file", extensions: &["npy"], start: b"\x93NUMPY" };
 

@@ -223,8 +223,10 @@ impl Runtime<'_> {
         self.catch_up(&everything)?;
         self.warn_of_short_copies();
         let live = self.device.buffers.all().filter(|it| it.freed.is_none());
-        Vec::from_iter(live.map(|it| it.device)).into_iter().try_for_each(|it| self.unmap(it))?;
-        self.log(Step::Free, "the reset of the device", None);
+        let (addresses, numbers): (Vec<_>, _) = live.map(|it| (it.device, it.number)).unzip();
+        addresses.into_iter().try_for_each(|it| self.unmap(it))?;
+        let operation = self.log(Step::Free, "the reset of the device", None);
+        self.report.set_buffers(operation, Vec::new(), numbers);
         self.device = Device::new();
         self.threads.values_mut().for_each(|thread| (thread.stream, thread.last_error) = (None, 0));
         // The host may use its managed variables at any time.
