@@ -1,7 +1,7 @@
 //! Reads cuBLAS's arguments as problems. What cuBLAS would refuse is declined, for it to refuse.
 
 use super::declined::{Declined, require};
-use crate::ops::blas::{Field, Product, Scalar, View};
+use crate::ops::blas::{Field, Product, Scalar, Solve, Triangle, View};
 
 pub const NO_TRANSPOSE: i32 = 0;
 pub const TRANSPOSE: i32 = 1;
@@ -16,7 +16,7 @@ pub type Operand = (u64, i32, i64, i64);
 
 /// The field of matrices with these `cudaDataType`s, if all are of one that we serve.
 pub fn field_of([first, second, third]: [i32; 3]) -> Option<Field> {
-    const FIELDS: [(i32, Field); 1] = [(0, Field::Real)];
+    const FIELDS: [(i32, Field); 2] = [(0, Field::Real), (4, Field::Complex)];
     let (_, field) = FIELDS.into_iter().find(|(code, _)| *code == first)?;
     (first == second && first == third).then_some(field)
 }
@@ -50,6 +50,46 @@ pub unsafe fn gemm(
     Ok(Product::new(alpha?, a?, b?, beta?, c?))
 }
 
+/// `C = alpha · A · Bᵀ + beta · C` in a triangle, or over the complex numbers with Bᴴ. Each operand
+/// is an address and a leading dimension.
+///
+/// # Safety
+/// Each scalar is null or a float.
+pub unsafe fn rank_update(
+    field: Field,
+    [fill, op]: [i32; 2],
+    [n, k]: [i64; 2],
+    scalars: Scalars,
+    operands: [(u64, i64); 3],
+) -> Result<Product, Declined> {
+    let is_hermitian = field == Field::Complex;
+    require(!(is_hermitian && op == TRANSPOSE))?;
+    // SAFETY: the caller's promise.
+    let [alpha, beta] = scalars.map(|it| unsafe { scalar(Field::Real, it) });
+    let [a, b, (c, ldc)] = operands;
+    let [a, b] = [a, b].map(|(address, leading)| view(field, (address, op, leading, 0), [n, k], 1));
+    let c = view(field, (c, NO_TRANSPOSE, ldc, 0), [n, n], 1)?;
+    let triangle = Some(Triangle { is_upper: flag(fill)?, is_hermitian });
+    Ok(Product { triangle, ..Product::new(alpha?, a?, b?.transposed().conjugated(), beta?, c) })
+}
+
+/// # Safety
+/// `alpha` is null or a scalar of the field's.
+pub unsafe fn trsm(
+    field: Field,
+    [side, fill, op, diagonal]: [i32; 4],
+    [m, n]: [i64; 2],
+    alpha: *const f32,
+    [(a, lda), (b, ldb)]: [(u64, i64); 2],
+) -> Result<Solve, Declined> {
+    let is_on_right = flag(side)?;
+    let a = view(field, (a, op, lda, 0), [if is_on_right { n } else { m }; 2], 1)?;
+    let b = view(field, (b, NO_TRANSPOSE, ldb, 0), [m, n], 1)?;
+    let (is_upper, is_unit) = (flag(fill)? != a.is_transposed, flag(diagonal)?);
+    // SAFETY: the caller's promise.
+    Ok(Solve { alpha: unsafe { scalar(field, alpha) }?, a, b, is_on_right, is_upper, is_unit })
+}
+
 /// An operand that has this `shape` after its operation.
 pub fn view(
     field: Field,
@@ -76,4 +116,9 @@ pub unsafe fn scalar(field: Field, address: *const f32) -> Result<Scalar, Declin
     // SAFETY: the caller's promise.
     let part = |index| unsafe { address.add(index).read_unaligned() };
     Ok(Scalar::new(part(0), if field == Field::Complex { part(1) } else { 0.0 }))
+}
+
+/// An enumeration with two values: lower and upper, left and right, or non-unit and unit.
+fn flag(code: i32) -> Result<bool, Declined> {
+    require(matches!(code, 0 | 1)).map(|()| code == 1)
 }

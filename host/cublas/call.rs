@@ -1,11 +1,11 @@
 //! One call to cuBLAS: runs it or leaves it, and counts it.
 
 use super::declined::Declined;
-use super::library::{EXECUTION_FAILED, SUCCESS};
+use super::library::{EXECUTION_FAILED, Handle, SUCCESS};
 use super::product::{Lane, Stop};
 use super::route::Route;
-use super::stats;
-use crate::ops::blas::{Field, Product};
+use super::{solve, stats};
+use crate::ops::blas::{Field, Product, Solve};
 use std::cell::Cell;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,21 +19,28 @@ thread_local! {
 pub enum Routine {
     Gemm,
     LtMatmul,
+    RankUpdate,
+    Solve,
 }
 
 pub struct Call {
+    pub handle: Handle,
     pub stream: usize,
     pub problem: Problem,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it lives on the stack, for one call")]
 pub enum Problem {
     Product(Product),
+    Solve(Solve),
 }
 
 impl Routine {
     fn name(self, field: Field) -> &'static str {
         let names = match self {
             Self::Gemm | Self::LtMatmul => ["sgemm", "cgemm"],
+            Self::RankUpdate => ["ssyrk", "cherk"],
+            Self::Solve => ["strsm", "ctrsm"],
         };
         names[field as usize]
     }
@@ -51,7 +58,7 @@ pub unsafe fn offer(
 ) -> Option<i32> {
     let spoilt = SPOILT.take();
     let run = || {
-        let Call { stream, problem } = call?;
+        let Call { handle, stream, problem } = call?;
         let lane = Lane::new(route.caller, stream);
         // SAFETY: the caller's promise.
         unsafe {
@@ -69,6 +76,9 @@ pub unsafe fn offer(
                         SPOILT.set(Some(product.c.address));
                     }
                 }),
+                Problem::Solve(problem) => {
+                    solve::run(&problem, lane, &route.library.solver(field, handle)?)
+                }
             }
         }
     };

@@ -15,6 +15,8 @@ pub enum Declined {
     CarveOut,
     /// It is being captured into a graph, where it would gain only with scratch.
     Capture,
+    /// A batch's addresses are in device memory.
+    Pointers,
     Unsupported,
     OutOfMemory,
     Error,
@@ -30,6 +32,7 @@ impl Declined {
             Self::DeviceScalars => "device-scalars",
             Self::CarveOut => "carve-out",
             Self::Capture => "capture",
+            Self::Pointers => "pointers",
             Self::Unsupported => "unsupported",
             Self::OutOfMemory => "out-of-memory",
             Self::Error => "error",

@@ -3,10 +3,11 @@
 
 use super::arguments::{COMPUTE_FP32, NO_TRANSPOSE, check_compute_type, field_of};
 use super::call::{self, Call, Problem, Routine};
+use super::declined::Declined;
 use super::library::Handle;
 use super::route::{Function, Route};
 use super::{arguments, lt, switch};
-use crate::ops::blas::Field::Real;
+use crate::ops::blas::Field::{Complex, Real};
 
 type Scalar = *const f32;
 
@@ -81,12 +82,12 @@ macro_rules! gemm {
         let (a, b) = (($a, $op_a, $lda.into(), $step_a), ($b, $op_b, $ldb.into(), $step_b));
         let operands = [a, b, ($c, NO_TRANSPOSE, $ldc.into(), $step_c)];
         let product = arguments::gemm($field, [$($size.into()),*], $scalars, operands)?;
-        Ok(Call { stream, problem: Problem::Product(product) })
+        Ok(Call { handle: $handle, stream, problem: Problem::Product(product) })
     }};
 }
 
 functions! {
-    ["cublasSgemm_v2" => Some(Real)] {
+    ["cublasSgemm_v2" => Some(Real), "cublasCgemm_v2" => Some(Complex)] {
         Gemm(
             handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
             lda: Int, b: u64, ldb: Int, beta: Scalar, c: u64, ldc: Int
@@ -97,7 +98,7 @@ functions! {
         )
     }
 
-    ["cublasSgemmStridedBatched" => Some(Real)] {
+    ["cublasSgemmStridedBatched" => Some(Real), "cublasCgemmStridedBatched" => Some(Complex)] {
         Gemm(
             handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
             lda: Int, step_a: i64, b: u64, ldb: Int, step_b: i64, beta: Scalar, c: u64, ldc: Int,
@@ -110,7 +111,8 @@ functions! {
     }
 
     [
-        "cublasSgemmEx" => field_of([type_a, type_b, type_c]).filter(|&field| field == Real)
+        "cublasSgemmEx" => field_of([type_a, type_b, type_c]).filter(|&field| field == Real),
+        "cublasCgemmEx" => field_of([type_a, type_b, type_c]).filter(|&field| field == Complex)
     ] {
         Gemm(
             handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
@@ -157,7 +159,63 @@ functions! {
         |library, field| {
             let operands = [(a, layout_a), (b, layout_b), (c, layout_c), (d, layout_d)];
             let product = lt::matmul(library, field, operation, [alpha, beta], operands)?;
-            Ok(Call { stream, problem: Problem::Product(product) })
+            Ok(Call { handle, stream, problem: Problem::Product(product) })
         }
+    }
+
+    ["cublasSsyrk_v2" => Some(Real), "cublasCherk_v2" => Some(Complex)] {
+        RankUpdate(
+            handle: Handle, fill: i32, op: i32, n: Int, k: Int, alpha: Scalar, a: u64, lda: Int,
+            beta: Scalar, c: u64, ldc: Int
+        )
+        |library, field| {
+            let (stream, sizes) = (library.stream_of(handle)?, [n.into(), k.into()]);
+            let operands = [(a, lda.into()), (a, lda.into()), (c, ldc.into())];
+            let product = arguments::rank_update(field, [fill, op], sizes, [alpha, beta], operands)?;
+            Ok(Call { handle, stream, problem: Problem::Product(product) })
+        }
+    }
+
+    ["cublasSsyrkx" => Some(Real)] {
+        RankUpdate(
+            handle: Handle, fill: i32, op: i32, n: Int, k: Int, alpha: Scalar, a: u64, lda: Int,
+            b: u64, ldb: Int, beta: Scalar, c: u64, ldc: Int
+        )
+        |library, field| {
+            let (stream, sizes) = (library.stream_of(handle)?, [n.into(), k.into()]);
+            let operands = [(a, lda.into()), (b, ldb.into()), (c, ldc.into())];
+            let product = arguments::rank_update(field, [fill, op], sizes, [alpha, beta], operands)?;
+            Ok(Call { handle, stream, problem: Problem::Product(product) })
+        }
+    }
+
+    ["cublasStrsm_v2" => Some(Real), "cublasCtrsm_v2" => Some(Complex)] {
+        Solve(
+            handle: Handle, side: i32, fill: i32, op: i32, diagonal: i32, m: Int, n: Int,
+            alpha: Scalar, a: u64, lda: Int, b: u64, ldb: Int
+        )
+        |library, field| {
+            let (stream, sizes) = (library.stream_of(handle)?, [m.into(), n.into()]);
+            let operands = [(a, lda.into()), (b, ldb.into())];
+            let solve = arguments::trsm(field, [side, fill, op, diagonal], sizes, alpha, operands)?;
+            Ok(Call { handle, stream, problem: Problem::Solve(solve) })
+        }
+    }
+
+    // These are only counted.
+    ["cublasSgemmBatched" => Some(Real), "cublasCgemmBatched" => Some(Complex)] {
+        Gemm(
+            handle: Handle, op_a: i32, op_b: i32, m: Int, n: Int, k: Int, alpha: Scalar, a: u64,
+            lda: Int, b: u64, ldb: Int, beta: Scalar, c: u64, ldc: Int, batch: Int
+        )
+        |_library, field| Err(Declined::Pointers)
+    }
+
+    ["cublasStrsmBatched" => Some(Real), "cublasCtrsmBatched" => Some(Complex)] {
+        Solve(
+            handle: Handle, side: i32, fill: i32, op: i32, diagonal: i32, m: Int, n: Int,
+            alpha: Scalar, a: u64, lda: Int, b: u64, ldb: Int, batch: Int
+        )
+        |_library, field| Err(Declined::Pointers)
     }
 }

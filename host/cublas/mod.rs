@@ -5,7 +5,7 @@
 //! call that is declined goes on to cuBLAS with its own arguments, a few instructions later.
 //!
 //! `divert` finds the calls, `functions` receives them, `arguments` and `lt` read them, and `call`
-//! has `product` decide and run them.
+//! has `product` or `solve` decide and run them.
 
 mod arguments;
 mod call;
@@ -22,6 +22,7 @@ mod product;
 mod recent;
 mod route;
 mod scratch;
+mod solve;
 mod stats;
 mod switch;
 mod torch;

@@ -81,9 +81,8 @@ fn say_if_useless() {
 
 fn table(counts: &Counts<impl AsRef<str>>) -> String {
     if counts.is_empty() {
-        return "warpline: nothing was taken: the program made no single-precision gemm \
-                call to a shared cuBLAS library\n"
-            .into();
+        return "warpline: nothing was taken: the program made no single-precision gemm, syrk, herk \
+                or trsm call to a shared cuBLAS library\n".into();
     }
     let all: u64 = counts.values().sum();
     let mut text = match counts.iter().filter(|(key, _)| key.1).map(|(_, count)| count).sum() {

@@ -19,6 +19,8 @@ use std::sync::{LazyLock, Mutex};
 
 /// With fewer multiply-adds, a product takes the GPU little longer than an empty launch does.
 const SMALL: f64 = (1 << 22) as f64;
+/// With fewer, one that needs copies cannot repay their launches.
+const SMALL_WITH_COPIES: f64 = (1 << 30) as f64;
 
 /// A product, its stream, and that stream's context: all contexts share a default stream's name.
 type Key = (Product, usize, gpu::Place);
@@ -72,6 +74,15 @@ impl Lane {
         }
     }
 
+    /// The kernel that [`Self::multiply`] would run.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn kernel_for(self, product: &Product) -> Result<&'static str, Stop> {
+        // SAFETY: the caller's promise.
+        unsafe { self.with_prepared(product, |prepared| Ok(prepared.kernel())) }
+    }
+
     /// Calls `work` with the plan, if that is worth running.
     ///
     /// # Safety
@@ -82,7 +93,8 @@ impl Lane {
         work: impl FnOnce(&mut Prepared) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         let is_forced = switch::is_forced();
-        if product.multiply_adds() < SMALL && !is_forced {
+        let least = if product.is_plain() { SMALL } else { SMALL_WITH_COPIES };
+        if product.multiply_adds() < least && !is_forced {
             return Err(Declined::Small.into());
         }
         // A thread may have no context yet. Its product is then planned for this once.

@@ -1,5 +1,6 @@
 """The solvers, complex products, other libraries and torch.distributed, on a GPU."""
 
+import importlib
 import os
 import socket
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 import warpline
 
+SIDE = 6144
+
 
 @pytest.fixture(autouse=True)
 def switched_on(torch):
@@ -17,6 +20,96 @@ def switched_on(torch):
     warpline.enable()
     yield
     warpline.disable()
+
+
+def positive_definite(torch, kind, dtype):
+    """In double precision, rounded to `dtype`."""
+    wide = torch.promote_types(dtype, torch.float64)
+    normal = torch.randn(SIDE, SIDE, device="cuda", dtype=wide)
+    identity = torch.eye(SIDE, device="cuda", dtype=wide)
+    if kind == "normal":
+        matrix = normal @ normal.mH / SIDE + identity
+    elif kind == "ill-conditioned":
+        scaled = normal * torch.logspace(0, -4, SIDE, device="cuda")
+        matrix = scaled @ scaled.mH / SIDE + 1e-5 * identity
+    else:
+        points = torch.rand(SIDE, 2, device="cuda", dtype=torch.float64)
+        matrix = torch.exp(-(torch.cdist(points, points) ** 2) / 0.02) + 0.1 * identity
+    return ((matrix + matrix.mH) / 2).to(dtype)
+
+
+@pytest.mark.parametrize("kind", ["normal", "ill-conditioned", "kernel"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_no_residual_is_over_twice_cublass(torch, kind, dtype):
+    linalg, a = torch.linalg, positive_definite(torch, kind, getattr(torch, dtype))
+    b, identity = torch.randn_like(a), torch.eye(SIDE, device="cuda")
+
+    def wide(x):
+        return x.to(torch.promote_types(x.dtype, torch.float64))
+
+    factor = linalg.cholesky(wide(a)).to(a.dtype)
+    # Each gives two factors, and what their product should be.
+    routines = {
+        "cholesky": lambda: (lower := linalg.cholesky(a), lower.mH, a),
+        "upper cholesky": lambda: ((upper := linalg.cholesky(a, upper=True)).mH, upper, a),
+        "solve": lambda: (a, linalg.solve(a, b), b),
+        "triangular": lambda: (factor, linalg.solve_triangular(factor, b, upper=False), b),
+        "inverse": lambda: (a, linalg.inv(a), identity),
+        "qr": lambda: (*linalg.qr(a), a),
+    }
+    ratios, taken = {}, {}
+    for name, routine in routines.items():
+        residuals = []
+        for switch in (warpline.enable, warpline.disable):
+            switch()
+            x, y, product = routine()
+            residuals.append(float((wide(x) @ wide(y) - product).norm()))
+        ratios[name] = residuals[0] / residuals[1]
+        taken[name] = warpline.stats(reset=True).routines
+        print(kind, dtype, name, f"{ratios[name]:.2f}", taken[name])
+    assert all(taken.values()), taken
+    assert all(ratio <= 2 for ratio in ratios.values()), ratios
+
+
+def test_pytorchs_switch_reaches_its_solvers_and_not_cupy(torch, cupy):
+    a = positive_definite(torch, "normal", torch.float32)
+    warpline.disable()
+    with warpline.torch.enabled():
+        cupy.from_dlpack(a) @ cupy.from_dlpack(a)
+        assert warpline.stats().warpline == 0
+        torch.linalg.inv(a)
+    assert warpline.stats().routines.keys() >= {"sgemm", "strsm"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_linalg_samples(torch):
+    database = importlib.import_module("torch.testing._internal.opinfo.definitions.linalg").op_db
+    names = "cholesky det inv lstsq lu_solve matrix_power multi_dot qr solve solve_triangular"
+    for op in (op for op in database if op.name.removeprefix("linalg.") in names.split()):
+        for dtype in (torch.float32, torch.complex64):
+            for sample in op.sample_inputs("cuda", dtype):
+                results = []
+                for on in (True, False):
+                    with warpline.torch.enabled(on, force=True):
+                        results.append(op(sample.input, *sample.args, **sample.kwargs))
+                torch.testing.assert_close(
+                    *results, rtol=1e-3, atol=1e-3, equal_nan=True, msg=op.name
+                )
+    # PyTorch solves such small triangles as batches of pointers.
+    assert warpline.stats().routines.keys() >= {"sgemm", "cgemm"}
+
+
+def test_cupy_on_its_own_stream(cupy):
+    for dtype in (cupy.float32, cupy.complex64):
+        a = cupy.random.randint(-4, 5, (4, 2048, 2048)).astype(dtype)
+        exact = a.astype(cupy.complex128) @ a
+        cupy.cuda.Device().synchronize()
+        with cupy.cuda.Stream(non_blocking=True):
+            assert bool((a[1] @ a[1] == exact[1]).all() and (a @ a == exact).all())
+            # It broadcasts by a batch of pointers.
+            assert bool(((a @ a[1])[1] == exact[1]).all())
+    stats = warpline.stats()
+    assert (stats.routines, stats.reasons) == ({"sgemm": 2, "cgemm": 2}, {"pointers": 2})
 
 
 JAX = """

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import warpline
 
-# Whatever may multiply or solve in FP32, but for batches of pointers.
-WANTED = re.compile(r"cublas(LtMatmul$|S?gemm(?!(Grouped)?Batched))", re.I)
+# Whatever may multiply or solve in FP32.
+WANTED = re.compile(r"cublas(LtMatmul$|[SC]?(gemm|syrk|herk|trsm)(?!(Grouped)?BatchedEx))", re.I)
 NOT_TAKEN = {"cublasCsyrkx"}
 
 
@@ -30,7 +30,7 @@ def check_calls_of(name):
     relocations = subprocess.check_output(["readelf", "--relocs", "--wide", path], text=True)
     slots = re.findall(r"^(\w+) +\w+ \w+(?:SLOT|DAT) +\w+ (cublas\w+)", relocations, re.M)
     slots = [it for it in slots if WANTED.match(it[1]) and it[1] not in NOT_TAKEN]
-    assert len(slots) >= 3, slots
+    assert len(slots) >= 5, slots
     for offset, function in slots:
         target = ctypes.c_void_p.from_address(base + int(offset, 16)).value
         if function == "cublasLtMatmul":

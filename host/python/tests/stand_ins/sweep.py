@@ -126,7 +126,7 @@ def product(field, count, m, n, k, beta):
     return a, b, c if beta else c * np.nan
 
 
-@pytest.mark.parametrize("field", [REAL])
+@pytest.mark.parametrize("field", [REAL, COMPLEX])
 @pytest.mark.parametrize(
     "form", ["{}gemm_v2", "{}gemmEx", "{}gemmStridedBatched", "GemmEx", "GemmStridedBatchedEx"]
 )
@@ -138,8 +138,8 @@ def test_gemm(form, field):
         matrices = list(map(Matrices, values, [op_a, op_b, PLAIN]))
         types = [TYPE_CODES[field]] * ("Ex" in form)
         a, b, c = ([it.address, *types, it.leading, *[it.step] * is_batched] for it in matrices)
-        # As PyTorch does, this asks for `CUBLAS_GEMM_DEFAULT_TENSOR_OP`.
-        tail = [count] * is_batched + [68, 99] * form.startswith("Gemm")
+        # PyTorch asks for the algorithm 99, and others for -1.
+        tail = [count] * is_batched + [68, int(RANDOM.choice([-1, 99]))] * form.startswith("Gemm")
         arguments = (
             op_a,
             op_b,
@@ -165,7 +165,7 @@ def descriptor(kind, arguments, attributes):
     return made
 
 
-@pytest.mark.parametrize("field", [REAL])
+@pytest.mark.parametrize("field", [REAL, COMPLEX])
 @pytest.mark.parametrize("kind", ["in place", "apart", "by rows"])
 def test_cublaslt(kind, field):
     order = int(kind == "by rows")
@@ -206,6 +206,77 @@ def test_cublaslt(kind, field):
             lambda it, f=error_of: f(seen(it, order)),
             is_taken=alpha,
         )
+
+
+@pytest.mark.parametrize(
+    ("routine", "field"), [("Ssyrk_v2", REAL), ("Ssyrkx", REAL), ("Cherk_v2", COMPLEX)]
+)
+def test_rank_updates(routine, field):
+    ops = OPS if field is REAL else [PLAIN, ADJOINT]
+    for _, is_upper, op, _, alpha, beta, n, k, _ in cases([REAL], [0, 1], ops, range(2)):
+        a, _, c = product(field, 1, n, n, k, beta)
+        # `syrkx` is for products that are symmetric.
+        b = a * normal(REAL, k) if routine == "Ssyrkx" else a
+        written = np.tri(n, dtype=bool).T if is_upper else np.tri(n, dtype=bool)
+        x, y, z = Matrices(a, op), Matrices(b, op), Matrices(np.where(written, c, np.nan))
+        # The imaginary parts of the diagonal are taken to be 0.
+        c = np.where(np.eye(n), c.real, c)
+        second = [y.address, y.leading] * (routine == "Ssyrkx")
+        inputs = scalar(REAL, alpha), x.address, x.leading, *second, scalar(REAL, beta)
+        arguments = is_upper, op, n, k, *inputs, z.address, z.leading
+        error_of = error_from(alpha, a, seen(b, ADJOINT), beta, c, written)
+        if alpha and n * k:
+            check("cublas" + routine, arguments, z, error_of, written)
+
+
+def triangle(stored, is_upper, is_unit):
+    values = np.triu(stored) if is_upper else np.tril(stored)
+    return np.where(np.eye(stored.shape[-1]), 1, values) if is_unit else values
+
+
+@ctypes.CFUNCTYPE(c_int, *[c_int] * 5, *[c_int64] * 7)
+def solve_for_the_stand_in(is_complex, is_on_right, is_upper, op, is_unit, m, n, alpha, *operands):
+    field = COMPLEX if is_complex else REAL
+
+    def download(address, leading, rows, columns):
+        memory = np.empty((columns - 1) * leading + rows, field)
+        transfer(driver.cuMemcpyDtoH_v2, memory.ctypes.data, address, memory.nbytes)
+        strides = memory.itemsize, memory.itemsize * leading
+        return memory, np.lib.stride_tricks.as_strided(memory, (rows, columns), strides)
+
+    assert driver.cuCtxSynchronize() == 0
+    _, a = download(*operands[:2], *[n if is_on_right else m] * 2)
+    memory, b = download(*operands[2:], m, n)
+    inverse = np.linalg.inv(wide(seen(triangle(a, is_upper, is_unit), op)))
+    inverse *= np.frombuffer(ctypes.string_at(alpha, memory.itemsize), field)
+    b[...] = b @ inverse if is_on_right else inverse @ b
+    transfer(driver.cuMemcpyHtoD_v2, operands[2], memory.ctypes.data, memory.nbytes)
+    return 0
+
+
+@pytest.mark.parametrize("field", [REAL, COMPLEX])
+@pytest.mark.parametrize("is_on_right", [0, 1])
+def test_trsm(is_on_right, field):
+    if not IS_REAL:
+        c_void_p.in_dll(cublas, "solve").value = ctypes.cast(solve_for_the_stand_in, c_void_p).value
+    for _, is_upper, op, is_unit, alpha, _, m, n, _ in cases([field], [0, 1], OPS, [0, 1]):
+        side = n if is_on_right else m
+        stored = normal(field, 1, side, side) / field(2 * side**0.5 or 1) + 2 * np.eye(
+            side, dtype=field
+        )
+        a, b = wide(seen(triangle(stored, is_upper, is_unit), op)), normal(field, 1, m, n)
+        is_read = triangle(np.ones((side, side)), is_upper, False) > is_unit * np.eye(side)
+        x, y = Matrices(np.where(is_read, stored, np.nan)), Matrices(b)
+        inputs = scalar(field, alpha), x.address, x.leading, y.address, y.leading
+        wanted = alpha * wide(b)
+
+        def residual(solution, a=a, wanted=wanted):
+            found = solution @ a if is_on_right else a @ solution
+            return np.linalg.norm(found - wanted) / (np.linalg.norm(wanted) or 1)
+
+        arguments = is_on_right, is_upper, op, is_unit, m, n, *inputs
+        name = f"cublas{'SC'[field is COMPLEX]}trsm_v2"
+        check(name, arguments, y, residual, is_taken=alpha and m * n and side > 1)
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@
 mod blend;
 mod plan;
 mod product;
+mod solve;
 mod steps;
 #[cfg(test)]
 mod tests;
 mod view;
 
+pub(crate) use blend::Triangle;
 pub(crate) use plan::WithoutScratch;
 pub(crate) use product::Product;
+pub(crate) use solve::Solve;
 pub(crate) use view::{Field, Scalar, View};

@@ -1,7 +1,6 @@
 //! The cuts that only large problems reach, with a fine grain. The Python package's tests sweep the
 //! routines' arguments.
 
-use super::blend::Triangle;
 use super::plan::Plan;
 use super::steps::Grain;
 use super::*;
