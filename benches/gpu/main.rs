@@ -63,6 +63,8 @@ fn run() -> Result<()> {
     real_data::normal(&mut session)?;
     real_data::dense(&mut session)?;
     real_data::concentrated(&mut session)?;
+    real_data::exact(&mut session)?;
+    real_data::sixteen_bits(&mut session)?;
     real_data::worst(&mut session)?;
     real_data::bias(&mut session)?;
     mma::run(&mut session)?;

@@ -5,7 +5,8 @@ use benches::Group;
 use benches::Target::{Ratio, Unbiased};
 
 use crate::inputs::{
-    BIAS_INPUTS, CONCENTRATED_INPUTS, DENSE_INPUTS, Input, List, RBF, changed, with_a,
+    BIAS_INPUTS, CONCENTRATED_INPUTS, DENSE_INPUTS, EXACT_INPUTS, Input, List, RBF,
+    SIXTEEN_BIT_INPUTS, changed, with_a,
 };
 use crate::matmul::against_cublas;
 use crate::problem::Problem;
@@ -73,6 +74,21 @@ pub fn concentrated(session: &mut Session) -> Result<()> {
     at_least(session, Group::Concentrated, &[RBF], Problem::new(8192, 64, 8192), 1.3)
 }
 
+pub fn exact(session: &mut Session) -> Result<()> {
+    let shapes = [Problem::cube(4096), Problem::cube(768), Problem::new(4096, 64, 4096)];
+    shapes
+        .into_iter()
+        .try_for_each(|shape| at_least(session, Group::Exact, EXACT_INPUTS, shape, 0.9))
+}
+
+pub fn sixteen_bits(session: &mut Session) -> Result<()> {
+    let either_operand = &SIXTEEN_BIT_INPUTS[..2];
+    for (side, least) in [(4096, 5.2), (8192, 6.0)] {
+        at_least(session, Group::SixteenBits, either_operand, Problem::cube(side), least)?;
+    }
+    Ok(())
+}
+
 pub fn worst(session: &mut Session) -> Result<()> {
     at_least(session, Group::Worst, ONE_ODD_VALUE, Problem::cube(4096), 1.9)?;
     for side in [640, 768, 896, 1024, 1152, 1536, 2048, 4096] {
@@ -84,7 +100,8 @@ pub fn worst(session: &mut Session) -> Result<()> {
 /// On a shape for each tensor-core kernel.
 pub fn bias(session: &mut Session) -> Result<()> {
     let shapes = [Problem::cube(2048), Problem::new(4096, 64, 4096)];
-    shapes.into_iter().flat_map(|shape| each(BIAS_INPUTS, shape)).try_for_each(|(name, problem)| {
+    let inputs = |shape| each(BIAS_INPUTS, shape).chain(each(SIXTEEN_BIT_INPUTS, shape));
+    shapes.into_iter().flat_map(inputs).try_for_each(|(name, problem)| {
         against_cublas(session, Group::Bias, &name, problem, Ours::Auto, Some(Unbiased))
     })
 }

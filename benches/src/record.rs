@@ -48,6 +48,10 @@ pub enum Group {
     Dense,
     /// `auto` on real data in which a few values matter.
     Concentrated,
+    /// `auto` on products that FP32 gives exactly.
+    Exact,
+    /// `auto` where one operand's values have 16 bits.
+    SixteenBits,
     /// `auto` on a trained transformer's products.
     Transformer,
     /// `auto` on a few odd values, and on data that FP16 cannot take at all.
@@ -241,6 +245,8 @@ impl Group {
             Self::Normal => "normal",
             Self::Dense => "dense",
             Self::Concentrated => "concentrated",
+            Self::Exact => "exact",
+            Self::SixteenBits => "sixteen-bits",
             Self::Transformer => "transformer",
             Self::Worst => "worst",
             Self::Mma => "mma",

@@ -8,7 +8,8 @@
     target_os = "cuda",
     no_std,
     feature(abi_ptx, adt_const_params, asm_experimental_arch),
-    feature(macro_metavar_expr_concat, stmt_expr_attributes)
+    feature(core_intrinsics, macro_metavar_expr_concat, stmt_expr_attributes),
+    allow(internal_features)
 )]
 // A counted loop unrolls where an array's iterator may not, and leaves the array in registers.
 #![allow(clippy::needless_range_loop)]

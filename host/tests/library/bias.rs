@@ -1,27 +1,19 @@
 //! Tensor cores truncate. What cancels that must work, and must leave exact results exact.
 
 use crate::case::Case;
-use crate::devices::{on, sized};
+use crate::devices::{on, sized, tensor_kernels};
 use crate::hard_inputs::{Generator, changed, positive};
-use crate::real_inputs::{BIAS_INPUTS, normalised};
+use crate::real_inputs::{BIAS_INPUTS, SIXTEEN_BIT_INPUTS, normalised};
 use crate::reference::{Problem, first_difference};
 use itertools::iproduct;
 use warpline::{Device, Matrix, Options};
-
-fn tensor_kernels(device: &Device) -> &'static [&'static str] {
-    match device.info().capability {
-        (9, 0) => &["split-f16", "split-tf32", "split-f16-mma"],
-        (8.., _) => &["split-f16-mma"],
-        _ => &[],
-    }
-}
 
 on!(sim_small, sim_ampere, sim_ada, gpu: results_are_not_too_small_on_average);
 fn results_are_not_too_small_on_average(device: &Device) {
     let shapes = sized(device, &[[128, 64, 256]][..], &[[512, 512, 64], [256, 256, 1024]]);
     let mut failures = Vec::new();
     for (&kernel, &shape @ [m, n, k], &inputs) in
-        iproduct!(tensor_kernels(device), shapes, BIAS_INPUTS)
+        iproduct!(tensor_kernels(device), shapes, BIAS_INPUTS.iter().chain(SIXTEEN_BIT_INPUTS))
     {
         let (output, _) = Case { inputs, ..Case::new(shape, Some(kernel)) }.check(device);
         let (a, b) = inputs.1(m, n, k);

@@ -81,6 +81,15 @@ pub fn kernels(device: &Device, op: Op) -> Vec<Kernel> {
     Kernel::all().filter(|kernel| kernel.op() == op && kernel.runs_on(device)).collect()
 }
 
+/// The kernels on tensor cores that `device` can run.
+pub fn tensor_kernels(device: &Device) -> &'static [&'static str] {
+    match device.info().capability {
+        (9, 0) => &["split-f16", "split-tf32", "split-f16-mma"],
+        (8.., _) => &["split-f16-mma"],
+        _ => &[],
+    }
+}
+
 /// The chooser's pick, then each of those kernels by name.
 pub fn every_way(device: &Device, op: Op) -> Vec<Option<&'static str>> {
     [None].into_iter().chain(kernels(device, op).iter().map(|kernel| Some(kernel.name()))).collect()

@@ -11,6 +11,7 @@ mod case;
 mod catalog;
 mod counters;
 mod devices;
+mod exact;
 mod from_host;
 mod hard_inputs;
 mod known_faults;

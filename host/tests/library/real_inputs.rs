@@ -47,6 +47,58 @@ pub const BIAS_INPUTS: &[(&str, Generator)] = &[
     ("exp(normal)", |m, n, k| drawn([m, n, k], |random| random.normal().exp())),
 ];
 
+/// One operand has been through a 16-bit format, as most published weights have.
+pub const SIXTEEN_BIT_INPUTS: &[(&str, Generator)] = &[
+    ("normal times BF16", |m, n, k| changed([m, n, k], |_, _, a| a, |_, _, b| rounded(b, 8))),
+    ("FP16 times normal", |m, n, k| with_a([m, n, k], |_, _, a| rounded(a, 11))),
+    ("ReLU times FP16", |m, n, k| {
+        changed([m, n, k], |_, _, a| a.max(0.0), |_, _, b| rounded(b, 11))
+    }),
+    ("BF16 times ReLU", |m, n, k| {
+        changed([m, n, k], |_, _, a| rounded(a, 8), |_, _, b| b.max(0.0))
+    }),
+];
+
+/// FP32 gives each of these results with at most one rounding, and so must `auto`.
+pub const EXACT_INPUTS: &[(&str, Generator)] = &[
+    ("one-hot times 24-bit integers", |m, n, k| {
+        changed([m, n, k], |i, p, _| f32::from(p == scattered(i, k)), |_, _, b| whole(b, 24))
+    }),
+    ("normal times the identity", |m, n, k| {
+        changed([m, n, k], |_, _, a| a, |p, j, _| f32::from(p == j))
+    }),
+    ("a scaled permutation times normal", |m, n, k| {
+        with_a([m, n, k], |i, p, a| if p == scattered(i, k) { a } else { 0.0 })
+    }),
+    ("12-bit integers times a diagonal of them", |m, n, k| {
+        changed([m, n, k], |_, _, a| whole(a, 12), |p, j, b| whole(b, 12) * f32::from(p == j))
+    }),
+    ("two-hot times 23-bit integers", |m, n, k| {
+        let is_hot = |i, p| p == scattered(i, k) || p == scattered(i + 1, k);
+        changed([m, n, k], |i, p, _| f32::from(is_hot(i, p)), |_, _, b| whole(b, 23))
+    }),
+    ("small integers and a few of 12 bits", |m, n, k| {
+        let value = |p, x| if p == k / 2 { 2049.0 + whole(x, 10) } else { whole(x, 2) };
+        changed([m, n, k], |_, p, a| value(p, a), |p, _, b| value(p, b))
+    }),
+];
+
+/// A place below `k` for each `line`.
+pub fn scattered(line: usize, k: usize) -> usize {
+    (line * 7919 + 3) % k
+}
+
+/// A whole number below 2 to the `bits`, from the last bits of `seed`.
+pub fn whole(seed: f32, bits: u32) -> f32 {
+    (seed.to_bits() % (1 << bits)) as f32
+}
+
+/// The nearest value with so many significant bits.
+pub fn rounded(value: f32, bits: u32) -> f32 {
+    let dropped = f32::MANTISSA_DIGITS - bits;
+    f32::from_bits((value.to_bits() + (1 << (dropped - 1))) >> dropped << dropped)
+}
+
 /// Normal data, with each element of A changed.
 pub fn with_a(
     shape: [usize; 3],

@@ -33,6 +33,13 @@ pub(crate) mod truncation;
 /// Bytes in a *core*, the tensor cores' unit of memory: 16 from each of 8 lines.
 pub const CORE_BYTES: u32 = 128;
 
+/// Whether `value` is no integer. NaN and Inf are not fractional.
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+#[inline(always)]
+pub(crate) fn is_fractional(value: f32) -> bool {
+    (value - core::intrinsics::truncf32(value)).abs() > 0.0
+}
+
 /// Both halves of some values, or where they lie.
 #[derive(Clone, Copy)]
 pub struct Halves<T> {

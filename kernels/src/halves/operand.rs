@@ -19,10 +19,13 @@ pub const CHUNK: u32 = 512;
 /// The most chunks in a slice, so that a float can count its values.
 pub const MAX_SLICE_CHUNKS: u32 = 1 << 15;
 
-/// Bytes of a line in a stage: its high halves, then its low ones.
+/// Bytes of a line in a stage: its high halves and its low ones.
 pub const LINE_BYTES: u32 = STAGE * 4;
 /// The most outliers in one chunk of one strip. If it has more tiny values, none is listed.
 pub const MAX_OUTLIERS: u32 = 4;
+
+/// Words for the traits of a strip's lines: whole quads.
+pub const TRAITS: usize = 8;
 
 /// Threads in a block of the split pass: one for each stage of each line.
 pub const SPLIT_THREADS: u32 = STRIP * CHUNK / STAGE;
@@ -57,7 +60,9 @@ pub struct Operand {
     /// `[panel][chunk][strip]`: the outliers.
     pub outliers: *mut [u32; MAX_OUTLIERS as usize],
     /// `[panel][slice][strip]`: which lines have each trait.
-    pub traits: *mut [u32; 4],
+    pub traits: *mut [u32; TRAITS],
+    /// `[panel][slice][line]`: where a line has its only value.
+    pub lone: *mut u32,
     /// How many lines a matrix has.
     pub lines: u32,
     /// How many panels hold them, the last padded with zeros.
@@ -79,10 +84,13 @@ mod places {
 
     /// Values of k in a core, the tensor cores' unit: 16 bytes from each of 8 lines.
     pub const OCTET: u32 = 8;
+    /// Bytes of a line's high halves in a stage, or of its low ones.
+    pub const HALF_LINE_BYTES: u32 = LINE_BYTES / 2;
     /// Bytes from one core to the next across k.
-    pub const CORE_ROW_BYTES: u32 = 8 * LINE_BYTES;
-    /// Bytes from a core of high halves to the core of their low halves.
-    pub const LOW_OFFSET: u32 = STAGE / OCTET * CORE_BYTES;
+    pub const CORE_ROW_BYTES: u32 = 8 * HALF_LINE_BYTES;
+    /// Bytes from a core of high halves to the core of their low halves. A stage has all its high
+    /// halves first, so that they can be copied alone.
+    pub const LOW_OFFSET: u32 = PANEL * HALF_LINE_BYTES;
     /// Bytes of a panel in a stage.
     pub const STAGE_BYTES: u32 = PANEL * LINE_BYTES;
 
@@ -168,9 +176,19 @@ mod places {
 
         /// A word for each trait, with a bit for each line of the strip.
         #[inline(always)]
-        pub fn traits(&self, slice: u32, strip: u32) -> *mut [u32; 4] {
-            let slice = self.index * self.depth.slices as usize + slice as usize;
-            self.operand.traits.wrapping_add(slice * STRIPS as usize + strip as usize)
+        pub fn traits(&self, slice: u32, strip: u32) -> *mut [u32; TRAITS] {
+            self.operand.traits.wrapping_add(self.slice(slice) * STRIPS as usize + strip as usize)
+        }
+
+        /// The place in the slice of a line's only value that is not zero, or else `u32::MAX`.
+        #[inline(always)]
+        pub fn lone(&self, slice: u32, line: u32) -> *mut u32 {
+            self.operand.lone.wrapping_add(self.slice(slice) * PANEL as usize + line as usize)
+        }
+
+        #[inline(always)]
+        fn slice(&self, slice: u32) -> usize {
+            self.index * self.depth.slices as usize + slice as usize
         }
     }
 

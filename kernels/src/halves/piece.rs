@@ -1,9 +1,10 @@
 //! What the split pass learns of each piece, for the survey.
 
+use super::is_fractional;
 use super::scale::{SMALLEST_HELD, Scale};
 use crate::ptx::{half, pinned};
 
-/// What decides how the tensor cores sum a piece, and so a line that has such a piece.
+/// What decides how a piece is multiplied, and so a line that has such a piece.
 #[derive(Clone, Copy)]
 pub enum Trait {
     /// A few values tower over the rest, or most are zero. Normal data, or ReLU's, never is.
@@ -14,6 +15,13 @@ pub enum Trait {
     Solid,
     /// Some value needs its low half.
     Inexact,
+    /// For a whole line: it has several values, and none needs its low half, or none is known to
+    /// be fractional. Two such lines may have an exact product.
+    Plain,
+    /// For a whole line: it has one value that is not zero.
+    Lone,
+    /// Some value is no integer. Only a sample is tested, so this may be missed.
+    Fractional,
 }
 
 /// A piece is uneven if its peak is over this many times the mean of its held magnitudes,
@@ -32,7 +40,7 @@ const WEIGHT: f32 = 1.0 / 32.0;
 /// An FP16 value's bits, read as a fixed-point number, are just under its logarithm plus 15. This
 /// many of them are dropped, so that a thread's sum fits 16 bits.
 const DROPPED_BITS: u32 = 4;
-/// Bits in each of a word's three counts, which go up to a chunk's length.
+/// Bits for a count that goes up to a chunk's length. One of a piece's threads takes half as many.
 const COUNT_BITS: u32 = 10;
 
 /// Sums over a thread's 16 pairs of halves. The split pass has few instructions to spare, so each
@@ -67,13 +75,15 @@ impl Tally {
         self.lows |= low;
     }
 
-    /// Integers, which the threads of a piece can add up in any order.
+    /// Integers, which the threads of a piece can add up in any order. `sample` is one of the
+    /// thread's values.
     #[inline(always)]
-    pub fn totals(&self, tiny: u32) -> [u32; 4] {
+    pub fn totals(&self, tiny: u32, sample: f32) -> [u32; 4] {
         let total = |pair| half::widen(pair).iter().sum::<f32>() as i32 as u32;
-        let is_inexact = u32::from(half::abs(self.lows) != 0);
+        let threads = u32::from(half::abs(self.lows) != 0)
+            | u32::from(is_fractional(sample)) << (COUNT_BITS / 2);
         let counts =
-            self.held.count_ones() | (tiny.count_ones() | is_inexact << COUNT_BITS) << COUNT_BITS;
+            self.held.count_ones() | (tiny.count_ones() | threads << COUNT_BITS) << COUNT_BITS;
         [counts, (self.logs & 0xffff) + (self.logs >> 16), total(self.magnitudes), total(self.net)]
     }
 }
@@ -88,6 +98,10 @@ pub struct Piece {
     pub held: u32,
     /// The tiny values that are in the halves, and so lose bits.
     pub lossy: u32,
+    /// The values that are held or tiny.
+    pub non_zero: u32,
+    /// If there is just one, its place in the chunk.
+    pub place: u32,
     /// A bit for each [`Trait`].
     pub traits: u32,
 }
@@ -98,11 +112,12 @@ impl Piece {
     pub fn new(
         peak: f32,
         [counts, logs, magnitudes, net]: [u32; 4],
-        len: u32,
+        (len, place): (u32, u32),
         is_listed: bool,
     ) -> Self {
-        let [held, tiny, inexact] =
-            [0, 1, 2].map(|i| (counts >> (i * COUNT_BITS)) % (1 << COUNT_BITS));
+        let [held, tiny, threads] = fields(counts);
+        let (inexact, fractional) =
+            (threads % (1 << (COUNT_BITS / 2)), threads >> (COUNT_BITS / 2));
         let (scale, magnitudes, net) =
             (Scale::for_peak(peak), magnitudes as f32, net as i32 as f32);
         let is_peaked = scale.apply(peak) * WEIGHT * held as f32 > PEAKED * magnitudes;
@@ -114,22 +129,33 @@ impl Piece {
                 + (held as i32 * (scale.unit() - 15)) as f32,
             held,
             lossy: if is_listed { 0 } else { tiny },
+            non_zero: held + tiny,
+            place,
             traits: u32::from(is_peaked || is_sparse) << Trait::Uneven as u32
                 | u32::from(is_one_sided) << Trait::OneSided as u32
                 | u32::from(is_one_sided && held as f32 >= DENSE * len as f32)
                     << Trait::Solid as u32
-                | u32::from(inexact > 0) << Trait::Inexact as u32,
+                | u32::from(inexact > 0) << Trait::Inexact as u32
+                | u32::from(fractional > 0) << Trait::Fractional as u32,
         }
     }
 
     #[inline(always)]
     pub fn to_words(self) -> [u32; 4] {
-        [self.peak.to_bits(), self.logs.to_bits(), self.held | self.lossy << 16, self.traits]
+        let counts = self.held | (self.lossy | self.non_zero << COUNT_BITS) << COUNT_BITS;
+        [self.peak.to_bits(), self.logs.to_bits(), counts, self.traits | self.place << 16]
     }
 
     #[inline(always)]
     pub fn from_words([peak, logs, counts, traits]: [u32; 4]) -> Self {
         let [peak, logs] = [peak, logs].map(f32::from_bits);
-        Self { peak, logs, held: counts & 0xffff, lossy: counts >> 16, traits }
+        let [held, lossy, non_zero] = fields(counts);
+        Self { peak, logs, held, lossy, non_zero, place: traits >> 16, traits: traits & 0xffff }
     }
+}
+
+/// A word's three counts.
+#[inline(always)]
+fn fields(counts: u32) -> [u32; 3] {
+    [0, 1, 2].map(|i| (counts >> (i * COUNT_BITS)) % (1 << COUNT_BITS))
 }

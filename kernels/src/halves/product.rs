@@ -59,6 +59,25 @@ pub unsafe fn start_small_terms(
     }
 }
 
+/// As [`start_small_terms`] where one of them is zero. `factors` gives the other's, for a part.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_small_term(
+    product: &mut impl Accumulator,
+    factors: impl Fn(u32) -> [Descriptor; 2],
+    parts: Range<u32>,
+    first: bool,
+) {
+    wgmma::begin();
+    for part in parts.clone() {
+        let [a, b] = factors(part);
+        // SAFETY: the caller's promise.
+        unsafe { if first && part == parts.start { product.set(a, b) } else { product.add(a, b) } }
+    }
+}
+
 /// Starts hi·hi, after the small terms.
 ///
 /// # Safety

@@ -41,7 +41,7 @@ pub unsafe fn run(operand: Operand, depth: Depth, block: u32, table: Table) {
 pub struct Table(Tile);
 
 impl Table {
-    const ROWS: u32 = 6;
+    const ROWS: u32 = 7;
 
     #[inline(always)]
     pub fn declare() -> Self {
@@ -57,6 +57,12 @@ impl Table {
     #[inline(always)]
     fn peak(self, line: u32) -> u32 {
         self.0.at(4, line % STRIP)
+    }
+
+    /// The place in the chunk of a line's value, if it has just one.
+    #[inline(always)]
+    fn place(self, line: u32) -> u32 {
+        self.0.at(6, line % STRIP)
     }
 
     /// A place in the list of outliers, which holds the complement of each.
@@ -137,14 +143,20 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
 
             let scale = Scale::for_peak(shared::load!(table.peak(self.line)));
             let tally = self.write_halves(&panel, &values, scale);
-            let mut tiny = 0;
-            if scale.apply(smallest(&values)) < SMALLEST_HELD {
+            let (smallest, mut tiny) = (smallest(&values), 0);
+            if scale.apply(smallest) < SMALLEST_HELD {
                 let non_zero =
                     |bit| u32::from(values[value_of_bit(bit) as usize].abs() > 0.0) << bit;
                 tiny = (0..u32::BITS).map(non_zero).sum::<u32>() & !tally.held;
                 self.list(table, tiny);
             }
-            let totals = tally.totals(tiny);
+            if (tally.held | tiny).count_ones() == 1 {
+                for_each_place(tally.held | tiny, |index, i| {
+                    shared::reduce!("max", table.place(self.line), self.p(index, i));
+                });
+            }
+            // The smallest value is the likeliest to be fractional.
+            let totals = tally.totals(tiny, f32::from_bits(smallest.to_bits() + 1));
             for index in 0..totals.len() {
                 shared::reduce!("add", table.total(self.line, index), totals[index]);
             }
@@ -163,8 +175,12 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
             let strip = self.line % PANEL / STRIP;
             if id < STRIP {
                 let totals = from_fn(|index| shared::load!(table.total(id, index)));
-                let piece =
-                    Piece::new(shared::load!(table.peak(id)), totals, self.len(), is_listed);
+                let piece = Piece::new(
+                    shared::load!(table.peak(id)),
+                    totals,
+                    (self.len(), shared::load!(table.place(id))),
+                    is_listed,
+                );
                 global::store4!(panel.piece(self.chunk, strip * STRIP + id), piece.to_words());
             } else if id < STRIP + MAX_OUTLIERS {
                 write_sorted(

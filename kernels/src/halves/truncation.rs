@@ -1,7 +1,7 @@
 //! Tensor cores cut their sums towards zero. Two things make that harmless: short sums, and a gain
 //! that gives back what they lose on average. The figures are fitted: see docs/accuracy.md.
 
-use super::operand::{Depth, Panel, STAGE, STEP, STRIP, STRIPS};
+use super::operand::{Depth, Panel, STAGE, STEP, STRIP, STRIPS, TRAITS};
 use super::piece::Trait;
 use crate::ptx::global;
 use core::array::from_fn;
@@ -11,7 +11,7 @@ const SHORT_K: u32 = 3 * STEP;
 
 /// How many of a panel's lines have each trait, in one slice.
 pub struct Census {
-    counts: [u32; 4],
+    counts: [u32; TRAITS],
     lines: u32,
 }
 
@@ -20,10 +20,12 @@ impl Census {
     /// The survey has ended.
     #[inline(always)]
     pub unsafe fn of(panel: Panel, slice: u32) -> Self {
-        let counts = (0..STRIPS).fold([0; 4], |counts, strip| {
+        let counts = (0..STRIPS).fold([0; TRAITS], |counts, strip| {
+            let from = panel.traits(slice, strip).cast::<[u32; 4]>();
             // SAFETY: the caller's promise.
-            let traits: [u32; 4] = unsafe { global::load4!(panel.traits(slice, strip)) };
-            from_fn(|i| counts[i] + traits[i].count_ones())
+            let traits: [[u32; 4]; TRAITS / 4] =
+                from_fn(|quad| unsafe { global::load4!(from.wrapping_add(quad)) });
+            from_fn(|i| counts[i] + traits[i / 4][i % 4].count_ones())
         });
         Self { counts, lines: panel.lines() }
     }
@@ -74,6 +76,12 @@ impl SumLength {
             _ => 8.7e-8,
         })
     }
+
+    /// The same if one operand has no low halves. Its products have fewer bits to lose.
+    #[inline(always)]
+    pub const fn loss_of_two_terms(self) -> Loss {
+        if matches!(self, Self::STEP) { Loss::of(7.9e-8) } else { self.loss() }
+    }
 }
 
 /// The part of its size that a sum loses on average, as a fraction of 2⁻²³.
@@ -100,6 +108,7 @@ pub struct Gain {
 
 impl Gain {
     /// For a thread's rows of a panel of A, which lie 8 apart from `first`, in one strip.
+    /// A [plain](Trait::Plain) row that meets a plain column gets none.
     ///
     /// # Safety
     /// The survey has ended.
@@ -108,17 +117,17 @@ impl Gain {
         a: &Panel,
         (depth, slice): (&Depth, u32),
         first: u32,
-        b_is_inexact: bool,
+        b_has_plain: bool,
     ) -> [Self; ROWS] {
         let traits = a.traits(slice, first / STRIP).cast::<u32>();
         // SAFETY: the caller's promise.
         unsafe {
-            let inexact: u32 = global::load!(traits.wrapping_add(Trait::Inexact as usize));
-            let inexact = if b_is_inexact { inexact >> (first % STRIP) } else { 0 };
+            let plain: u32 = global::load!(traits.wrapping_add(Trait::Plain as usize));
+            let exact = if b_has_plain { plain >> (first % STRIP) } else { 0 };
             from_fn(|i| {
                 let (chunk, below) = (depth.slice(slice).start, 8 * i as u32);
                 let peak = global::load!(a.piece(chunk, first + below));
-                Self::new(inexact >> below & 1 != 0, peak)
+                Self::new(exact >> below & 1 == 0, peak)
             })
         }
     }

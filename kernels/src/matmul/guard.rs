@@ -3,7 +3,8 @@
 //! FP16 halves hold a value to 2⁻²² of itself down to about 2⁻¹⁸ of its neighbours' peak. Smaller
 //! values lose bits, which matters only if they are much of some result. So the guard bounds what
 //! is lost from above, and Σ|a||b| from below, for all of a tile's outputs at once. Both bounds
-//! come from a few numbers about each line. docs/accuracy.md has the proof.
+//! come from a few numbers about each line. docs/accuracy.md has the proof. It also keeps
+//! integers off the halves where those would round them.
 
 pub use crate::halves::operand::PANEL;
 
@@ -32,6 +33,8 @@ pub struct Profile {
     pub missing: f32,
     /// The sum, over the other values, of log₂(peak / magnitude).
     pub depth: f32,
+    /// The largest magnitude in a line that has several values, if they may all be integers.
+    pub whole_peak: f32,
 }
 
 /// The verdict and the profiles of a call, in scratch.
@@ -67,6 +70,7 @@ mod device {
     use super::{Guard, Profile};
     use crate::matmul::split_tf32::{LARGEST_SUM, LARGEST_VALUE};
     use crate::ptx::global;
+    use warpline_kit::fast;
 
     /// What is lost may be 2 to the minus this of Σ|a||b|: 4 of the contract's 16 units.
     const BITS: f32 = 21.0;
@@ -132,50 +136,81 @@ mod device {
                 let panel = matrix * self.batch_strides[operand] + panels[operand];
                 let from = self.profile(operand, panel, slice);
                 // SAFETY: the caller's promise.
-                let [peak, loss, missing, depth] = unsafe { global::load4!(from) };
-                Profile { peak, loss, missing, depth }
+                let ([peak, loss, missing, depth], whole_peak) =
+                    unsafe { (global::load4!(from), global::load!(&raw const (*from).whole_peak)) };
+                Profile { peak, loss, missing, depth, whole_peak }
             })
         }
+    }
 
-        /// The route where two panels of a matrix meet, in a slice that is `len` long.
-        ///
-        /// # Safety
-        /// The survey has ended, and the panels and the slice exist.
+    impl Route {
+        /// Where two panels meet, in a slice that is `len` long. Every main kernel waits for this,
+        /// so it has no branch, and no exact division or root.
         #[inline(always)]
-        pub(in crate::matmul) unsafe fn route(
-            &self,
-            matrix: u32,
-            panels: [u32; 2],
-            slice: u32,
-            len: u32,
-        ) -> Route {
-            // SAFETY: the caller's promise.
-            let [a, b] = unsafe { self.profiles_at(matrix, panels, slice) };
-            let len = len as f32;
-            if halves_suffice(a, b, len) {
-                Route::Fp16
-            } else if a.peak.max(b.peak) < LARGEST_VALUE && a.peak * b.peak * len < LARGEST_SUM {
-                Route::Tf32
-            } else {
-                Route::Fp64
+        pub fn between([a, b]: [Profile; 2], len: u32) -> Self {
+            let (len, overlap) = (len as f32, Overlap::of(a, b, len as f32));
+            let is_in_range =
+                (a.peak.max(b.peak) < LARGEST_VALUE) & (a.peak * b.peak * len < LARGEST_SUM);
+            match (
+                integers_are_safe(a, b, overlap),
+                halves_suffice(a, b, overlap, len),
+                is_in_range,
+            ) {
+                (true, true, _) => Self::Fp16,
+                (true, false, true) => Self::Tf32,
+                _ => Self::Fp64,
             }
+        }
+    }
+
+    /// A bound on Σ|a||b| from below, in units of the two lines' peaks.
+    #[derive(Clone, Copy)]
+    struct Overlap {
+        /// At so many places or more, both values are held.
+        places: f32,
+        /// Their products' mean is at least their geometric mean, which is at least 2^-depth.
+        depth: f32,
+    }
+
+    impl Overlap {
+        #[inline(always)]
+        fn of(a: Profile, b: Profile, len: f32) -> Self {
+            let places = len - a.missing - b.missing;
+            Self { places, depth: (a.depth + b.depth) * fast::recip(places) }
+        }
+
+        /// Whether Σ|a||b| is at least `sum` times 2 to the `bits`.
+        #[inline(always)]
+        fn reaches(self, sum: f32, bits: f32) -> bool {
+            (self.places > 0.0)
+                & (log2_ceiling(sum * fast::recip(self.places)) + self.depth <= -bits)
         }
     }
 
     /// Whether FP16 will do where these panels meet. Everything is in units of the two lines' peaks.
     #[inline(always)]
-    pub fn halves_suffice(a: Profile, b: Profile, len: f32) -> bool {
+    fn halves_suffice(a: Profile, b: Profile, overlap: Overlap, len: f32) -> bool {
         // By Cauchy and Schwarz, since no value is over its peak.
-        let lost = (a.loss + b.loss) * crate::ptx::sqrt(len);
-        // At so many places or more, both values are held. Their products' mean is at least their
-        // geometric mean, which is at least 2^(-depth / overlap).
-        let overlap = len - a.missing - b.missing;
-        let is_small = log2_ceiling(lost / overlap) + (a.depth + b.depth) / overlap <= -BITS;
-        (lost == 0.0) | ((overlap > 0.0) & is_small)
+        let lost = (a.loss + b.loss) * fast::sqrt(len);
+        (lost == 0.0) | overlap.reaches(lost, BITS)
+    }
+
+    /// Whether three products, of either kind of halves, are exact for every two lines of integers
+    /// whose Σ|a||b| is below 2²⁴.
+    ///
+    /// Halves hold any integer below 2²³, and lo·lo is zero unless both factors are over 2¹¹. Every
+    /// partial sum is then an integer no larger than Σ|a||b|, from which the tensor cores cut
+    /// nothing. Otherwise the two peaks' product is at least 2²², and four such are out of range.
+    #[inline(always)]
+    fn integers_are_safe(a: Profile, b: Profile, overlap: Overlap) -> bool {
+        let (less, more) = (a.whole_peak.min(b.whole_peak), a.whole_peak.max(b.whole_peak));
+        let are_held = (less <= 2048.0) & (more < (1 << 23) as f32);
+        (less == 0.0) | are_held | overlap.reaches(4.0, 0.0)
     }
 
     /// A positive float's bits, read as a fixed-point number, are at most 0.0861 short of its
-    /// logarithm. The rest of the margin covers the rounding of a value to its high half.
+    /// logarithm. The rest of the margin covers the rounding of a value to its high half, and
+    /// the approximate roots and reciprocals.
     #[inline(always)]
     pub fn log2_ceiling(value: f32) -> f32 {
         (value.to_bits() as i32 - 1_f32.to_bits() as i32) as f32 / (1 << 23) as f32 + 0.09

@@ -29,6 +29,8 @@ pub mod short_k;
 // What the rungs from `register-tiles` up share.
 pub mod finish;
 pub mod guard;
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+mod lone;
 mod product;
 
 pub use product::{Output, Product};

@@ -21,6 +21,8 @@ const MATMUL: &[Set] = &[
     ("Large products under `ordered`", Group::Ordered, ""),
     ("Dense data at 4096³", Group::Dense, ""),
     ("Concentrated data, from 2048³", Group::Concentrated, ""),
+    ("One operand of 16-bit values, from 4096³", Group::SixteenBits, ""),
+    ("One-hot, diagonal and integer data", Group::Exact, ""),
     ("One NaN or Inf at 4096³", Group::Worst, "one "),
     ("Data that takes FP64", Group::Worst, "subnormals"),
     ("The accuracy tests' hard inputs", Group::Inputs, ""),
@@ -124,7 +126,7 @@ fn accuracy(record: &Record) -> String {
     let biases = record.group(Group::Bias).filter_map(|row| row.accuracy);
     let bias = range(biases.map(|both| both.ours.bias), |bias| format!("{bias:+.1e}"));
     table_of(record, "Inputs", ERRORS, &columns)
-        + &format!("\nOn the ten distributions, the bias is {bias}.")
+        + &format!("\nOn the benchmarks' distributions, the bias is {bias}.")
 }
 
 /// A quotient of two errors or costs.

@@ -42,7 +42,7 @@ pub struct Job {
 
 impl Operand {
     /// Bytes that one panel takes in each of its tables, and then in the guard's profiles.
-    pub fn panel_bytes(depth: &Depth) -> [u64; 6] {
+    pub fn panel_bytes(depth: &Depth) -> [u64; 7] {
         let (steps, chunks, slices) =
             (depth.steps as u64, depth.chunks as u64, depth.slices as u64);
         [
@@ -50,7 +50,8 @@ impl Operand {
             chunks * (PANEL * 16) as u64,
             chunks * (PANEL * 2) as u64,
             chunks * (STRIPS * MAX_OUTLIERS * 4) as u64,
-            slices * (STRIPS * 16) as u64,
+            slices * (STRIPS * TRAITS as u32 * 4) as u64,
+            slices * (PANEL * 4) as u64,
             slices * size_of::<Profile>() as u64,
         ]
     }

@@ -9,8 +9,9 @@
 //!    halves as ready-made tiles. A value far below its piece's peak loses bits. Where those are
 //!    rare they are *outliers*: left out, and listed.
 //! 2. `survey` prepares the changes of scale, and profiles each panel for the guard.
-//! 3. `multiply` sums the three products, and adds the outliers' products in FP32. It skips the
-//!    tiles that the [guard](super::guard) refuses, and `split-tf32` is queued behind for those.
+//! 3. `multiply` sums the three products, or two if an operand has no low halves, and adds the
+//!    outliers' products in FP32. It skips the tiles that the [guard](super::guard) refuses, and
+//!    `split-tf32` is queued behind for those.
 //!
 //! All but `multiply` also serves [`split-f16-mma`](super::split_f16_mma), which is the place to
 //! start. docs/accuracy.md has the error argument.

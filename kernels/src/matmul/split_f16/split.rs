@@ -2,8 +2,8 @@
 
 use super::layout::{Job, SPLIT_THREADS, STRIPS};
 use crate::halves::split::{self, Table};
-use crate::matmul::guard::Verdict;
-use crate::ptx::{global, launch_bounds};
+use crate::matmul::guard::{Profile, Verdict};
+use crate::ptx::launch_bounds;
 use cuda_std::{kernel, thread};
 
 launch_bounds!(split_f16_split, threads = SPLIT_THREADS, blocks = 2);
@@ -22,10 +22,10 @@ pub unsafe fn split_f16_split(job: Job) {
         None => (job.a, job.guard.profiles[0], thread::block_idx_x()),
         Some(block) => (job.b, job.guard.profiles[1], block),
     };
-    // The survey needs the profiles cleared, and there is a block or more for each of their words.
-    if thread::thread_idx_x() == 0 && block < operand.all_panels * job.depth.slices * 4 {
-        // SAFETY: the word exists, and has one writer.
-        unsafe { global::store!(profiles.cast::<u32>().wrapping_add(block as usize), 0_u32) };
+    // The survey needs the profiles cleared, and there is a block or more for each.
+    if thread::thread_idx_x() == 0 && block < operand.all_panels * job.depth.slices {
+        // SAFETY: the profile exists, and has one writer.
+        unsafe { *profiles.wrapping_add(block as usize) = Profile::default() };
     }
     // SAFETY: the caller's promise.
     unsafe { split::run(operand, job.depth, block, table) }

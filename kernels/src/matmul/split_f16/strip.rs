@@ -1,4 +1,5 @@
-//! The way out: a warp adds the outliers' products to its strip of a finished tile, and writes it.
+//! The way out: a warp adds the outliers' products to its strip of a finished tile, mends its
+//! [lone](crate::matmul::lone) lines, and writes it.
 //!
 //! With Ã and B̃ for the operands less their outliers, the tile holds Ã·B̃, and
 //! A·B = Ã·B̃ + (A − Ã)·B + Ã·(B − B̃).
@@ -6,10 +7,10 @@
 use super::layout::*;
 use super::task::Task;
 use crate::matmul::Output;
+use crate::matmul::lone::Lone;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fma, fresh_thread_id, global, rolled, shared};
 use core::{array::from_fn, ops::Range};
-use cuda_std::thread;
 
 /// Stores that a thread prepares at a time.
 const BATCH: usize = 8;
@@ -51,40 +52,80 @@ pub struct Strip<'a, const COLS: u32> {
     lane: u32,
 }
 
-/// A task's outliers in A and in B.
-pub struct Outliers([List; 2]);
+/// What a strip needs beyond the tensor cores' sums.
+pub struct Extras {
+    /// The task's, in A and in B.
+    outliers: [List; 2],
+    lone: Option<Lone>,
+}
 
-impl Outliers {
-    /// Starts to fetch them.
+impl Extras {
+    /// Starts to fetch them, for the strip from row `top`.
     ///
     /// # Safety
-    /// The split pass has ended.
+    /// The survey has ended.
     #[inline(always)]
-    pub unsafe fn of(job: &Job, task: &Task) -> Self {
-        let chunks = job.depth.slice(task.slice);
-        // SAFETY: the caller's promise.
-        Self([task.a, task.b].map(|panel| unsafe { List::open(&panel, chunks.clone()) }))
+    pub unsafe fn of<const COLS: u32>(
+        job: &Job,
+        task: &Task,
+        top: u32,
+        may_have_lone: bool,
+    ) -> Self {
+        let (chunks, lane) = (job.depth.slice(task.slice), fresh_thread_id() % LANES);
+        // SAFETY: the caller's promise, and the lines lie in the panels.
+        unsafe {
+            let col = |col| global::load!(task.b.lone(task.slice, task.left % PANEL + col));
+            Self {
+                outliers: [task.a, task.b].map(|panel| List::open(&panel, chunks.clone())),
+                lone: may_have_lone.then(|| {
+                    Lone::new::<COLS>(global::load!(task.a.lone(task.slice, top + lane)), col)
+                }),
+            }
+        }
     }
 }
 
 impl<'a, const COLS: u32> Strip<'a, COLS> {
     #[inline(always)]
     pub fn new(job: &'a Job, tile: FinishedTile<COLS>, top: u32) -> Self {
-        Self { job, tile, top, lane: thread::thread_idx_x() % LANES }
+        Self { job, tile, top, lane: fresh_thread_id() % LANES }
     }
 
     /// # Safety
     /// The whole warp calls this, after a barrier that follows the storing of the task's sums. The
     /// strip, and its part of C, are this warp's alone.
     #[inline(always)]
-    pub unsafe fn finish(&self, task: &Task, Outliers([of_a, of_b]): Outliers) {
+    pub unsafe fn finish(&self, task: &Task, Extras { outliers: [of_a, of_b], lone }: Extras) {
         // SAFETY: the caller's promise.
         unsafe {
             let in_strip = |line: u32| line.wrapping_sub(self.top) < STRIP;
             of_a.for_each(in_strip, |line, p| self.add_outlier_of_a(task, line, p));
             let in_tile = |line| line / COLS == task.left % PANEL / COLS;
             of_b.for_each(in_tile, |line, p| self.add_outlier_of_b(task, line % COLS, p));
+            if let Some(lone) = lone
+                && lone.any()
+            {
+                self.mend(task, lone);
+            }
             self.write(task);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn mend(&self, task: &Task, lone: Lone) {
+        let start = self.job.depth.slice(task.slice).start as usize * CHUNK as usize;
+        let operands =
+            [(self.job.a, task.top + self.top), (self.job.b, task.left)].map(|(operand, line)| {
+                (
+                    operand.source.of_matrix(task.matrix).from((line as usize, start)),
+                    operand.lines.saturating_sub(line),
+                )
+            });
+        // SAFETY: the caller's promise, and the survey found those places.
+        unsafe {
+            lone.mend::<{ STRIP as usize }, COLS>(operands, |row, col| {
+                self.tile.at(self.top + row, col)
+            })
         }
     }
 
@@ -197,7 +238,7 @@ impl List {
 
     #[inline(always)]
     fn fetch(&mut self) {
-        let lane = thread::thread_idx_x() % LANES;
+        let lane = fresh_thread_id() % LANES;
         let chunk = self.chunks.start + lane / STRIPS;
         self.mine = [Outlier::NONE.0; _];
         if chunk < self.chunks.end {

@@ -4,14 +4,16 @@
 //! sums the panel up for the guard.
 
 use super::layout::*;
-use crate::halves::piece::Piece;
+use crate::halves::piece::{Piece, Trait};
 use crate::halves::scale::{MAX_SPREAD, Scale, TINY_ERROR, power_of_two};
 use crate::matmul::guard::{Profile, log2_ceiling};
+use crate::matmul::lone::NONE;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{global, launch_bounds, sqrt};
+use crate::ptx::{global, launch_bounds};
 use crate::tile_order::divide;
 use core::{array::from_fn, ops::Range};
 use cuda_std::{kernel, thread};
+use warpline_kit::fast;
 
 /// Pieces whose loads a thread starts before it uses any.
 const BATCH: u32 = 8;
@@ -61,15 +63,28 @@ unsafe fn run(job: Job, await_split: impl Fn()) {
     // SAFETY: the caller's promise. A profile is changed atomically, and all else has one writer.
     unsafe {
         let found = walk(&panel, line, job.depth.slice(slice));
-        let Profile { peak, loss, missing, depth } = found.profile(job.depth.slice_len(slice));
+        let Profile { peak, loss, missing, depth, whole_peak } =
+            found.profile(job.depth.slice_len(slice));
         // None is negative, so their bits rank as they do.
-        let worst = [peak, loss, missing, depth].map(|x| warp::largest(x.to_bits()));
-        let traits: [u32; 4] = from_fn(|bit| warp::ballot(found.traits >> bit & 1 != 0));
+        let worst = [peak, loss, missing, depth, whole_peak].map(|x| warp::largest(x.to_bits()));
+        let traits = found.traits
+            | u32::from(found.is_plain()) << Trait::Plain as u32
+            | u32::from(found.non_zero == 1) << Trait::Lone as u32;
+        let traits: [u32; TRAITS] = from_fn(|bit| {
+            if bit <= Trait::Lone as usize { warp::ballot(traits >> bit & 1 != 0) } else { 0 }
+        });
+        global::store!(
+            panel.lone(slice, line),
+            if found.non_zero == 1 { found.place } else { NONE }
+        );
         if line % LANES == 0 {
             for i in 0..worst.len() {
                 global::raise!(profile.cast::<u32>().wrapping_add(i), worst[i]);
             }
-            global::store4!(panel.traits(slice, line / STRIP), traits);
+            for quad in 0..TRAITS / 4 {
+                let to = panel.traits(slice, line / STRIP).cast::<[u32; 4]>().wrapping_add(quad);
+                global::store4!(to, traits.as_chunks::<4>().0[quad]);
+            }
         }
     }
 }
@@ -80,6 +95,9 @@ struct Line {
     peak: f32,
     logs: f32,
     held: u32,
+    non_zero: u32,
+    /// If one value is not zero, its place in the slice.
+    place: u32,
     /// Each lossy value's unit, squared.
     loss: f32,
     traits: u32,
@@ -88,6 +106,16 @@ struct Line {
 }
 
 impl Line {
+    #[inline(always)]
+    fn has(&self, wanted: Trait) -> bool {
+        self.traits >> wanted as u32 & 1 != 0
+    }
+
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.non_zero > 1 && !(self.has(Trait::Inexact) && self.has(Trait::Fractional))
+    }
+
     #[inline(always)]
     fn profile(&self, len: u32) -> Profile {
         let Self { peak, logs, held, .. } = *self;
@@ -99,10 +127,11 @@ impl Line {
             loss: if self.is_unscalable {
                 f32::INFINITY
             } else {
-                sqrt(self.loss) * TINY_ERROR / peak
+                fast::sqrt(self.loss) * TINY_ERROR * fast::recip(peak.max(f32::MIN_POSITIVE))
             },
             missing: (len - held) as f32,
             depth: (held as f32 * log2_ceiling(peak) - logs).abs(),
+            whole_peak: if self.non_zero > 1 && !self.has(Trait::Fractional) { peak } else { 0.0 },
         }
     }
 }
@@ -132,6 +161,10 @@ unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
             sum.peak = sum.peak.max(piece.peak);
             sum.logs += piece.logs;
             sum.held += piece.held;
+            sum.non_zero += piece.non_zero;
+            if piece.non_zero > 0 {
+                sum.place = (chunk - chunks.start) * CHUNK + piece.place;
+            }
             sum.loss += piece.lossy as f32 * unit * unit;
             sum.traits |= piece.traits;
             // A chunk of zeros keeps the scale before it, and a sum of zeros needs no factor.

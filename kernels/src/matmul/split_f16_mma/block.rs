@@ -5,9 +5,9 @@ use super::ring::Ring;
 use super::sums::{self, Sums};
 use super::{FP32_TILING, Settings, THREADS};
 use crate::matmul::Product;
-use crate::matmul::guard::halves_suffice;
+use crate::matmul::guard::Route;
 use crate::matmul::pipelined::{self, Runs};
-use crate::matmul::split_f16::strip::{FinishedTile, Outliers, Strip};
+use crate::matmul::split_f16::strip::{Extras, FinishedTile, Strip};
 use crate::matmul::split_f16::task::Task;
 use crate::matmul::split_f16::{CHUNK, Job, PANEL, STAGE, STEP, STRIP, STRIPS};
 use crate::ptx::warp::{self, LANES};
@@ -29,8 +29,8 @@ pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
     // SAFETY: the caller's promise. The whole block reads the same profiles, and takes one route.
     unsafe {
         let panels = [task.top / PANEL, task.left / PANEL];
-        let profiles @ [a, b] = job.guard.profiles_at(task.matrix, panels, task.slice);
-        if !halves_suffice(a, b, len as f32) {
+        let profiles = job.guard.profiles_at(task.matrix, panels, task.slice);
+        if Route::between(profiles, len) != Route::Fp16 {
             if thread::thread_idx_x() == 0 {
                 job.guard.refuse(task.matrix);
             }
@@ -48,10 +48,10 @@ pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
         if task.top + strip < job.output.rows {
             // The ring's memory now takes the results. No warp touches another's.
             let tile = FinishedTile::<COLS>(shared::dynamic() + task.left % PANEL * PANEL * 4);
-            let outliers = Outliers::of(job, &task);
+            let extras = Extras::of::<COLS>(job, &task, strip, true);
             sums.store(tile, strip);
             warp::sync();
-            Strip::new(job, tile, strip).finish(&task, outliers);
+            Strip::new(job, tile, strip).finish(&task, extras);
         }
     }
 }
@@ -71,6 +71,7 @@ fn find_work(job: &Job) -> (Task, u32) {
 }
 
 /// Sums every stage. Global memory is read some stages ahead, and shared memory one part ahead.
+/// Branches in this loop, or copies spread through it, are slower on an H200.
 ///
 /// # Safety
 /// The whole block calls this.

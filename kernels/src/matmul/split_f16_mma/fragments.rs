@@ -6,7 +6,7 @@
 
 use super::ring::Stage;
 use crate::halves::{CORE_BYTES, Halves, product};
-use crate::matmul::split_f16::{CORE_ROW_BYTES, LINE_BYTES, LOW_OFFSET, STAGE, STRIP};
+use crate::matmul::split_f16::{CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET, STAGE, STRIP};
 use crate::ptx::{mma, warp::LANES};
 use core::array::from_fn;
 use cuda_std::thread;
@@ -35,20 +35,21 @@ impl Fragments {
         let lane = thread::thread_idx_x() % LANES;
         let (core, in_part) = (lane / 8, part * 2 * CORE_BYTES + lane % 8 * 16);
         // A takes two cores down by two along k. B takes two along k, high and then low.
-        let a = stage.a + row * LINE_BYTES + core % 2 * CORE_ROW_BYTES + core / 2 * CORE_BYTES;
-        let b = stage.b + col * LINE_BYTES + core % 2 * CORE_BYTES + core / 2 * LOW_OFFSET;
+        let a = stage.a + row * HALF_LINE_BYTES + core % 2 * CORE_ROW_BYTES + core / 2 * CORE_BYTES;
+        let b = stage.b + col * HALF_LINE_BYTES + core % 2 * CORE_BYTES + core / 2 * LOW_OFFSET;
         // SAFETY: the caller's promise, and each core lies in the stage.
         unsafe {
             Self {
                 a: from_fn(|patch| {
-                    let high = a + in_part + patch as u32 * mma::ROWS * LINE_BYTES;
+                    let high = a + in_part + patch as u32 * mma::ROWS * HALF_LINE_BYTES;
                     Halves {
                         high: mma::load_cores!(high),
                         low: mma::load_cores!(high + LOW_OFFSET),
                     }
                 }),
                 b: from_fn(|patch| {
-                    let all = mma::load_cores!(b + in_part + patch as u32 * mma::COLS * LINE_BYTES);
+                    let all =
+                        mma::load_cores!(b + in_part + patch as u32 * mma::COLS * HALF_LINE_BYTES);
                     Halves { high: [all[0], all[1]], low: [all[2], all[3]] }
                 }),
             }

@@ -34,8 +34,8 @@ impl Sums {
     pub unsafe fn zeroed(job: &Job, task: &Task, strip: u32, loss: Loss) -> Self {
         // SAFETY: the caller's promise.
         let gains = unsafe {
-            let b_is_inexact = Census::of(task.b, task.slice).any(Trait::Inexact);
-            Gain::of_rows(&task.a, (&job.depth, task.slice), first_output(strip).0, b_is_inexact)
+            let b_has_plain = Census::of(task.b, task.slice).any(Trait::Plain);
+            Gain::of_rows(&task.a, (&job.depth, task.slice), first_output(strip).0, b_has_plain)
         };
         Self { strip, totals: [[0.0; _]; _], gains, loss }
     }
@@ -96,22 +96,23 @@ fn first_output(strip: u32) -> (u32, u32) {
     (strip + lane / 4, lane % 4 * 2)
 }
 
-/// What a sum of 16 values loses in this tile. The figures are fitted: see docs/other-gpus.md.
+/// What a sum of 16 values loses in this tile. The figures are fitted: see docs/accuracy.md.
 ///
 /// Ampere keeps a bit less than Hopper, and cuts twice. Products of one sign are all cut the same
-/// way, and by more the further they lie below the largest.
+/// way, and by more the further they lie below the largest, unless they are short.
 ///
 /// # Safety
 /// The survey has ended.
 #[inline(always)]
 pub unsafe fn loss(as_ampere: bool, task: &Task, [a, b]: [Profile; 2], len: u32) -> Loss {
     // SAFETY: the caller's promise.
-    let is_solid = |panel| unsafe { Census::of(panel, task.slice) }.many(Trait::Solid);
+    let [of_a, of_b] = [task.a, task.b].map(|panel| unsafe { Census::of(panel, task.slice) });
     if !as_ampere {
         SumLength::PART.loss()
-    } else if is_solid(task.a) && is_solid(task.b) {
+    } else if of_a.many(Trait::Solid) && of_b.many(Trait::Solid) {
         let bits_below_peak = (a.depth + b.depth) / (2 * len) as f32;
-        Loss::of((5.5e-8 + 1e-8 * bits_below_peak).min(9.3e-8))
+        let share = if of_a.any(Trait::Inexact) && of_b.any(Trait::Inexact) { 1.0 } else { 0.72 };
+        Loss::of((5.5e-8 + 1e-8 * bits_below_peak).min(9.3e-8) * share)
     } else {
         Loss::of(4e-8)
     }

@@ -79,6 +79,12 @@ impl<const COLS: u32> Stage<COLS> {
         shared::dynamic() + BARRIER_BYTES + self.count % LOADERS * Self::BUFFERS.halves_bytes()
     }
 
+    /// The marks of a column's step.
+    #[inline(always)]
+    pub fn marks(self, col: u32, step: u32) -> u32 {
+        self.halves() + COLS * STAGE * 8 + (step * COLS + col) * 4
+    }
+
     /// A multiplying warp's own buffer for outputs.
     #[inline(always)]
     pub fn strip(warp: u32) -> u32 {

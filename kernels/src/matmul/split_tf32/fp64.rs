@@ -57,7 +57,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
         #[inline(always)]
         |_| unsafe {
             stage.await_contents();
-            let (a, lane) = (stage.a(a).fragments(), fresh_thread_id() % LANES);
+            let (a, lane) = (stage.a(a).fragments(fresh_thread_id()), fresh_thread_id() % LANES);
             for part in 0..STAGE / PART {
                 let a = a[part as usize].map(f64::from);
                 for eight in 0..COLS / 8 {

@@ -39,9 +39,9 @@ impl Buffers {
         if self.0 > 64 { 2 } else { 4 }
     }
 
-    /// A stage of B's halves.
+    /// A stage of B's halves, and then a word of marks for each step of each column.
     pub const fn halves_bytes(self) -> u32 {
-        self.0 * STAGE * 8
+        self.0 * (STAGE * 8 + STEPS * 4)
     }
 
     /// A stage of `lines` rows of A or columns of B, with padding, whichever way they run.

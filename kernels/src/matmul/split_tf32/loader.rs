@@ -1,6 +1,7 @@
 //! A loader: a warpgroup that copies every other stage of both operands, well ahead and whichever
 //! tile it belongs to, and splits B when it arrives. One would not keep up: a warp by itself starts
-//! an instruction only every three or four cycles.
+//! an instruction only every three or four cycles. Two barely do, so every instruction here shows in
+//! the time, and splitting a stage before it has room gains nothing.
 
 use super::channels::{self, CORE_ROW_BYTES, LOW_OFFSET, Stage};
 use super::fp64;
@@ -92,7 +93,8 @@ unsafe fn split_stage<const COLS: u32>(job: &Job, pass: Pass, stage: Stage<COLS>
                     fp64::widen(stage, col, step, values);
                     continue;
                 }
-                let halves = split_and_lift(values);
+                let (halves, marks) = split_and_lift(values);
+                shared::store!(stage.marks(col, step), marks.0);
                 for core in 0..STEP / 4 {
                     let quad: [_; 4] = halves.as_chunks().0[core as usize];
                     let to = stage.halves() + first + core * CORE_BYTES;

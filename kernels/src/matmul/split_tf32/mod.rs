@@ -15,7 +15,8 @@
 //!    two loaders  '--(B's halves)---'     split A in registers
 //! ```
 //!
-//! What is left is Inf, and sums near overflow. Those tiles go the same way in a second pass, in FP64.
+//! What is left is Inf, sums near overflow, and integers that halves would round. Those tiles go the
+//! same way in a second pass, in FP64.
 
 #[cfg(feature = "sm_90a")]
 mod block;
@@ -34,5 +35,7 @@ mod raw;
 mod schedule;
 #[cfg(feature = "sm_90a")]
 mod strip;
+#[cfg(feature = "sm_90a")]
+mod watch;
 
 pub use layout::*;

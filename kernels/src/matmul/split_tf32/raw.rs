@@ -3,7 +3,8 @@
 //!
 //! A's stored rows also keep their *skew*: how far they start past a multiple of 16 bytes. They can
 //! then be copied in aligned quads whatever their alignment. Rows four apart have the same skew, so
-//! each thread that reads them needs only one.
+//! each thread that reads them needs only one. A copy may so read up to three floats past a tile's
+//! edge, but never outside A.
 
 use super::layout::STAGE;
 use crate::ptx::{async_copy, fresh_thread_id, hopper::WARPGROUP, pinned, shared, warp::LANES};
@@ -73,17 +74,16 @@ impl Raw {
         }
     }
 
-    /// This thread's values of a stage of A, for each 8 of k, as the tensor cores take them.
+    /// Thread `id`'s values of a stage of A, for each 8 of k, as the tensor cores take them.
     ///
     /// # Safety
     /// As for [`Self::read`].
     #[inline(always)]
-    pub unsafe fn fragments(self) -> [[f32; 4]; (STAGE / 8) as usize] {
-        let id = fresh_thread_id();
+    pub unsafe fn fragments(self, id: u32) -> [[f32; 4]; (STAGE / 8) as usize] {
         let (row, p) = (id / LANES * 16 + id % LANES / 4, id % 4);
         let read = |raw: Self| {
             let skew = skew_of(raw.skew, if raw.is_along_k { row } else { p });
-            let first = pinned(raw.at(row, p) + 4 * skew);
+            let first = pinned(raw.address + (Self { address: 0, ..raw }.at(row, p) + 4 * skew));
             from_fn(|eight| {
                 from_fn(|i| {
                     let (below, later) = (i as u32 % 2 * 8, 8 * eight as u32 + i as u32 / 2 * 4);

@@ -117,7 +117,8 @@ impl Tasks {
                 let task = locate::<COLS>(job, (first + id).min(end - 1));
                 let (panels, len) =
                     ([task.top / PANEL, task.left / PANEL], job.slice(task.slice).1);
-                let route = job.guard.route(task.matrix, panels, task.slice, len);
+                let route =
+                    Route::between(job.guard.profiles_at(task.matrix, panels, task.slice), len);
                 let is_task = first + id < end && route != Route::Fp16;
                 let in_warp = warp::ballot(is_task);
                 if id.is_multiple_of(LANES) {

@@ -5,6 +5,7 @@ use super::channels::Stage;
 use super::layout::Job;
 use super::schedule::Task;
 use crate::matmul::Output;
+use crate::matmul::lone::{Lone, NONE};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fresh_thread_id, rolled};
@@ -12,13 +13,14 @@ use core::array::from_fn;
 
 const STRIP: u32 = 8;
 
-/// Writes this warp's 16 rows of the tile.
+/// Writes this warp's 16 rows of the tile, with any `lone` lines mended.
 ///
 /// # Safety
 /// The whole warp calls this, and those outputs are its alone.
 #[inline(always)]
 pub unsafe fn write<const COLS: u32, const SUMS: usize>(
     mut sums: [f32; SUMS],
+    lone: Option<Lone>,
     job: &Job,
     task: Task,
 ) {
@@ -36,7 +38,16 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
             // The next strip's sums take the place of these.
             sums = from_fn(|i| sums[i | 2]);
             warp::sync();
-            let mut output = task.output(job).window((2 * warp + strip) * STRIP, 0);
+            let top = (2 * warp + strip) * STRIP;
+            if let Some(mut lone) = lone {
+                let row = warp::read_lane(lone.row, strip * STRIP + lane % STRIP);
+                lone.row = if lane < STRIP { row } else { NONE };
+                let (a, b, _) = task.operands(job);
+                let Output { rows, cols, .. } = task.output(job).window(top, 0);
+                let operands = [(a.from((top as usize, 0)), rows), (b, cols)];
+                lone.mend::<{ STRIP as usize }, COLS>(operands, |row, col| staged.at(row, col));
+            }
+            let mut output = task.output(job).window(top, 0);
             output.cols = output.cols.min(COLS);
             if output.c.col_stride != 1 {
                 write_by::<1, 8>(staged, output, (lane % STRIP, lane / STRIP), COLS / LANES, |i| {

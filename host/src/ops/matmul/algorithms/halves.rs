@@ -49,8 +49,9 @@ impl Halves {
             (lines.map(|lines| lines.div_ceil(PANEL.into())), all_panels(gemm));
         let batch_strides = [0, 1]
             .map(|side| if all_panels[side] > panels[side] { panels[side] as u32 } else { 0 });
-        let [halves, pieces, factors, outliers, traits, profiles] = Operand::panel_bytes(&depth)
-            .map(|bytes| all_panels.map(|panels| tables.take(bytes.saturating_mul(panels))));
+        let [halves, pieces, factors, outliers, traits, lone, profiles] =
+            Operand::panel_bytes(&depth)
+                .map(|bytes| all_panels.map(|panels| tables.take(bytes.saturating_mul(panels))));
         let [a, b] = [0, 1].map(|side| Operand {
             source: sources[side],
             halves: pointer(halves[side]),
@@ -58,6 +59,7 @@ impl Halves {
             factors: pointer(factors[side]),
             outliers: pointer(outliers[side]),
             traits: pointer(traits[side]),
+            lone: pointer(lone[side]),
             lines: lines[side] as u32,
             panels: panels[side] as u32,
             batch_stride: batch_strides[side],

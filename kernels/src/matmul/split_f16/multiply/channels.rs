@@ -20,9 +20,9 @@ pub struct Channels<const COLS: u32> {
 /// One turn of one place in the ring.
 #[derive(Clone, Copy)]
 pub struct Stage {
-    /// The tile of A.
+    /// The tile of A: its high halves, then its low ones.
     pub a: u32,
-    /// The tile of B.
+    /// The tile of B, likewise.
     pub b: u32,
     pub turn: Turn,
 }
@@ -36,7 +36,7 @@ pub struct Ring<const COLS: u32> {
 impl<const COLS: u32> Channels<COLS> {
     const STAGES: u32 = ring_stages(COLS);
     /// Bytes in a place of the ring.
-    pub const PLACE_BYTES: u32 = (PANEL + COLS) * LINE_BYTES;
+    const PLACE_BYTES: u32 = (PANEL + COLS) * LINE_BYTES;
     const RESULTS: u32 = Self::STAGES * Self::PLACE_BYTES;
     const TASKS: u32 = Self::RESULTS + PANEL * COLS * 4;
     const BARRIERS: u32 = Self::TASKS + (MOST_TASKS + 1) * 16;

@@ -7,12 +7,17 @@
 //!
 //! Only the multipliers touch the tensor cores, and they never wait for global memory: the loader
 //! is stages ahead, and the writer is a tile behind.
+//!
+//! These gain nothing on large products: A in registers, a 128-byte swizzle, prefetching to L2,
+//! barriers that make the multipliers alternate, other tile orders, streaming hints, fewer bits in
+//! the low halves, and slicing k to even out the last wave.
 
 mod channels;
 mod loader;
 mod multiplier;
 mod ruling;
 mod schedule;
+mod terms;
 mod writer;
 
 use super::layout::{CLUSTER, Job, MULTIPLY_THREADS, PANEL};

@@ -7,15 +7,14 @@
 use super::channels::{Channels, Ring, Stage};
 use super::ruling::Ruling;
 use super::schedule::for_each_task;
-use crate::halves::product::{start_large_terms, start_small_terms};
-use crate::halves::truncation::{Gain, SumLength};
-use crate::halves::{CORE_BYTES, Halves};
+use super::terms::Terms;
+use crate::halves::truncation::{Gain, Loss, SumLength};
 use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
-use crate::ptx::wgmma::{self, Accumulator, Descriptor};
+use crate::ptx::wgmma::{self, Accumulator};
 use crate::ptx::{fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
-use core::{array::from_fn, ops::Range};
+use core::array::from_fn;
 
 /// Instructions that it takes to cover a stage, at 16 values of k, or two cores, each.
 const PARTS: u32 = STAGE / 16;
@@ -73,29 +72,17 @@ where
             &task.a,
             (&job.depth, task.slice),
             first_sum(half).0,
-            ruling.b_is_inexact(),
+            ruling.b_has_plain(),
         );
         let mut total = Total { sums: [0.0; SUMS], gains };
         for chunk in job.depth.slice(task.slice) {
             let factors = Factors::<2>::read::<COLS>(task, chunk, first_sum(half));
             let steps = job.depth.steps_of(chunk..chunk + 1).len() as u32;
-            let stages = steps * (STEP / STAGE);
-            match ruling.sum_length() {
-                SumLength::STEP => rolled(
-                    steps,
-                    #[inline(always)]
-                    |_| total.add_step(ring, half),
-                ),
-                SumLength::STAGE => rolled(
-                    stages,
-                    #[inline(always)]
-                    |_| total.add_stage(ring, half),
-                ),
-                _ => rolled(
-                    stages,
-                    #[inline(always)]
-                    |_| total.add_stage_in_parts(ring, half),
-                ),
+            let (needs_lows, length) = (ruling.needs_lows(), ruling.sum_length());
+            if needs_lows == [true; 2] {
+                total.add_steps(ring, Terms::<COLS, 3> { half, needs_lows }, length, steps);
+            } else {
+                total.add_steps(ring, Terms::<COLS, 2> { half, needs_lows }, length, steps);
             }
             total.sums = from_fn(|i| total.sums[i] * factors.of_sum(0, i));
         }
@@ -115,72 +102,100 @@ impl<const SUMS: usize> Total<SUMS>
 where
     [f32; SUMS]: Accumulator,
 {
+    #[inline(always)]
+    unsafe fn add_steps<const COLS: u32, const N: u32>(
+        &mut self,
+        ring: &mut Ring<COLS>,
+        terms: Terms<COLS, N>,
+        length: SumLength,
+        steps: u32,
+    ) {
+        let stages = steps * (STEP / STAGE);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match length {
+                SumLength::STEP => rolled(
+                    steps,
+                    #[inline(always)]
+                    |_| self.add_step(ring, terms),
+                ),
+                SumLength::STAGE => rolled(
+                    stages,
+                    #[inline(always)]
+                    |_| self.add_stage(ring, terms),
+                ),
+                _ => rolled(
+                    stages,
+                    #[inline(always)]
+                    |_| self.add_stage_in_parts(ring, terms),
+                ),
+            }
+        }
+    }
+
     /// Two stages, as one sum.
     #[inline(always)]
-    unsafe fn add_step<const COLS: u32>(&mut self, ring: &mut Ring<COLS>, half: u32) {
+    unsafe fn add_step<const COLS: u32, const N: u32>(
+        &mut self,
+        ring: &mut Ring<COLS>,
+        terms: Terms<COLS, N>,
+    ) {
         let mut product = [0.0; SUMS];
         let first = next_full(ring);
         // SAFETY: the caller's promise.
         let second = unsafe {
-            start_small_terms(&mut product, operands(first, half), 0..PARTS, true);
+            terms.start_small(&mut product, first, 0..PARTS, true);
             let second = next_full(ring);
-            start_small_terms(&mut product, operands(second, half), 0..PARTS, false);
-            start_large_terms(&mut product, operands(first, half), 0..PARTS);
-            start_large_terms(&mut product, operands(second, half), 0..PARTS);
+            terms.start_small(&mut product, second, 0..PARTS, false);
+            terms.start_large(&mut product, first, 0..PARTS);
+            terms.start_large(&mut product, second, 0..PARTS);
             second
         };
         product.wait();
         free(first);
         free(second);
-        self.add(&product, SumLength::STEP);
+        self.add(&product, terms.loss(SumLength::STEP));
     }
 
     /// One stage, as one sum.
     #[inline(always)]
-    unsafe fn add_stage<const COLS: u32>(&mut self, ring: &mut Ring<COLS>, half: u32) {
+    unsafe fn add_stage<const COLS: u32, const N: u32>(
+        &mut self,
+        ring: &mut Ring<COLS>,
+        terms: Terms<COLS, N>,
+    ) {
         let stage = next_full(ring);
         // SAFETY: the caller's promise.
-        let product = unsafe { multiply(stage, half, 0..PARTS) };
+        let product = unsafe { terms.multiply(stage, 0..PARTS) };
         free(stage);
-        self.add(&product, SumLength::STAGE);
+        self.add(&product, terms.loss(SumLength::STAGE));
     }
 
     /// One stage, as a sum for each part. Unrolled, it would need registers for two products.
     #[inline(always)]
-    unsafe fn add_stage_in_parts<const COLS: u32>(&mut self, ring: &mut Ring<COLS>, half: u32) {
+    unsafe fn add_stage_in_parts<const COLS: u32, const N: u32>(
+        &mut self,
+        ring: &mut Ring<COLS>,
+        terms: Terms<COLS, N>,
+    ) {
         let stage = next_full(ring);
         rolled(
             PARTS,
             #[inline(always)]
             |part| {
                 // SAFETY: the caller's promise.
-                self.add(&unsafe { multiply(stage, half, part..part + 1) }, SumLength::PART);
+                let product = unsafe { terms.multiply(stage, part..part + 1) };
+                self.add(&product, terms.loss(SumLength::PART));
             },
         );
         free(stage);
     }
 
     #[inline(always)]
-    fn add(&mut self, product: &[f32; SUMS], length: SumLength) {
-        let gains = [0, 1].map(|row| self.gains[row].next(length.loss()));
+    fn add(&mut self, product: &[f32; SUMS], loss: Loss) {
+        let gains = [0, 1].map(|row| self.gains[row].next(loss));
         self.sums = from_fn(|i| fma(product[i], gains[i / 2 % 2], self.sums[i]));
     }
-}
-
-/// The product of some parts of a full stage.
-#[inline(always)]
-unsafe fn multiply<const SUMS: usize>(stage: Stage, half: u32, parts: Range<u32>) -> [f32; SUMS]
-where
-    [f32; SUMS]: Accumulator,
-{
-    let mut product = [0.0; SUMS];
-    // SAFETY: the caller's promise.
-    unsafe {
-        start_small_terms(&mut product, operands(stage, half), parts.clone(), true);
-        start_large_terms(&mut product, operands(stage, half), parts);
-    }
-    product.wait();
-    product
 }
 
 #[inline(always)]
@@ -194,16 +209,4 @@ fn next_full<const COLS: u32>(ring: &mut Ring<COLS>) -> Stage {
 #[inline(always)]
 fn free(stage: Stage) {
     stage.turn.leave_in_cluster(CLUSTER);
-}
-
-/// This multiplier's A and B, for each part of a stage.
-#[inline(always)]
-fn operands(stage: Stage, half: u32) -> impl Fn(u32) -> [Halves<Descriptor>; 2] {
-    move |part| {
-        let halves = |address| {
-            let first = Descriptor::new(address, CORE_BYTES, CORE_ROW_BYTES);
-            Halves::at(first.offset(part * 2 * CORE_BYTES), LOW_OFFSET)
-        };
-        [halves(stage.a + half * wgmma::ROWS * LINE_BYTES), halves(stage.b)]
-    }
 }

@@ -6,15 +6,17 @@ use crate::matmul::guard::Route;
 use crate::matmul::split_f16::layout::{Job, PANEL};
 use crate::matmul::split_f16::task::Task;
 
-/// Three flags, and above them the length of the tensor cores' sums.
+/// Six flags, and above them the length of the tensor cores' sums.
 #[derive(Clone, Copy)]
 pub struct Ruling(pub u32);
 
 impl Ruling {
     const REFUSED: u32 = 1;
     const SKIPPED: u32 = 2;
-    const B_IS_INEXACT: u32 = 4;
-    const LENGTH_SHIFT: u32 = 3;
+    const B_HAS_PLAIN: u32 = 4;
+    const WITHOUT_LOWS: [u32; 2] = [8, 16];
+    const HAS_LONE: u32 = 32;
+    const LENGTH_SHIFT: u32 = 6;
 
     /// Also notes a refusal in the call's verdict.
     ///
@@ -25,21 +27,31 @@ impl Ruling {
         let len = job.depth.slice_len(task.slice);
         // SAFETY: the caller's promise.
         unsafe {
-            let [route, partners_route] = [0, 1].map(|other| {
+            // All the loads come first, so that they are in flight together.
+            let profiles = [0, 1].map(|other| {
                 let panel = ((task.top / PANEL) ^ other).min(job.a.panels - 1);
-                job.guard.route(task.matrix, [panel, task.left / PANEL], task.slice, len)
+                job.guard.profiles_at(task.matrix, [panel, task.left / PANEL], task.slice)
             });
             let (a, b) = (Census::of(task.a, task.slice), Census::of(task.b, task.slice));
 
+            let [route, partners_route] = profiles.map(|profiles| Route::between(profiles, len));
             let is_refused = route != Route::Fp16;
             if is_refused {
                 job.guard.refuse(task.matrix);
             }
             let length = SumLength::choose(len, &a, &b);
+            // The cluster's blocks share B, so its ruling must not depend on their A.
+            let without_lows = match [&a, &b].map(|census| census.any(Trait::Inexact)) {
+                [_, false] => Self::WITHOUT_LOWS[1],
+                [false, true] => Self::WITHOUT_LOWS[0],
+                [true, true] => 0,
+            };
             Self(
                 (u32::from(is_refused) * Self::REFUSED)
                     | (u32::from(is_refused && partners_route != Route::Fp16) * Self::SKIPPED)
-                    | (u32::from(b.any(Trait::Inexact)) * Self::B_IS_INEXACT)
+                    | (u32::from(b.any(Trait::Plain)) * Self::B_HAS_PLAIN)
+                    | without_lows
+                    | (u32::from(a.any(Trait::Lone) | b.any(Trait::Lone)) * Self::HAS_LONE)
                     | length.0 << Self::LENGTH_SHIFT,
             )
         }
@@ -57,10 +69,23 @@ impl Ruling {
         self.0 & Self::SKIPPED != 0
     }
 
-    /// Whether any value of the panel of B has a low half.
+    /// Whether any column of the panel of B is [plain](Trait::Plain).
     #[inline(always)]
-    pub fn b_is_inexact(self) -> bool {
-        self.0 & Self::B_IS_INEXACT != 0
+    pub fn b_has_plain(self) -> bool {
+        self.0 & Self::B_HAS_PLAIN != 0
+    }
+
+    /// Whether either panel has a [lone](crate::matmul::lone) line.
+    #[inline(always)]
+    pub fn has_lone(self) -> bool {
+        self.0 & Self::HAS_LONE != 0
+    }
+
+    /// Whether the low halves of A, and of B, are copied and multiplied. One operand's are left out
+    /// if they are all zero, as they are for values that have been through FP16 or BF16.
+    #[inline(always)]
+    pub fn needs_lows(self) -> [bool; 2] {
+        Self::WITHOUT_LOWS.map(|flag| self.0 & flag == 0)
     }
 
     #[inline(always)]

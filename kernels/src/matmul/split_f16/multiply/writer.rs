@@ -3,7 +3,7 @@
 use super::channels::Channels;
 use super::schedule::for_each_task;
 use crate::matmul::split_f16::layout::{Job, STRIP};
-use crate::matmul::split_f16::strip::{Outliers, Strip};
+use crate::matmul::split_f16::strip::{Extras, Strip};
 use crate::ptx::{hopper::WARPGROUP, warp::LANES, wgmma};
 use cuda_std::thread;
 
@@ -17,10 +17,10 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
     // SAFETY: the caller's promise. The finished tile is touched between its two signals.
     unsafe {
         for_each_task(job, channels, |task, ruling| {
-            let outliers = Outliers::of(job, task);
+            let extras = Extras::of::<COLS>(job, task, top, ruling.has_lone());
             results.full.wait(parity);
             if !ruling.is_refused() && task.top + top < job.output.rows {
-                Strip::new(job, channels.finished(), top).finish(task, outliers);
+                Strip::new(job, channels.finished(), top).finish(task, extras);
             }
             results.empty.arrive();
             parity ^= 1;

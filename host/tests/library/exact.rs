@@ -1,0 +1,183 @@
+//! `auto` is exact where FP32 is: for lines with one value, and for integers.
+
+use crate::case::{Case, Spacing};
+use crate::devices::{on, sized, tensor_kernels};
+use crate::hard_inputs::{Generator, changed};
+use crate::real_inputs::{EXACT_INPUTS, scattered, whole};
+use crate::reference::{first_difference, same_bits, sample};
+use itertools::iproduct;
+use warpline::Device;
+
+type Inputs = (&'static str, Generator);
+
+/// The edges of the argument, and each route that a lone line can lie on.
+const EDGES: &[Inputs] = &[
+    ("triangles", |m, n, k| {
+        let lower = |row, col, value| if col <= row { value } else { 0.0 };
+        changed([m, n, k], lower, |p, j, b| lower(j, p, b))
+    }),
+    ("a few lone lines", |m, n, k| some_lone([m, n, k], [1.0, 1.0])),
+    ("lone lines beyond FP16", |m, n, k| some_lone([m, n, k], [1e16, 1e-30])),
+    ("lone lines beyond TF32", |m, n, k| some_lone([m, n, k], [1e30, 1e-39])),
+    ("lone lines with subnormal results", |m, n, k| some_lone([m, n, k], [1e-20, 1e-20])),
+    ("lone lines that meet NaN", |m, n, k| {
+        let (mut a, mut b) = some_lone([m, n, k], [1.0, 1.0]);
+        (a[k], b[1]) = (f32::NAN, f32::NAN);
+        (a, b)
+    }),
+    ("pairs that look lone", |m, n, k| {
+        let value = |line, p, x| whole(x, 11) * f32::from([p, p ^ 4].contains(&scattered(line, k)));
+        changed([m, n, k], value, |p, j, b| value(j, p, b))
+    }),
+    ("14-bit integers times signs", |m, n, k| {
+        let small = |x: f32| (x * 0.4).round();
+        changed([m, n, k], |_, _, a| whole(a, 14), |_, _, b| small(b))
+    }),
+    ("signs times 14-bit integers", |m, n, k| {
+        changed([m, n, k], |_, _, a| (a * 0.4).round(), |_, _, b| whole(b, 14))
+    }),
+    ("wide integers that never meet", |m, n, k| {
+        changed(
+            [m, n, k],
+            |_, p, a| whole(a, if p == 0 { 20 } else { 2 }),
+            |p, _, b| whole(b, if p == 1 { 20 } else { 2 }),
+        )
+    }),
+    ("one integer of 24 bits in each row", |m, n, k| {
+        changed(
+            [m, n, k],
+            |_, p, a| whole(a, if p == k - 1 { 24 } else { 1 }),
+            |_, _, b| whole(b, 1),
+        )
+    }),
+    ("one integer of 24 bits in each column", |m, n, k| {
+        changed([m, n, k], |_, _, a| whole(a, 1), |p, _, b| whole(b, if p == 0 { 24 } else { 1 }))
+    }),
+    ("wide integers that cancel", |m, n, k| {
+        let wide = |p, x| if p < 2 { 2049.0 + whole(x, 9) } else { 0.0 };
+        changed(
+            [m, n, k],
+            |_, p, a| wide(p, a),
+            |p, _, b| if p == 0 { -wide(p, b) } else { wide(p, b) },
+        )
+    }),
+    ("a huge integer meets zeros", |m, n, k| {
+        changed(
+            [m, n, k],
+            |_, p, a| if p == 0 { 1e13 } else { whole(a, 6) },
+            |p, _, b| whole(b, 6) * f32::from(p > 0),
+        )
+    }),
+];
+
+/// Normal data times `scales`, in which every seventh row and every fifth column is lone.
+fn some_lone(shape @ [.., k]: [usize; 3], scales: [f32; 2]) -> (Vec<f32>, Vec<f32>) {
+    let kept =
+        |line: usize, every, p| f32::from(!line.is_multiple_of(every) || p == scattered(line, k));
+    changed(shape, |i, p, a| a * scales[0] * kept(i, 7, p), |p, j, b| b * scales[1] * kept(j, 5, p))
+}
+
+/// A simulated Hopper leaves the last to simulated Amperes.
+fn kernels(device: &Device) -> impl Iterator<Item = &'static str> + Clone {
+    tensor_kernels(device).iter().copied().take(sized(device, 2, 3))
+}
+
+/// Whether the contract promises FP32's bits for the product of two lines.
+fn is_promised(row: &[f32], col: &[f32]) -> bool {
+    let is_lone = |line: &[f32]| line.iter().filter(|&&value| value != 0.0).count() == 1;
+    let magnitude: f64 =
+        row.iter().zip(col).map(|(&a, &b)| (f64::from(a) * f64::from(b)).abs()).sum();
+    let are_whole = row.iter().chain(col).all(|value| value.fract() == 0.0);
+    is_lone(row) || is_lone(col) || (are_whole && magnitude < f64::from(1 << 24))
+}
+
+/// Compares each promised output with one chain of FP32, and gives how many there were.
+fn compare(device: &Device, case: Case) -> Result<usize, String> {
+    let Case { shape: [m, n, k], alpha, .. } = case;
+    let (output, report) = case.try_check(device)?;
+    let ((a, b), mut promised) = (case.inputs.1(m, n, k), 0);
+    for j in sample(n, 72) {
+        let col: Vec<_> = b[j..].iter().step_by(n).copied().collect();
+        for i in sample(m, 72).into_iter().filter(|i| is_promised(&a[i * k..][..k], &col)) {
+            let chain = a[i * k..].iter().zip(&col).fold(0.0, |sum, (a, &b)| a.mul_add(b, sum));
+            let (got, want) = (output[i * n + j], alpha * chain);
+            // A product that underflows may keep its sign.
+            if got != want && !same_bits(got, want) {
+                return Err(format!(
+                    "{case:?} ran {}: C[{i}][{j}] is {got:e}, not {want:e}",
+                    report.kernel
+                ));
+            }
+            promised += 1;
+        }
+    }
+    Ok(promised)
+}
+
+on!(sim_small, sim_ampere, gpu: lone_lines_and_integers_have_fp32s_bits);
+fn lone_lines_and_integers_have_fp32s_bits(device: &Device) {
+    let on_a_gpu =
+        [[300, 200, 16], [768, 768, 768], [1700, 1300, 1100], [70, 100, 5000], [3000, 40, 333]];
+    let shapes = sized(device, &[[45, 70, 75], [20, 36, 16]][..], &on_a_gpu);
+    let kernels = kernels(device).map(Some).chain(sized(device, None, Some(None)));
+    let failures_of = |kernel, shape| -> Vec<_> {
+        let judge = |(index, &inputs): (usize, _)| {
+            let transposed = [index % 2 == 1, index % 3 == 1, index % 5 == 1];
+            let case = Case { inputs, transposed, alpha: -2.0, ..Case::new(shape, kernel) };
+            match compare(device, case) {
+                Ok(0) => Some(format!("{case:?} has no exact output")),
+                outcome => outcome.err(),
+            }
+        };
+        // Each shape pairs the inputs with other layouts.
+        (shape[2]..).zip(EXACT_INPUTS.iter().chain(EDGES)).filter_map(judge).collect()
+    };
+    // The references take far longer than a GPU does.
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let spawn = |(kernel, &shape)| scope.spawn(move || failures_of(kernel, shape));
+        let threads: Vec<_> = iproduct!(kernels, shapes).map(spawn).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Every output of these is promised, even where a batch cuts them up.
+const THROUGHOUT: [Inputs; 3] = [
+    ("selections", |m, n, k| {
+        let (mut a, b) = changed([m, n, k], |_, _, a| a, |_, _, b| b);
+        // A batch's matrices are runs of A, whose rows are all shorter than this.
+        a.iter_mut().enumerate().for_each(|(at, a)| *a *= f32::from(at % 1601 == 0));
+        (a, b)
+    }),
+    ("scalings", |m, n, k| {
+        changed([m, n, k], |_, _, a| a, |p, j, b| b * f32::from(p == scattered(j, k)))
+    }),
+    ("integers", |m, n, k| changed([m, n, k], |_, _, a| whole(a, 13), |_, _, b| whole(b, 1))),
+];
+
+on!(sim_small, sim_ampere, gpu: every_kind_of_call_keeps_them);
+fn every_kind_of_call_keeps_them(device: &Device) {
+    let [wide, long] =
+        sized(device, [[140, 200, 24], [8, 12, 1540]], [[1400, 2000, 240], [200, 120, 1540]]);
+    for (kernel, inputs) in iproduct!(kernels(device), THROUGHOUT) {
+        let plain = |shape| Case {
+            inputs,
+            alpha: 0.7,
+            beta: 1.3,
+            bias: Some(1),
+            ..Case::new(shape, Some(kernel))
+        };
+        let batch = |spacing| Case { batch: 3, spacing, ..plain([20, 36, 70]) };
+        for case in [
+            plain(wide),
+            plain(long),
+            batch([Spacing::Apart(3); 3]),
+            batch([Spacing::Shared, Spacing::Interleaved, Spacing::Interleaved]),
+            Case { scratch_cap: Some(150_000), ..plain([sized(device, 8, 40), 300, 64]) },
+        ] {
+            let [(ours, _), (chain, _)] =
+                [case, Case { kernel: None, ..case.ordered() }].map(|case| case.check(device));
+            assert_eq!(first_difference(&ours, &chain), None, "{case:?}");
+        }
+    }
+}

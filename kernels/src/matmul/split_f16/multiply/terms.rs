@@ -1,0 +1,92 @@
+//! The products that a multiplier takes of a stage: three, or two if an operand has no low halves.
+
+use super::channels::Stage;
+use crate::halves::operand::{CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET};
+use crate::halves::truncation::{Loss, SumLength};
+use crate::halves::{CORE_BYTES, Halves, product};
+use crate::ptx::wgmma::{self, Accumulator, Descriptor};
+use core::ops::Range;
+
+/// `N` terms, for one half of a tile that is `COLS` wide. Each `N` has its own loops, which then
+/// need no branch between their products.
+#[derive(Clone, Copy)]
+pub struct Terms<const COLS: u32, const N: u32> {
+    pub half: u32,
+    /// As [`Ruling::needs_lows`](super::ruling::Ruling::needs_lows).
+    pub needs_lows: [bool; 2],
+}
+
+/// For each `unsafe` method, a whole warpgroup calls it, on a stage that is full.
+impl<const COLS: u32, const N: u32> Terms<COLS, N> {
+    const LOW_OFFSETS: [u32; 2] = [LOW_OFFSET, COLS * HALF_LINE_BYTES];
+
+    /// The product of some parts of a stage.
+    #[inline(always)]
+    pub unsafe fn multiply<const SUMS: usize>(self, stage: Stage, parts: Range<u32>) -> [f32; SUMS]
+    where
+        [f32; SUMS]: Accumulator,
+    {
+        let mut product = [0.0; SUMS];
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.start_small(&mut product, stage, parts.clone(), true);
+            self.start_large(&mut product, stage, parts);
+        }
+        product.wait();
+        product
+    }
+
+    /// From zero, if these parts are the `first` of their sum.
+    #[inline(always)]
+    pub unsafe fn start_small(
+        self,
+        product: &mut impl Accumulator,
+        stage: Stage,
+        parts: Range<u32>,
+        first: bool,
+    ) {
+        let offsets = [0, 1].map(|side| u32::from(self.needs_lows[side]) * Self::LOW_OFFSETS[side]);
+        let factors = |part| {
+            let [a, b] = self.halves(stage, part);
+            [a.high.offset(offsets[0]), b.high.offset(offsets[1])]
+        };
+        // SAFETY: the caller's promise, and only halves that were copied are read.
+        unsafe {
+            match N {
+                2 => product::start_small_term(product, factors, parts, first),
+                _ => product::start_small_terms(
+                    product,
+                    |part| self.halves(stage, part),
+                    parts,
+                    first,
+                ),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn start_large(
+        self,
+        product: &mut impl Accumulator,
+        stage: Stage,
+        parts: Range<u32>,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { product::start_large_terms(product, |part| self.halves(stage, part), parts) }
+    }
+
+    #[inline(always)]
+    pub fn loss(self, length: SumLength) -> Loss {
+        if N == 2 { length.loss_of_two_terms() } else { length.loss() }
+    }
+
+    /// This multiplier's A and B, for one part.
+    #[inline(always)]
+    fn halves(self, stage: Stage, part: u32) -> [Halves<Descriptor>; 2] {
+        let tiles = [stage.a + self.half * wgmma::ROWS * HALF_LINE_BYTES, stage.b];
+        [0, 1].map(|side| {
+            let first = Descriptor::new(tiles[side], CORE_BYTES, CORE_ROW_BYTES);
+            Halves::at(first.offset(part * 2 * CORE_BYTES), Self::LOW_OFFSETS[side])
+        })
+    }
+}
