@@ -1,18 +1,13 @@
 //! One launch under `explain`.
 
+use crate::interrupt::unwinding;
 use crate::value_error;
 use explain::{Arg, Array, Element, Options, Ptx, Workload, sim};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
-
-/// Looking for a signal takes the GIL.
-const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// An argument, as `warpline._explain` lays it out.
 #[derive(FromPyObject)]
@@ -50,27 +45,12 @@ pub fn simulate(
     buffers: Vec<String>,
 ) -> PyResult<([String; 3], Vec<Bound<'_, PyBytes>>)> {
     let (reports, arrays) = py.detach(|| {
-        let runs = [interruptible(|check| launch.run(check))?.map_err(value_error)?];
+        let runs = [unwinding(|check| launch.run(check))?.map_err(value_error)?];
         let arrays = buffers.iter().map(|name| runs[0].buffer(name).map_err(value_error));
         let reports = [explain::json, explain::text, explain::page].map(|report| report(&runs));
         PyResult::Ok((reports, arrays.collect::<PyResult<Vec<_>>>()?))
     })?;
     Ok((reports, arrays.iter().map(|array| PyBytes::new(py, array.bytes())).collect()))
-}
-
-/// Gives `work` a function to call now and then, through which Ctrl-C ends it.
-fn interruptible<T>(work: impl FnOnce(&dyn Fn(f64)) -> T) -> PyResult<T> {
-    let checked = Cell::new(Instant::now());
-    let check = |_| {
-        if checked.get().elapsed() > SIGNAL_INTERVAL {
-            if let Err(interrupt) = Python::attach(|py| py.check_signals()) {
-                resume_unwind(Box::new(interrupt));
-            }
-            checked.set(Instant::now());
-        }
-    };
-    catch_unwind(AssertUnwindSafe(|| work(&check)))
-        .map_err(|cause| *cause.downcast().unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
