@@ -59,6 +59,11 @@ pub fn provide_libcuda(out_dir: &Path) -> Result<()> {
         // Under `-Zbuild-std` rustc alone cannot compile for the target.
         fs::write(&stand_in, "!<arch>\n")?;
     }
+    // zig, which links the wheel, takes no archive in place of a shared library.
+    let empty = folder.join("last/libcuda.so");
+    if empty.exists() && !links(&folder)? {
+        fs::copy(empty, folder.join("libcuda.so"))?;
+    }
     Ok(())
 }
 
