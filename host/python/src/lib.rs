@@ -21,8 +21,8 @@ use warpline::{Device, ErrorKind};
 mod _native {
     #[pymodule_export]
     use super::{
-        add::add, attention::attend, command, matmul::holds_matrices, matmul::matmul,
-        release_memory, simulation::simulate, view::View, wait,
+        add::add, add::add_small, attention::attend, command, matmul::holds_matrices,
+        matmul::matmul, release_memory, simulation::simulate, view::View, wait,
     };
 
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -134,6 +134,28 @@ def test_an_unaligned_array():
     assert_array_equal(warpline.matmul(unaligned, a), a @ a)
 
 
+def test_an_add_in_place_makes_no_copy():
+    a, b = integers(300, 300), integers(300, 300)
+    expected = warpline.add(a, 2 * b) + b
+    tracemalloc.start()
+    warpline.add(a, b, out=a)
+    warpline.add(b, a, out=a)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000
+    assert_array_equal(a + b, expected)
+
+
+def test_small_arrays_are_added_by_the_rules_for_any():
+    a = integers(4, 4)
+    unaligned = np.frombuffer(b"\0" + a.tobytes(), np.float32, offset=1).reshape(4, 4)
+    for other in (a, a.T, a[::-1], a[0], unaligned):
+        assert_array_equal(warpline.add(a, other), a + other, strict=True)
+    for other in (a.astype(">f4"), a.astype(float), np.ma.masked_less(a, 0), a.tolist()):
+        with pytest.raises(TypeError):
+            warpline.add(a, other)
+
+
 def test_transposes_windows_and_broadcast_stacks_are_not_copied():
     a, b, out = integers(300, 300), integers(300, 300), integers(3, 200, 200)
     warpline.add(a, b)

@@ -46,6 +46,10 @@ def matmul(
 
 def add(a: ArrayT, b: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """`a + b` by NumPy's rules, for the arrays that `matmul` takes. `out` may be `a` or `b`."""
+    if out is None and type(a).__module__ == "numpy":
+        small = _native.add_small(a, b)
+        if small is not None:
+            return small
     library = library_of(a=a, b=b, out=out)
     shape = broadcast(tuple(a.shape), tuple(b.shape))
     if shape is None:

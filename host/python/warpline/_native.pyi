@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import final
+from typing import TypeVar, final
 
 from warpline._explain import _Launch
 
@@ -7,6 +7,7 @@ __all__ = [
     "VERSION",
     "View",
     "add",
+    "add_small",
     "attend",
     "command",
     "decline_attention",
@@ -22,6 +23,8 @@ __all__ = [
     "wait",
 ]
 
+_ArrayT = TypeVar("_ArrayT")
+
 VERSION: str
 
 @final
@@ -31,6 +34,7 @@ class View:
     def is_row_major(self) -> bool: ...
 
 def add(a: View, b: View, c: View, stream: int) -> bool: ...
+def add_small(a: _ArrayT, b: _ArrayT) -> _ArrayT | None: ...
 def holds_matrices(view: View) -> bool: ...
 def matmul(a: View, b: View, c: View, stream: int, ordered: bool) -> bool: ...
 def attend(

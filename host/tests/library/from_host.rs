@@ -26,6 +26,9 @@ fn add_at_any_length_and_cap(device: &Device) {
                 None,
                 "{kernel:?}, {len} floats, cap {cap}"
             );
+            c.copy_from_slice(&a);
+            device.add_assign(&mut c, &b, &options(kernel).memory_cap(cap)).unwrap();
+            assert_eq!(first_difference(&c, &expected), None, "in place, {kernel:?}, cap {cap}");
         }
     }
 }
@@ -112,9 +115,9 @@ on!(sim, cpu: progress_ends_at_one);
 fn progress_ends_at_one(device: &Device) {
     let told = Mutex::new(Vec::new());
     let progress = |fraction| told.lock().unwrap().push(fraction);
-    let options = Options::new().memory_cap(2000).progress(&progress);
-    let (a, b) = (Matrix::new([1.0; 600], 300, 2), Matrix::new([1.0; 6], 2, 3));
-    device.gemm(1.0, a, b, 0.0, Matrix::new([0.0; 900], 300, 3), &options).unwrap();
+    let options = Options::new().memory_cap(14_000).progress(&progress);
+    let (a, b) = (Matrix::new([1.0; 4200], 2100, 2), Matrix::new([1.0; 6], 2, 3));
+    device.gemm(1.0, a, b, 0.0, Matrix::new([0.0; 6300], 2100, 3), &options).unwrap();
     let told = told.into_inner().unwrap();
     assert!(told.len() > 1 && told.contains(&1.0), "{told:?}");
     assert!(told.iter().all(|fraction| (0.0..=1.0).contains(fraction)), "{told:?}");

@@ -64,19 +64,19 @@ fn regime(device: &Device, shapes: &[[usize; 3]]) {
     check_all(device, cases.map(case));
 }
 
-on!(sim, gpu: matrix_times_vector);
+on!(sim, cpu, gpu: matrix_times_vector);
 fn matrix_times_vector(device: &Device) {
     let small = [[70, 1, 520], [1, 67, 259]];
     regime(device, &sized(device, small, [[7680, 1, 1280], [1, 3001, 2563]]));
 }
 
-on!(sim, gpu: skinny_shapes);
+on!(sim, cpu, gpu: skinny_shapes);
 fn skinny_shapes(device: &Device) {
     let small = [[68, 4, 132], [3, 131, 70], [65, 16, 65]];
     regime(device, &sized(device, small, [[1760, 16, 1760], [35, 8457, 512], [2049, 3, 1027]]));
 }
 
-on!(sim, gpu: long_k);
+on!(sim, cpu, gpu: long_k);
 fn long_k(device: &Device) {
     let small = [[5, 6, 1100], [1, 1, 2051]];
     regime(device, &sized(device, small, [[64, 64, 65536], [130, 17, 40_001]]));
@@ -85,6 +85,23 @@ fn long_k(device: &Device) {
 on!(sim_small, gpu: short_k);
 fn short_k(device: &Device) {
     regime(device, &sized(device, [[260, 136, 4]], [[3072, 2560, 64]]));
+}
+
+on!(cpu: thin_tiles_and_groups_of_matrices);
+fn thin_tiles_and_groups_of_matrices(device: &Device) {
+    regime(device, &[[2100, 3, 3], [1, 2100, 18], [2100, 1, 18], [2, 1, 9000]]);
+    let cases = iproduct!([[3, 1, 3], [2, 5, 17]], 0..8, [None, Some(0)]);
+    check_all(
+        device,
+        cases.map(|(shape, transposes, bias)| Case {
+            batch: 2000 / shape[1],
+            transposed: [1, 2, 4].map(|bit| transposes & bit != 0),
+            gaps: [transposes % 2; 3],
+            beta: 1.3,
+            bias,
+            ..Case::new(shape, None)
+        }),
+    );
 }
 
 on!(gpu: middle_sizes);

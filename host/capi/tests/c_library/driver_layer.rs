@@ -153,6 +153,9 @@ fn add_streams_through_reused_buffers() {
     assert_eq!([mock.calls(counted, capped), mock.calls(counted, capped)], [[2, 2, 6], [0, 0, 6]]);
     assert_eq!(device.free_memory().unwrap(), free - cap);
     add(Options::new());
+    let mut c = b.clone();
+    device.add_assign(&mut c, &a, &Options::new()).unwrap();
+    assert!(a.iter().zip(c).all(|(a, c)| c == 3.0 * a));
 }
 
 #[test]

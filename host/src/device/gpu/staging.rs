@@ -12,9 +12,11 @@ use super::queue::Queue;
 use crate::Result;
 use crate::device::execute::Executor;
 use crate::device::lock;
-use crate::matrix::{Layout, Matrix};
+use crate::launch::steps;
+use crate::matrix::Matrix;
 use cust::memory::{DeviceBuffer, LockedBuffer};
 use cust::stream::{Stream, StreamFlags};
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
 /// Floats in a slot: enough to hide the cost of a driver call, few enough to stay in cache.
@@ -65,17 +67,20 @@ impl Drop for Slot {
 impl Gpu {
     /// Takes host slices of one length through at most `device_bytes` of device memory. `combine`
     /// has the addresses and the length of a chunk of `a` and `b`, and leaves `c`'s in the first.
+    /// Without an `a`, `c` is read in its place.
     pub fn stream_pairs(
         &self,
-        [a, b]: [&[f32]; 2],
+        a: Option<&[f32]>,
+        b: &[f32],
         c: &mut [f32],
         device_bytes: u64,
         combine: impl Fn(&dyn Executor, [u64; 2], u64) -> Result<()> + Sync,
     ) -> Result<()> {
         // `a` fills the first half of a slot and `b` the second, so one copy takes both.
         let chunk = SLOT_LEN / 2;
-        let chunks = a.chunks(chunk).zip(b.chunks(chunk)).zip(c.chunks_mut(chunk));
-        let start = |slot: &mut Slot, ((a, b), _): &((&[f32], &[f32]), &mut [f32])| {
+        let chunks = steps(c.len(), chunk).zip(c.chunks_mut(chunk));
+        let start = |slot: &mut Slot, (part, c): &(Range<usize>, &mut [f32])| {
+            let (a, b) = (a.map_or(&**c, |a| &a[part.clone()]), &b[part.clone()]);
             let (len, address) = (a.len(), slot.device_address()?);
             let b_at = len.next_multiple_of(64);
             slot.pinned[..len].copy_from_slice(a);
@@ -99,10 +104,10 @@ impl Gpu {
     pub unsafe fn upload_matrix(&self, matrix: Matrix<&[f32]>, address: u64) -> Result<()> {
         self.wait()?;
         self.pipeline(
-            chunks(matrix.layout),
+            steps(matrix.layout.len(), SLOT_LEN),
             usize::MAX,
-            |slot, &(first, len)| {
-                let packed = &mut slot.pinned[..len];
+            |slot, &Range { start: first, end }| {
+                let packed = &mut slot.pinned[..end - first];
                 matrix.gather(first, packed);
                 // SAFETY: the caller's promise; the lane waits before it refills the slot.
                 unsafe { Queue::Own(&slot.stream).start_upload(packed, address + 4 * first as u64) }
@@ -116,18 +121,18 @@ impl Gpu {
     /// # Safety
     /// `address` holds the matrix's elements.
     pub unsafe fn download_matrix(&self, address: u64, matrix: Matrix<&mut [f32]>) -> Result<()> {
-        let (chunks, output) = (chunks(matrix.layout), matrix.among_threads());
+        let (chunks, output) = (steps(matrix.layout.len(), SLOT_LEN), matrix.among_threads());
         self.wait()?;
         self.pipeline(
             chunks,
             usize::MAX,
-            |slot, &(first, len)| {
-                let (from, packed) = (address + 4 * first as u64, &mut slot.pinned[..len]);
+            |slot, &Range { start: first, end }| {
+                let (from, packed) = (address + 4 * first as u64, &mut slot.pinned[..end - first]);
                 // SAFETY: the caller's promise; the lane waits before it reads the slot.
                 unsafe { Queue::Own(&slot.stream).start_download(from, packed) }
             },
             // SAFETY: no element is in two chunks.
-            |pinned, (first, len)| unsafe { output.scatter(first, &pinned[..len]) },
+            |pinned, chunk| unsafe { output.scatter(chunk.start, &pinned[..chunk.len()]) },
         )
     }
 
@@ -186,10 +191,4 @@ impl Gpu {
         let create = || outside_capture(|| as_ours(Slot::new));
         idle.map_or_else(|| Ok(Owned::new(create()?, &self.engine.context)), Ok)
     }
-}
-
-/// Cuts a matrix's elements, counted along its stored rows, into `(first, length)` slotfuls.
-fn chunks(layout: Layout) -> impl ExactSizeIterator<Item = (usize, usize)> {
-    let len = layout.len();
-    (0..len).step_by(SLOT_LEN).map(move |first| (first, SLOT_LEN.min(len - first)))
 }

@@ -31,20 +31,36 @@ impl Device {
         c: &mut [f32],
         options: &Options<'_>,
     ) -> Result<Report> {
-        check_lengths(a.len(), b.len(), c.len())?;
+        self.add_on_host(Some(a), b, c, options)
+    }
+
+    /// As [`add_into`](Self::add_into), for `c += b`.
+    pub fn add_assign(&self, c: &mut [f32], b: &[f32], options: &Options<'_>) -> Result<Report> {
+        self.add_on_host(None, b, c, options)
+    }
+
+    /// Without an `a`, adds to `c`.
+    fn add_on_host(
+        &self,
+        a: Option<&[f32]>,
+        b: &[f32],
+        c: &mut [f32],
+        options: &Options<'_>,
+    ) -> Result<Report> {
+        check_lengths(a.unwrap_or(c).len(), b.len(), c.len())?;
         let cap = options.memory_cap.unwrap_or(u64::MAX);
         if let Backend::Cpu = self.backend() {
-            return on_cpu(Some(a), b, c, options);
+            return on_cpu(a, b, c, options);
         }
         let mut report = Report::of(self.choose_add(0, options)?.kernel, options);
         match self.backend() {
             _ if c.is_empty() => {}
             Backend::Gpu(gpu) if cap >= gpu::LANE_BYTES => {
-                gpu.stream_pairs([a, b], c, cap, |on, [a, b], len| {
+                gpu.stream_pairs(a, b, c, cap, |on, [a, b], len| {
                     Add { a, b, c: a, len }.run(on, options).map(drop)
                 })?
             }
-            _ => self.add_in_parts([a, b], c, options, &mut report)?,
+            _ => self.add_in_parts(a, b, c, options, &mut report)?,
         }
         Ok(report)
     }
@@ -106,7 +122,8 @@ impl Device {
     /// The plain sequence, on as much at a time as the device and the cap allow.
     fn add_in_parts(
         &self,
-        [a, b]: [&[f32]; 2],
+        a: Option<&[f32]>,
+        b: &[f32],
         c: &mut [f32],
         options: &Options<'_>,
         report: &mut Report,
@@ -124,7 +141,7 @@ impl Device {
             let len = part.len();
             let progress = |done| options.tell((part.start as f64 + done * len as f64) / total);
             let options = options.progress(&progress);
-            a_part.slice_mut(..len)?.copy_from_host(&a[part.clone()])?;
+            a_part.slice_mut(..len)?.copy_from_host(&a.unwrap_or(c)[part.clone()])?;
             b_part.slice_mut(..len)?.copy_from_host(&b[part.clone()])?;
             let (a, b) = (a_part.slice(..len)?, b_part.slice(..len)?);
             report.absorb(self.enqueue_add(a, b, c_part.slice_mut(..len)?, &options)?);
