@@ -7,7 +7,7 @@ const TARGET: i32 = 14;
 /// With this exponent, every subnormal is held exactly.
 const LEAST: i32 = -112;
 /// What turns a magnitude's size into its unit.
-pub const UNIT: f32 = 1.0 / (1 << (2 * TARGET)) as f32;
+const UNIT: f32 = 1.0 / (1 << (2 * TARGET)) as f32;
 
 /// The exponent of a bound on some values.
 #[derive(Clone, Copy)]
@@ -37,6 +37,13 @@ impl Magnitude {
     pub fn unit(self) -> f32 {
         self.size() * UNIT
     }
+}
+
+/// The size whose unit this is, without the [gain](super::truncation::gain) that a note adds. NaN
+/// gives Inf, which turns its token's dot products, all zero, into NaN.
+#[inline(always)]
+pub fn size_of_unit(unit: f32) -> f32 {
+    power_of_two(exponent(unit * (1.0 / UNIT)))
 }
 
 /// −127 for zero and subnormals, and 128 for Inf and NaN.

@@ -31,6 +31,8 @@ mod prepare;
 mod softmax;
 #[cfg(feature = "sm_90a")]
 mod split;
+#[cfg(feature = "sm_90a")]
+mod truncation;
 
 pub use problem::*;
 pub use tables::*;

@@ -103,9 +103,15 @@ impl Dropout {
             bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
             bits ^ bits >> 31
         };
-        let index = u64::from(head) << 33 | u64::from(token) << 1 | u64::from(is_key);
-        let state = mix(seed).wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        (mix(state) >> 32) as u32 | 1
+        let index = u64::from(head) << 1 | u64::from(is_key);
+        let key = mix(mix(seed).wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        // Each round permutes the even numbers, so no two tokens of a head have the same die.
+        let round = |bits: u32, key: u64, factor: u32| {
+            let bits = (bits ^ key as u32 & !1).wrapping_mul(factor);
+            bits ^ bits >> 15 & !1
+        };
+        let bits = round(round(token << 1, key, 0x2c1b_3c6d), key >> 32, 0x297a_2d39);
+        round(bits, key >> 16, 0x85eb_ca6b) | 1
     }
 
     /// Whether the pair with these dice keeps its weight.

@@ -160,7 +160,7 @@ tilings! {
     attention_queries_128:           Queries         128   32    64           2      1   1        2;
     attention_queries_256:           Queries         256   32    64           1      1   1        0;
     attention_keys_values_32:        KeysAndValues    32   64    32           2      1   2        4;
-    attention_keys_values_64:        KeysAndValues    64   64    64           2      1   2        1;
+    attention_keys_values_64:        KeysAndValues    64   64    64           2      1   2        2;
     attention_keys_values_128:       KeysAndValues   128   32    32           2      1   1        0;
     attention_keys_256:              Keys            256   32    64           1      1   1        0;
     attention_values_256:            Values          256   32    64           2      1   1        0;

@@ -3,44 +3,41 @@
 
 use super::Sums;
 use super::places::{Step, Task};
-use super::products::{Own, Weights, await_all_but};
+use super::products::{Dots, Own, Weights};
 use super::rows::{Rows, Totals, column, first_column, for_each_octet, row};
 use super::scores::Scores;
 use crate::attention::softmax::{self, TOP_WEIGHT, weight};
-use crate::attention::{Job, Note, Pass, Tiling};
+use crate::attention::{Job, Note, Pass, Tiling, truncation};
 use crate::ptx::wgmma::Accumulator;
 use crate::ptx::{fma, fms, global, warp};
 use core::array::from_fn;
 
-/// Starts the dot products of both operands.
+/// A step's scores, with the second operand's dot products under way.
 #[inline(always)]
-unsafe fn start_dots<const T: Tiling, const N: usize>(
+unsafe fn scores<const T: Tiling, const N: usize>(
     job: &Job,
     own: &Own<T>,
     step: &Step<T>,
-) -> [[f32; N]; 2]
+) -> (Scores<N>, Dots<T, N>)
 where
     [f32; N]: Accumulator,
 {
     let shape = &job.problem.shape;
     // SAFETY: the caller's promise.
     unsafe {
+        let start_second = #[inline(always)]
+        || {
+            step.second.await_contents();
+            own.start_dots(1, step.second, shape.value_width)
+        };
         let first = own.start_dots(0, step.first, shape.width);
-        step.second.await_contents();
-        [first, own.start_dots(1, step.second, shape.value_width)]
+        // Wide tokens take several sums, and there are registers for only one operand's.
+        if truncation::sums(T.width) > 1 {
+            return (own.scores::<0, N>(job, step, first), start_second());
+        }
+        let second = start_second();
+        (own.scores::<1, N>(job, step, first), second)
     }
-}
-
-/// Waits for the second operand's dot products, and multiplies them by their columns' units.
-#[inline(always)]
-unsafe fn in_units<const T: Tiling, const N: usize>(step: &Step<T>, mut dots: [f32; N]) -> [f32; N]
-where
-    [f32; N]: Accumulator,
-{
-    await_all_but::<0, N>(&mut dots);
-    // SAFETY: the caller's promise.
-    unsafe { step.second.for_each_note::<N>(Note::UNIT, |i, unit| dots[i] *= unit) };
-    dots
 }
 
 /// What each row's dot products of the second operand are multiplied by.
@@ -89,12 +86,11 @@ where
     unsafe fn add(&mut self, job: &Job, own: &Own<T>, step: &Step<T>) {
         // SAFETY: the caller's promise. Each operand is read between its arrival and its leaving.
         unsafe {
-            let [first, second] = start_dots::<T, N>(job, own, step);
-            let Scores { values, factors } = own.scores::<1, N>(job, step, first);
+            let (Scores { values, factors }, mut second) = scores::<T, N>(job, own, step);
             let mut weights: [f32; N] =
                 from_fn(|i| weight(fma(values[i], factors[row(i)], -self.peaks[row(i)])));
             weights.pin();
-            let mut dots = in_units(step, second);
+            let mut dots = second.finish::<0>(step.second);
             step.second.leave();
             own.drop(job, step, &mut dots);
             let mut slopes: [f32; N] =
@@ -279,9 +275,9 @@ where
                 return second.leave();
             }
 
-            let [scores, dots] = start_dots::<T, N>(job, own, step);
-            let mut weights = weigh(own.scores::<1, N>(job, step, scores));
-            let mut slopes = in_units(step, dots);
+            let (scores, mut dots) = scores::<T, N>(job, own, step);
+            let mut weights = weigh(scores);
+            let mut slopes = dots.finish::<0>(second);
             own.drop(job, step, &mut slopes);
             second.for_each_note::<N>(Note::DELTA, |i, delta| {
                 slopes[i] = weights[i] * fms(slopes[i], self.gains[row(i)], delta);

@@ -2,9 +2,9 @@
 
 use super::places::{Place, Task};
 use super::rows::{Rows, Totals, row};
-use crate::attention::magnitude::{Magnitude, UNIT};
+use crate::attention::magnitude::{Magnitude, size_of_unit};
 use crate::attention::split::Balance;
-use crate::attention::{Job, MAX_WIDTH, Note, OCTET, TILE, Tiling};
+use crate::attention::{Job, MAX_WIDTH, Note, OCTET, Pass, TILE, Tiling, truncation};
 use crate::halves::{CORE_BYTES, Halves, fp16};
 use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::mma::load_cores;
@@ -17,25 +17,19 @@ const PART: u32 = 16;
 /// The most parts in a token.
 const PARTS: usize = (MAX_WIDTH / PART) as usize;
 
+/// The most sums in a dot product.
+const MOST_SUMS: usize = truncation::sums(MAX_WIDTH) as usize;
+
 /// Bytes from an octet's halves to the next's.
 const fn octet_bytes(tiling: Tiling) -> u32 {
     OCTET * tiling.width * 4
 }
 
 /// A part of one half of a tile, to be summed along its channels.
-///
-/// A wide tile's large terms count from the second part. If ptxas saw that the small terms had the same
-/// descriptors, it would keep them all, and run out of uniform registers.
 #[inline(always)]
-fn along_channels<const T: Tiling>(
-    tile: u32,
-    half: usize,
-    part: usize,
-    is_large: bool,
-) -> Descriptor {
+fn along_channels<const T: Tiling>(tile: u32, half: usize, part: usize) -> Descriptor {
     let bytes = half as u32 * octet_bytes(T) / 2 + part as u32 * 2 * CORE_BYTES;
-    let skipped = if is_large && T.width > 64 { bytes.min(2 * CORE_BYTES) } else { 0 };
-    Descriptor::new(tile + skipped, CORE_BYTES, octet_bytes(T)).offset(bytes - skipped)
+    Descriptor::new(tile, CORE_BYTES, octet_bytes(T)).offset(bytes)
 }
 
 /// A multiplier's own tile of each operand, and what a thread needs of its rows at every step.
@@ -128,7 +122,7 @@ impl<const T: Tiling> Own<T> {
     #[inline(always)]
     pub unsafe fn sizes_of(&self, job: &Job, rows: &Rows<T>, operand: usize) -> [f32; 2] {
         // SAFETY: the caller's promise.
-        unsafe { self.notes(job, rows, operand, Note::UNIT) }.map(|unit| unit * (1.0 / UNIT))
+        unsafe { self.notes(job, rows, operand, Note::UNIT) }.map(size_of_unit)
     }
 
     /// Starts the dot products of an operand's tokens, which have `width` channels, with a step's.
@@ -141,37 +135,41 @@ impl<const T: Tiling> Own<T> {
         operand: usize,
         step: Place<T>,
         width: u32,
-    ) -> [f32; N]
+    ) -> Dots<T, N>
     where
         [f32; N]: Accumulator,
     {
-        let mut dots = [0.0; N];
         let tile = pinned(self.first) + operand as u32 * T.tile_bytes();
         let term = #[inline(always)]
-        |dots: &mut [f32; N], part: usize, [own, streamed]: [usize; 2], keeps: bool| {
-            let a = along_channels::<T>(tile, own, part, own == streamed);
-            let b = along_channels::<T>(step.address, streamed, part, own == streamed);
+        |sum: &mut [f32; N], part: usize, [own, streamed]: [usize; 2], keeps: bool| {
+            let a = along_channels::<T>(tile, own, part);
+            let b = along_channels::<T>(step.address, streamed, part);
             // SAFETY: the caller's promise.
             unsafe {
                 match (Self::is_resident(operand, own), keeps) {
-                    (true, true) => dots.add_from::<false>(self.registers[operand][own][part], b),
-                    (true, false) => dots.set_from::<false>(self.registers[operand][own][part], b),
-                    (false, true) => dots.add(a, b),
-                    (false, false) => dots.set(a, b),
+                    (true, true) => sum.add_from::<false>(self.registers[operand][own][part], b),
+                    (true, false) => sum.set_from::<false>(self.registers[operand][own][part], b),
+                    (false, true) => sum.add(a, b),
+                    (false, false) => sum.set(a, b),
                 }
             }
         };
         // The query's low halves always come first, so that every pass finds the same bits.
         let small = if T.pass.owns_keys() { [[0, 1], [1, 0]] } else { [[1, 0], [0, 1]] };
+        let mut sums = [[0.0; N]; _];
         let multiply = #[inline(always)]
-        |dots: &mut [f32; N], parts: u32| {
+        |sums: &mut [[f32; N]; MOST_SUMS], width: u32| {
+            let parts = (width / PART) as usize / Dots::<T, N>::SUMS;
             wgmma::begin();
-            for part in 0..parts as usize {
-                term(dots, part, small[0], part > 0);
-                term(dots, part, small[1], true);
-            }
-            for part in 0..parts as usize {
-                term(dots, part, [0, 0], true);
+            for index in 0..Dots::<T, N>::SUMS {
+                let (sum, first) = (&mut sums[index], index * parts);
+                for part in first..first + parts {
+                    term(sum, part, small[0], part > first);
+                    term(sum, part, small[1], true);
+                }
+                for part in first..first + parts {
+                    term(sum, part, [0, 0], true);
+                }
             }
             wgmma::commit();
         };
@@ -179,10 +177,56 @@ impl<const T: Tiling> Own<T> {
         if T.width > 32 && width <= T.width / 4 * 3 {
             apart(
                 #[inline(always)]
-                || multiply(&mut dots, T.width / 4 * 3 / PART),
+                || multiply(&mut sums, T.width / 4 * 3),
             );
         } else {
-            multiply(&mut dots, T.width / PART);
+            multiply(&mut sums, T.width);
+        }
+        Dots(sums)
+    }
+}
+
+/// A thread's `N` dot products, while the tensor cores work on them.
+pub struct Dots<const T: Tiling, const N: usize>([[f32; N]; MOST_SUMS]);
+
+impl<const T: Tiling, const N: usize> Dots<T, N>
+where
+    [f32; N]: Accumulator,
+{
+    /// Each is over its share of the channels.
+    const SUMS: usize = truncation::sums(T.width) as usize;
+
+    /// Waits for them, but not for the `LATER` products that were started since, and multiplies
+    /// them by their columns' units.
+    ///
+    /// # Safety
+    /// `step` holds the operand that they were made from.
+    #[inline(always)]
+    pub unsafe fn finish<const LATER: u32>(&mut self, step: Place<T>) -> [f32; N] {
+        // Reading the units first hides their wait, where there are registers for them.
+        let is_early = T.pass == Pass::Forward && T.width < MAX_WIDTH;
+        let mut dots = [1.0; N];
+        // SAFETY: the caller's promise.
+        let read_units = #[inline(always)]
+        |dots: &mut [f32; N]| unsafe {
+            step.for_each_note::<N>(Note::UNIT, |i, unit| dots[i] = unit)
+        };
+        if is_early {
+            read_units(&mut dots);
+        }
+        wgmma::wait_for_all_but::<LATER>();
+        for index in 0..Self::SUMS {
+            self.0[index].pin();
+        }
+        if !is_early {
+            read_units(&mut dots);
+        }
+        for i in 0..N {
+            let mut dot = self.0[0][i];
+            for index in 1..Self::SUMS {
+                dot += self.0[index][i];
+            }
+            dots[i] *= dot;
         }
         dots
     }
@@ -221,7 +265,7 @@ impl<const T: Tiling, const N: usize> Weights<T, N> {
             (parts[pair / 4].high[pair % 4], parts[pair / 4].low[pair % 4]) =
                 (pinned(high), pinned(low));
         }
-        Self { parts, units: magnitudes.map(Magnitude::unit) }
+        Self { parts, units: magnitudes.map(|it| it.unit() * truncation::gain(T.step)) }
     }
 
     /// Adds the step's tokens to `totals`, and calls `meanwhile` while the tensor cores start.
@@ -287,7 +331,8 @@ impl<const T: Tiling, const N: usize> Weights<T, N> {
         };
         let join = #[inline(always)]
         |totals: &mut Totals, chunk: u32, mut sums: [f32; SUMS]| {
-            await_all_but::<0, SUMS>(&mut sums);
+            wgmma::wait_for_all_but::<0>();
+            sums.pin();
             for i in 0..SUMS {
                 let total = &mut totals[chunk as usize * SUMS + i];
                 *total = fma(sums[i], self.units[row(i)], *total);
@@ -303,14 +348,4 @@ impl<const T: Tiling, const N: usize> Weights<T, N> {
         }
         result
     }
-}
-
-/// Waits for `sums`, which were started before the latest `LATER` products.
-#[inline(always)]
-pub fn await_all_but<const LATER: u32, const N: usize>(sums: &mut [f32; N])
-where
-    [f32; N]: Accumulator,
-{
-    wgmma::wait_for_all_but::<LATER>();
-    sums.pin();
 }

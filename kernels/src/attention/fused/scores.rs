@@ -1,10 +1,10 @@
 //! From a step's dot products to its scores, under the mask; and dropout.
 
 use super::places::Step;
-use super::products::{Own, await_all_but};
+use super::products::{Dots, Own};
 use super::rows::{column, first_column, row};
 use crate::attention::softmax::{self, HIDDEN};
-use crate::attention::{Job, Note, Sight, Tiling};
+use crate::attention::{Job, MAX_WIDTH, Note, Sight, Tiling};
 use crate::ptx::wgmma::Accumulator;
 use crate::ptx::{global, warp};
 use core::array::from_fn;
@@ -23,29 +23,29 @@ impl<const T: Tiling> Own<T> {
         &self,
         job: &Job,
         step: &Step<T>,
-        mut dots: [f32; N],
+        mut dots: Dots<T, N>,
     ) -> Scores<N>
     where
         [f32; N]: Accumulator,
     {
-        let in_units = #[inline(always)]
-        |dots: &mut [f32; N]| {
-            await_all_but::<LATER, N>(dots);
-            let mut values = [0.0; N];
-            // SAFETY: the first operand has come.
-            unsafe {
-                step.first.for_each_note::<N>(Note::UNIT, |i, unit| values[i] = dots[i] * unit)
-            };
-            values
-        };
-        if step.sight == Sight::CLEAR {
-            return Scores { values: in_units(&mut dots), factors: self.sizes };
-        }
         // SAFETY: the caller's promise.
-        let biases: [f32; N] = unsafe { self.biases(job, step) };
-        let values = in_units(&mut dots);
-        let values = from_fn(|i| softmax::score(values[i], self.sizes[row(i)], biases[i]));
-        Scores { values, factors: [1.0; 2] }
+        unsafe {
+            if step.sight == Sight::CLEAR {
+                return Scores { values: dots.finish::<LATER>(step.first), factors: self.sizes };
+            }
+            // The mask is read while the tensor cores work, where there are registers for it.
+            let finished = (T.width == MAX_WIDTH).then(
+                #[inline(always)]
+                || dots.finish::<LATER>(step.first),
+            );
+            let biases: [f32; N] = self.biases(job, step);
+            let values = finished.unwrap_or_else(
+                #[inline(always)]
+                || dots.finish::<LATER>(step.first),
+            );
+            let values = from_fn(|i| softmax::score(values[i], self.sizes[row(i)], biases[i]));
+            Scores { values, factors: [1.0; 2] }
+        }
     }
 
     #[inline(always)]

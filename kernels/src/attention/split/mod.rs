@@ -6,7 +6,7 @@ mod token;
 pub use balance::Balance;
 
 use super::softmax::share;
-use super::{Dropout, Job, Note, Tensor};
+use super::{Dropout, Job, Note, Tensor, truncation};
 use crate::ptx::warp::LANES;
 use crate::ptx::{fresh_thread_id, global, shared};
 use token::{SHARERS, Token};
@@ -126,6 +126,7 @@ impl Head {
         let (shape, side) = (&problem.shape, if is_keys { tables.keys } else { tables.queries });
         let (token, (operands, head)) =
             (first + fresh_thread_id() % LANES / SHARERS, self.operands(job));
+        let gain = |width| truncation::gain(width / truncation::sums(4 * N as u32));
         let (is_real, has_statistics) = (token < side.tokens, wanted.is_backward && !is_keys);
         // SAFETY: the caller's promise. Only real tokens are read.
         unsafe {
@@ -186,7 +187,12 @@ impl Head {
                 if wanted.writes_second {
                     let [unit, size] = b.write(to[1].halves, magnitude);
                     let last = if wanted.follows_queries { top_slope } else { sum };
-                    to[1].write_notes([unit, size * share(sum), delta, last]);
+                    to[1].write_notes([
+                        unit * gain(shape.value_width),
+                        size * share(sum),
+                        delta,
+                        last,
+                    ]);
                 }
             }
             if !is_keys {
@@ -195,7 +201,7 @@ impl Head {
             balance.apply(&mut a, is_keys);
             let magnitude = a.fit(shape.width, wanted.is_backward, side.tokens).filter(|_| is_held);
             let [unit, size] = a.write(to[0].halves, magnitude);
-            let unit = if magnitude.is_some() { unit } else { f32::NAN };
+            let unit = if magnitude.is_some() { unit * gain(shape.width) } else { f32::NAN };
             let die = match problem.dropout.seed {
                 0 => 0,
                 _ => Dropout::die(problem.seed(), is_keys, side.first_head as u32 + index, token),
