@@ -5,7 +5,9 @@ use super::{parts, scratch};
 use crate::launch::{self, FLOAT, Hardware, Launch, Needs};
 use crate::ops::{self, Request};
 use crate::{Error, Result};
-use kernels::attention::{Job, OCTET, PREPARE, PREPARE_THREADS, Problem, TILE, Tiling, plain};
+use kernels::attention::{
+    Job, OCTET, PREPARE, PREPARE_THREADS, Problem, Side, TILE, Tiling, plain,
+};
 
 /// Halves that L2 keeps while the tasks that stream them run.
 const CACHED_BYTES: u64 = 24 << 20;
@@ -122,23 +124,28 @@ impl Plan {
     /// All the rows, or after the fused passes those that they listed.
     fn plain(&self, job: &Job, launches: &mut Vec<Launch>) {
         let (shape, tables) = (&job.problem.shape, &job.tables);
-        let mut launch = |entry, blocks_a_head: u32| {
-            let blocks = match (tables.keys.heads * blocks_a_head, self.route) {
-                (blocks, Route::Fused { .. }) => blocks.min(self.multiprocessors * plain::BLOCKS),
-                (blocks, Route::Plain { .. }) => blocks,
-            };
-            launches.push(Launch::new(entry, [blocks, 1, 1], [plain::THREADS, 1, 1]).arg(*job));
+        let mut launch = |entry, side: &Side, blocks_a_head: u32| {
+            let is_repair = side.repairs != 0;
+            let most = if is_repair { self.multiprocessors * plain::BLOCKS } else { u32::MAX };
+            let grid = [most.min(tables.keys.heads * blocks_a_head), 1, 1];
+            let mut launch = Launch::new(entry, grid, [plain::THREADS, 1, 1]).arg(*job);
+            launch.fallback_flag = is_repair.then_some(side.repairs);
+            launches.push(launch);
         };
         let rows = tables.group * shape.queries;
         let quads = rows.div_ceil(plain::ROWS);
         if job.problem.is_backward() {
-            launch("attention_plain_queries", quads);
-            launch("attention_plain_keys", 2 * shape.keys.div_ceil(plain::ROWS));
+            launch("attention_plain_queries", &tables.queries, quads);
+            launch("attention_plain_keys", &tables.keys, 2 * shape.keys.div_ceil(plain::ROWS));
         } else if self.route == (Route::Plain { is_sliced: true }) {
-            launch("attention_plain_forward", quads * shape.keys.div_ceil(plain::SLICE));
-            launch("attention_plain_join", rows);
+            launch(
+                "attention_plain_forward",
+                &tables.queries,
+                quads * shape.keys.div_ceil(plain::SLICE),
+            );
+            launch("attention_plain_join", &tables.queries, rows);
         } else {
-            launch("attention_plain_forward", quads);
+            launch("attention_plain_forward", &tables.queries, quads);
         }
     }
 }
