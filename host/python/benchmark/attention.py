@@ -9,6 +9,7 @@ import csv
 import math
 import os
 import random
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,20 +19,30 @@ import attention_cases as cases
 import torch
 import warpline
 from attention_cases import Case
-from run import Call, Row, by_the_wall, errors, in_turn, main
+from run import Call, Row, by_events, by_the_wall, errors, in_turn, main
 
 RANDOM_SHAPES = 120
-# Calls are timed in runs of about this many seconds.
-RUN = 0.002
+# Calls are timed in bursts of about this many seconds.
+BURST = 0.003
+REST = 0.005
 # Nobody trains on fewer.
 FEWEST_QUERIES_BACKWARD = 16
 
+Clock = Callable[..., float]
 
-def compare(ours: Call, peer: Call, force: bool) -> Row:
-    on, off = partial(by_the_wall, ours, on=True, force=force), partial(by_the_wall, peer, on=False)
+
+def on_the_gpu(call: Call, count: int, on: bool, force: bool = False) -> float:
+    """The GPU's seconds for each call of a burst, after a rest."""
+    time.sleep(REST)
+    with warpline.torch.enabled(on, force=force):
+        return by_events(call, count)
+
+
+def compare(ours: Call, peer: Call, clock: Clock, force: bool) -> Row:
+    on, off = partial(clock, ours, on=True, force=force), partial(clock, peer, on=False)
     on(1), off(1)
-    count = min(math.ceil(RUN / on(2)), 40) + 1
-    return in_turn(partial(on, count), partial(off, count), rounds=5)
+    on, off = (partial(side, min(math.ceil(BURST / side(2)), 40)) for side in (on, off))
+    return in_turn(on, off, rounds=7)
 
 
 def passes(case: Case, on: bool, force: bool = False) -> tuple[Call, Call]:
@@ -43,14 +54,16 @@ def passes(case: Case, on: bool, force: bool = False) -> tuple[Call, Call]:
     return partial(case.attend, (case.q, case.k, case.v)), backward
 
 
-def time_passes(case: Case, for_peer: Case, force: bool = False) -> Row:
+def time_passes(case: Case, for_peer: Case, clock: Clock, force: bool = False) -> Row:
     warpline.torch.stats(reset=True)
     ours = passes(case, on=True, force=force)
+    with warpline.torch.enabled(force=force):
+        ours[0]()
     row: Row = {"is_taken": "attention" in warpline.torch.stats().routines}
     peer = passes(for_peer, on=False)
-    row["forward"] = compare(ours[0], peer[0], force)
+    row["forward"] = compare(ours[0], peer[0], clock, force)
     if case.q.shape[2] >= FEWEST_QUERIES_BACKWARD:
-        row["backward"] = compare(ours[1], peer[1], force)
+        row["backward"] = compare(ours[1], peer[1], clock, force)
     return row
 
 
@@ -80,7 +93,7 @@ def accuracy(case: Case) -> Row:
 def time_case(make: Callable[[], Case]) -> Row:
     torch.manual_seed(0)
     case = make()
-    return time_passes(case, repeated(case)) | accuracy(case)
+    return time_passes(case, repeated(case), on_the_gpu) | accuracy(case)
 
 
 def from_suite(row: list[str]) -> Case:
@@ -116,10 +129,11 @@ def random_shapes() -> Iterator[list[str]]:
 
 
 def time_random(row: list[str]) -> Row:
-    """The same call on and off. One that is declined is also timed as if it were taken."""
+    """The same call on and off, with the host's time. One that is declined is also forced."""
     case = from_suite(row)
-    timed = {"shape": [*map(int, row[1:7])], "mask": row[7]} | time_passes(case, case)
-    return timed if timed["is_taken"] else timed | {"forced": time_passes(case, case, force=True)}
+    timed = partial(time_passes, case, case, by_the_wall)
+    record = {"shape": [*map(int, row[1:7])], "mask": row[7]} | timed()
+    return record if record["is_taken"] else record | {"forced": timed(force=True)}
 
 
 def time_model(name: str, shape: tuple[int, ...]) -> Row:

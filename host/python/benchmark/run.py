@@ -59,7 +59,7 @@ def by_the_wall(call: Call, count: int, on: bool, wait: bool = True, force: bool
 def by_events(call: Call, count: int = 10) -> float:
     """The GPU's seconds for each of `count` calls."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda._sleep(count * 200_000)  # Holds the GPU while Python queues the calls.
+    torch.cuda._sleep(count * 600_000)  # Holds the GPU while Python queues the calls.
     start.record()
     for _ in range(count):
         call()

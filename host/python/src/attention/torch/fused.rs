@@ -108,7 +108,7 @@ unsafe extern "C-unwind" fn forward(
         let undefined = torch.aten.undefined();
         let tensors = [q, k, v, mask.get().unwrap_or(&undefined)];
         let job = Job::new(&torch.aten, device, tensors, is_causal, &scale)?;
-        torch.weigh(job.work(), q, device)?;
+        torch.weigh(job.work(has_statistics), q, device)?;
         Ok(job.forward(has_statistics, dropout)?)
     };
     take().unwrap_or_else(|declined: Declined| {
@@ -159,10 +159,12 @@ unsafe extern "C-unwind" fn backward(
 }
 
 /// PyTorch returns its generator's offset on the CPU, and there ours is [`SIGNATURE`], which
-/// survives offloading. In a captured graph it lies on the GPU, and the statistics' storage tells.
+/// survives offloading. In a captured graph it lies on the GPU. There the statistics' storage tells,
+/// and with dropout, where a mistake would do harm, ours is also a float.
 fn was_ours(aten: &Aten, sums: T, offset: T) -> Option<bool> {
     if !aten.is_defined(offset) || aten.device(offset)?.0 != aten.cpu {
-        return Some(plane(aten, sums).is_some());
+        let is_float = aten.is_defined(offset) && aten.device_of_floats(offset).is_some();
+        return Some(is_float || plane(aten, sums).is_some());
     }
     let value = aten.address(offset).filter(|_| aten.storage_bytes(offset) >= Some(8))?;
     // SAFETY: it lies in the host's memory, and has those bytes.
@@ -211,12 +213,23 @@ impl<'a> Job<'a> {
         Ok(Self { aten, device, call })
     }
 
-    fn work(&self) -> Work {
-        let Call { q, v, is_causal, .. } = self.call;
+    fn work(&self, is_training: bool) -> Work {
+        let Call { q, v, mask, is_causal, .. } = self.call;
         let [batch, heads, queries, width] = q.shape.map(|size| size as f64);
         let [_, key_heads, keys, value_width] = v.shape.map(|size| size as f64);
         let (heads, key_heads) = (batch * heads, batch * key_heads);
-        Work { heads, key_heads, queries, keys, width, value_width, is_causal, is_fused: true }
+        Work {
+            heads,
+            key_heads,
+            queries,
+            keys,
+            width,
+            value_width,
+            is_causal,
+            is_masked: mask.is_some(),
+            is_training,
+            is_fused: true,
+        }
     }
 
     /// The output, the log-sum-exps, the seed and the offset.
@@ -242,6 +255,7 @@ impl<'a> Job<'a> {
             asked.ok_or(Failure::Unsupported)?
         };
         let unused = || match is_capturing {
+            true if dropout != 0.0 => aten.empty([[]; 2], aten.float32, self.device),
             true => aten.empty([[]; 2], aten.int64, self.device),
             false => aten.scalar(&SIGNED),
         };

@@ -104,9 +104,19 @@ unsafe extern "C-unwind" fn math(
         else {
             return Err(Declined::Unsupported);
         };
-        let (heads, is_fused) = (heads.max(key_heads), false);
-        let work =
-            Work { heads, key_heads, queries, keys, width, value_width, is_causal, is_fused };
+        let work = Work {
+            heads: heads.max(key_heads),
+            key_heads,
+            queries,
+            keys,
+            width,
+            value_width,
+            is_causal,
+            is_masked: mask.get().is_some(),
+            // Nothing here says whether it is, and only generation has so few queries.
+            is_training: queries > 8.0,
+            is_fused: false,
+        };
         torch.weigh(work, q, device)
     };
     // SAFETY: these are its own arguments.
@@ -172,16 +182,17 @@ fn layer_work(
     let fits = mask_fits && its_channels == channels && channels.checked_rem(heads) == Some(0);
     fits.then(|| {
         let [heads, tokens, width] = [batch * heads, tokens, channels / heads].map(|it| it as f64);
-        let (queries, keys, is_causal, is_fused) = (tokens, tokens, false, false);
         Work {
             heads,
             key_heads: heads,
-            queries,
-            keys,
+            queries: tokens,
+            keys: tokens,
             width,
             value_width: width,
-            is_causal,
-            is_fused,
+            is_causal: false,
+            is_masked: true,
+            is_training: false,
+            is_fused: false,
         }
     })
 }
