@@ -117,7 +117,9 @@ impl Dropout {
     /// Whether the pair with these dice keeps its weight.
     #[inline(always)]
     pub fn keeps(&self, die: u32, other_die: u32) -> bool {
-        die.wrapping_mul(other_die) >= self.threshold
+        // The low word alone would tie the rows whose dice differ only in their top bits.
+        let product = u64::from(die) * u64::from(other_die);
+        product as u32 ^ (product >> 32) as u32 >= self.threshold
     }
 }
 

@@ -167,5 +167,5 @@ tilings! {
     attention_direct_forward_32:     Forward          32   64    32           2      2   0        0;
     attention_direct_forward_64:     Forward          64   32    64           2      2   0        0;
     attention_direct_queries_32:     Queries          32   32    32           2      2   0        0;
-    attention_direct_keys_values_32: KeysAndValues    32   32    32           2      2   0        0;
+    attention_direct_keys_values_32: KeysAndValues    32   32    32           1      4   0        0;
 }

@@ -11,8 +11,10 @@ use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fresh_thread_id, global, mbarrier, pinned, rolled, shared};
 use cuda_std::thread;
 
+/// In a multiplier.
+const WARPS: u32 = WARPGROUP / LANES;
 /// Octets of a tile that each of its multiplier's warps splits.
-const OWN_OCTETS: u32 = TILE / OCTET / (WARPGROUP / LANES);
+const OWN_OCTETS: u32 = TILE / OCTET / WARPS;
 
 /// The block has a warpgroup for each seat, up to the tiling's multipliers.
 ///
@@ -23,10 +25,12 @@ pub unsafe fn run<const T: Tiling, const N: usize, const CHANNELS: usize, S: Sum
     job: &Job,
     section: u32,
 ) {
-    let (seats, warp) =
-        (thread::block_dim_x() / WARPGROUP, warp::read_lane(thread::thread_idx_x() / LANES, 0));
-    let (seat, owns_keys, label) =
-        (warp / (WARPGROUP / LANES), T.pass.owns_keys(), shared::dynamic());
+    let warp = warp::read_lane(thread::thread_idx_x() / LANES, 0);
+    let (seats, seat) = match T.multipliers {
+        1 => (1, 0),
+        _ => (thread::block_dim_x() / WARPGROUP, warp / WARPS),
+    };
+    let (owns_keys, label) = (T.pass.owns_keys(), shared::dynamic());
     let Some(task) = steps::task::<T>(job, seats * TILE, section, thread::block_idx_x()) else {
         return;
     };
@@ -61,7 +65,7 @@ pub unsafe fn run<const T: Tiling, const N: usize, const CHANNELS: usize, S: Sum
         }
         let split_own = #[inline(always)]
         |index| {
-            let index = warp % (WARPGROUP / LANES) * OWN_OCTETS + index;
+            let index = warp % WARPS * OWN_OCTETS + index;
             let to = [0, 1].map(|operand| octet(tile + operand * T.tile_bytes(), TILE, index));
             own_head.split::<CHANNELS>(
                 job,
@@ -91,7 +95,7 @@ pub unsafe fn run<const T: Tiling, const N: usize, const CHANNELS: usize, S: Sum
                     balance,
                     to,
                 );
-                index += pinned(thread::block_dim_x()) / LANES;
+                index += seats * WARPS;
             }
             mbarrier::yield_to_copies();
             thread::sync_threads();
@@ -99,7 +103,7 @@ pub unsafe fn run<const T: Tiling, const N: usize, const CHANNELS: usize, S: Sum
             if step.sight != Sight::HIDDEN {
                 sums.add(job, &own, &step);
             }
-            if next.is_some() {
+            if pinned(next.is_some().into()) != 0 {
                 thread::sync_threads();
             }
         };

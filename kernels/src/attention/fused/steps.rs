@@ -5,8 +5,11 @@ use crate::attention::{Job, Pass, Sight, TILE, Tiling};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fresh_thread_id, global, pinned};
 
+/// The most seats that a block may have.
+const SEATS: u32 = 4;
+
 /// Calls `visit` with each step that some seat needs, and the one after it. A task that needs none
-/// gets one that is hidden from all. Each lane judges a step.
+/// gets one that is hidden from all. Each lane judges a step for a seat.
 ///
 /// Queries are streamed from the last to the first, so that under a causal mask the tasks of a
 /// head read the same ones at the same time.
@@ -32,17 +35,21 @@ pub unsafe fn for_each<const T: Tiling>(
     let (mut held, mut first, mut needed, mut judged) = ((0, 0), 0, 0, 0);
     loop {
         while needed == 0 && first < count {
-            let index = first + fresh_thread_id() % LANES;
+            let (index, seat) =
+                (first + fresh_thread_id() % LANES / SEATS, fresh_thread_id() % SEATS);
             // SAFETY: the caller's promise.
-            judged = unsafe { sights::<T>(job, task, seats, label(index.min(count - 1), 0)) };
-            (needed, first) = (warp::ballot(index < count && judged != 0), first + LANES);
+            let sight = unsafe { sight::<T>(job, task, seat, label(index.min(count - 1), 0)) };
+            let sight = if index < count && seat < seats { sight } else { Sight::HIDDEN };
+            judged = warp::combine(sight << (seat * SIGHT_BITS), SEATS, |a, b| a | b);
+            (needed, first) = (warp::ballot(seat == 0 && judged != 0), first + LANES / SEATS);
         }
         let (lane, is_last) = (needed.trailing_zeros() % LANES, needed == 0);
-        let next = (first - LANES + lane, warp::read_lane(judged, lane));
+        let next = (first - LANES / SEATS + lane / SEATS, warp::read_lane(judged, lane));
         if held.1 != 0 || is_last {
             visit(label(held.0, held.1), (!is_last).then(|| label(next.0, next.1)));
         }
-        if is_last {
+        // Asked again in the open, it would have LLVM copy `visit` for the last step.
+        if pinned(needed) == 0 {
             return;
         }
         (held, needed) = (next, needed & (needed - 1));
@@ -50,47 +57,35 @@ pub unsafe fn for_each<const T: Tiling>(
 }
 
 #[inline(always)]
-unsafe fn sights<const T: Tiling>(
+unsafe fn sight<const T: Tiling>(
     job: &Job,
     task: Task,
-    seats: u32,
+    seat: u32,
     Label { head, token, .. }: Label,
 ) -> u32 {
     let (problem, table, own) = (&job.problem, &job.tables.sights, job.tables.sides(T.pass).0);
-    let (owns_keys, sequence) = (T.pass.owns_keys(), pinned(task.sequence));
-    let query_head = (if owns_keys { head } else { task.head }) - sequence * problem.shape.heads;
-    // Every pair's slope is then written, even if it is zero.
-    let skips = T.pass != Pass::Queries || !problem.gradients.scores.is_present();
-    let mut sights = 0;
-    for seat in 0..T.multipliers {
-        let first = pinned(task.first) + seat * TILE;
-        let is_real = first < own.tokens && seat < seats;
-        let (query, key) = if owns_keys { (token, first) } else { (first, token) };
-        let place = [sequence, query_head, query / TILE, key / TILE];
-        let offset =
-            (0..4).fold(0, |offset, axis| offset + place[axis] * table.strides[axis] as u32);
-        // SAFETY: the table has a word for each real tile.
-        let of_mask = unsafe {
-            global::load_or!(
-                "b32",
-                table.first + u64::from(offset),
-                is_real & table.is_present(),
-                Sight::CLEAR
-            )
-        };
-        let of_first = problem.reach(owns_keys, first);
-        let of_last = problem.reach(owns_keys, (first + TILE).min(own.tokens) - 1);
-        let is_met = token < of_last.end && token + T.step > of_first.start;
-        let is_whole = token >= of_last.start && token + T.step <= of_first.end;
-        let sight = match is_met && of_mask != Sight::HIDDEN {
-            _ if !is_real => Sight::HIDDEN,
-            false if skips => Sight::HIDDEN,
-            false => Sight::MASKED,
-            true => of_mask.max(if is_whole { Sight::CLEAR } else { Sight::CROSSED }),
-        };
-        sights |= sight << (seat * SIGHT_BITS);
+    let (owns_keys, sequence, first) =
+        (T.pass.owns_keys(), pinned(task.sequence), pinned(task.first) + seat * TILE);
+    let query_head =
+        (if owns_keys { head } else { pinned(task.head) }) - sequence * problem.shape.heads;
+    let (query, key) = if owns_keys { (token, first) } else { (first, token) };
+    let (place, is_real) = ([sequence, query_head, query / TILE, key / TILE], first < own.tokens);
+    let offset = (0..4).fold(0, |offset, axis| offset + place[axis] * table.strides[axis] as u32);
+    let (word, has_word) = (table.first + u64::from(offset), is_real & table.is_present());
+    // SAFETY: the table has a word for each real tile.
+    let of_mask = unsafe { global::load_or!("b32", word, has_word, Sight::CLEAR) };
+
+    let of_first = problem.reach(owns_keys, first);
+    let of_last = problem.reach(owns_keys, (first + TILE).min(own.tokens) - 1);
+    let is_met = token < of_last.end && token + T.step > of_first.start;
+    let is_whole = token >= of_last.start && token + T.step <= of_first.end;
+    match is_met && of_mask != Sight::HIDDEN {
+        _ if !is_real => Sight::HIDDEN,
+        // Every pair's slope is then written, even if it is zero.
+        false if T.pass == Pass::Queries && problem.gradients.scores.is_present() => Sight::MASKED,
+        false => Sight::HIDDEN,
+        true => of_mask.max(if is_whole { Sight::CLEAR } else { Sight::CROSSED }),
     }
-    sights
 }
 
 /// The task with this ticket, if there are so many. Each owns `tokens`. The heads of a `section`
