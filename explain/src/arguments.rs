@@ -23,6 +23,8 @@ pub enum Arg {
     PointerTo(String),
     /// A Rust slice of a new buffer: the pointer and the length.
     Slice(Array),
+    /// The same for a slice of structs, each of which is a row of the array.
+    StructSlice(Array),
     /// A new buffer as Numba passes an array: five parameters, then its shape and its strides.
     NumbaArray(Array),
     /// A struct by value, with C's layout. The buffers of `arg0` are `arg0.0` and so on, by field.
@@ -61,7 +63,7 @@ pub(crate) fn bind(
         let (name, first) = (format!("arg{index}"), entry.parameters.get(arguments.len()));
         let bytes = arg.value(&name, memory)?.bytes;
         // Numba spreads an array over parameters, and so do Rust's older back ends with a slice.
-        let is_spread = matches!(arg, Arg::Slice(_) | Arg::NumbaArray(_))
+        let is_spread = matches!(arg, Arg::Slice(_) | Arg::StructSlice(_) | Arg::NumbaArray(_))
             && first.is_some_and(|first| first.size == POINTER_BYTES);
         let parts = if is_spread { bytes.chunks(POINTER_BYTES).collect() } else { vec![&*bytes] };
         for part in parts {
@@ -113,6 +115,10 @@ impl Arg {
             Self::Pointer(array) => words(&[memory.allocate(name, array)?]),
             Self::PointerTo(buffer) => words(&[memory.buffers[memory.named(buffer)?].address]),
             Self::Slice(array) => words(&[memory.allocate(name, array)?, product(&array.shape)]),
+            Self::StructSlice(array) => {
+                let rows = array.shape.split_last().map_or(1, |(_, outer)| product(outer));
+                words(&[memory.allocate(name, array)?, rows])
+            }
             Self::NumbaArray(array) => {
                 // The first two are the host's records of who owns the memory.
                 let (len, size) = (product(&array.shape), array.element.size() as u64);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use half::{bf16, f16};
+use sim::Machine;
 
 use crate::words::{grouped, number};
 use crate::{Error, Result};
@@ -40,7 +41,7 @@ macro_rules! elements {
                 let bytes = match self {
                     $(Self::$variant => text.parse::<$type>().ok()?.to_le_bytes().to_vec()),*
                 };
-                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes) };
+                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes), fill: None };
                 let overflows = number.float(0).is_infinite() && text.contains(char::is_numeric);
                 number.bytes.filter(|_| !overflows)
             }
@@ -51,7 +52,7 @@ macro_rules! elements {
                 fn from(values: &[$type]) -> Self {
                     let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
                     let shape = vec![values.len() as u64];
-                    Self { element: Element::$variant, shape, bytes: Some(bytes) }
+                    Self { element: Element::$variant, shape, bytes: Some(bytes), fill: None }
                 }
             }
 
@@ -100,6 +101,8 @@ pub struct Array {
     pub(crate) element: Element,
     pub(crate) shape: Vec<u64>,
     pub(crate) bytes: Option<Vec<u8>>,
+    /// In place of `bytes`, those of the one number that every element has.
+    pub(crate) fill: Option<Vec<u8>>,
 }
 
 impl Array {
@@ -123,7 +126,40 @@ impl Array {
 
     /// Room for a kernel's output. Reading it before writing it is a finding.
     pub fn uninitialised(element: Element, shape: &[u64]) -> Self {
-        Self { element, shape: shape.to_vec(), bytes: None }
+        Self { element, shape: shape.to_vec(), bytes: None, fill: None }
+    }
+
+    /// One number over and over, for a buffer too large to spell out. It has no [`Self::bytes`].
+    #[doc(hidden)]
+    pub fn filled(element: Element, shape: &[u64], number: Vec<u8>) -> Self {
+        Self { fill: Some(number), ..Self::uninitialised(element, shape) }
+    }
+
+    /// Makes it a buffer of `machine`, and returns the address.
+    pub(crate) fn allocate(&self, machine: &mut Machine, name: &str) -> Result<u64, sim::Error> {
+        let bytes = product(&self.shape).saturating_mul(self.element.size() as u64);
+        match &self.fill {
+            Some(number) => machine.allocate_filled(name, bytes, number),
+            None => {
+                machine.allocate(name, bytes).and_then(|at| self.upload(machine, at).map(|()| at))
+            }
+        }
+    }
+
+    /// Copies it to a new buffer. A float whose bits are all ones is what unwritten memory is saved
+    /// as, and no arithmetic makes it, so it stays unwritten.
+    #[doc(hidden)]
+    pub fn upload(&self, machine: &mut Machine, address: u64) -> Result<(), sim::Error> {
+        let size = self.element.size();
+        let spelt = self.fill.as_ref().map(|number| number.repeat(product(&self.shape) as usize));
+        let (bytes, mut start) = (spelt.as_deref().unwrap_or(self.bytes()), 0);
+        let floats = bytes.chunks(size).enumerate().take_while(|_| self.element.is_float());
+        let holes = floats.filter(|(_, float)| float.iter().all(|&byte| byte == 0xff));
+        for end in holes.map(|(at, _)| at * size).chain([bytes.len()]) {
+            machine.write(address + start as u64, &bytes[start..end])?;
+            start = end + size;
+        }
+        Ok(())
     }
 
     /// The type of its elements.

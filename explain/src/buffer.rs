@@ -7,7 +7,7 @@ use crate::{Array, Element, Error, Result, names};
 
 /// The buffer that a plan may use for itself. It never leaves the device.
 pub(crate) const SCRATCH: &str = "scratch";
-/// The most memory in the buffers of one run.
+/// The most memory in the arrays that one run is given.
 const MAX_BYTES: u64 = 1 << 30;
 /// A buffer is held three times: as it is, as it was before the launch, and as it should be or was
 /// at first.
@@ -36,6 +36,8 @@ pub(crate) struct Buffer {
     pub(crate) layout: Layout,
     /// Whether the host filled it before the run.
     pub(crate) is_input: bool,
+    /// As in [`Array::filled`].
+    fill: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy)]
@@ -87,12 +89,10 @@ impl Memory {
     /// Allocates a buffer that holds `array`, and returns its address.
     pub(crate) fn allocate(&mut self, name: &str, array: &Array) -> Result<u64> {
         let layout = Layout::of(array.element, &array.shape);
-        let held: u64 = self.buffers.iter().map(|buffer| buffer.layout.bytes()).sum();
-        memory_needed(0, held.saturating_add(layout.bytes()))?;
-        let address = allocate(&mut self.machine, name, layout)?;
-        self.machine.write(address, array.bytes())?;
-        let (name, shape, is_input) = (name.to_owned(), array.shape.clone(), array.bytes.is_some());
-        self.buffers.push(Buffer { name, address, shape, layout, is_input });
+        let address = allocate(&mut self.machine, name, array)?;
+        let (name, shape, fill) = (name.to_owned(), array.shape.clone(), array.fill.clone());
+        let is_input = array.bytes.is_some() || fill.is_some();
+        self.buffers.push(Buffer { name, address, shape, layout, is_input, fill });
         Ok(address)
     }
 
@@ -100,11 +100,15 @@ impl Memory {
     pub(crate) fn duplicate(&self) -> Result<Self> {
         let mut machine = Machine::new();
         for buffer in &self.buffers {
-            let address = allocate(&mut machine, &buffer.name, buffer.layout)?;
+            let array = match &buffer.fill {
+                None if buffer.is_input => self.copy_out(buffer),
+                fill => Array {
+                    fill: fill.clone(),
+                    ..Array::uninitialised(buffer.layout.element, &buffer.shape)
+                },
+            };
+            let address = allocate(&mut machine, &buffer.name, &array)?;
             assert_eq!(address, buffer.address, "addresses follow the order of allocation");
-            if buffer.is_input {
-                machine.write(address, self.copy_out(buffer).bytes())?;
-            }
         }
         Ok(Self { machine, buffers: self.buffers.clone() })
     }
@@ -123,14 +127,14 @@ impl Memory {
     pub(crate) fn copy_out(&self, buffer: &Buffer) -> Array {
         let mut bytes = vec![0; buffer.layout.bytes() as usize];
         self.machine.read(buffer.address, &mut bytes).expect("no buffer is ever freed");
-        Array { element: buffer.layout.element, shape: buffer.shape.clone(), bytes: Some(bytes) }
+        Array { bytes: Some(bytes), ..Array::uninitialised(buffer.layout.element, &buffer.shape) }
     }
 }
 
-fn allocate(machine: &mut Machine, name: &str, layout: Layout) -> Result<u64> {
-    let address = machine.allocate(name, layout.bytes())?;
+fn allocate(machine: &mut Machine, name: &str, array: &Array) -> Result<u64> {
+    let address = array.allocate(machine, name)?;
     if name != SCRATCH {
-        machine.declare(address, layout.element.name(), layout.element.size() as u32)?;
+        machine.declare(address, array.element.name(), array.element.size() as u32)?;
     }
     Ok(address)
 }

@@ -22,6 +22,8 @@ pub struct Options<'a> {
     pub multiprocessors: u32,
     /// How tensor cores round. The default is Hopper's way.
     pub tensor_cores: TensorCores,
+    /// As in [`sim::Options`].
+    pub step_limit: u64,
     /// Whether to record what the [page](crate::page) plays back. The default is true, and false
     /// is quicker.
     pub replay: bool,
@@ -32,7 +34,8 @@ pub struct Options<'a> {
 impl Default for Options<'_> {
     fn default() -> Self {
         let tensor_cores = TensorCores::default();
-        Self { seed: 0, multiprocessors: 4, tensor_cores, replay: true, progress: None }
+        let step_limit = sim::limits::STEPS;
+        Self { seed: 0, multiprocessors: 4, tensor_cores, step_limit, replay: true, progress: None }
     }
 }
 
@@ -150,7 +153,7 @@ impl Pass {
             options.progress.inspect(|tell| tell(launches / steps.len() as f64));
         };
         let mut settings = sim::Options::default();
-        settings.seed = options.seed;
+        (settings.seed, settings.step_limit) = (options.seed, options.step_limit);
         settings.multiprocessors = options.multiprocessors;
         settings.tensor_cores = options.tensor_cores;
         settings.observer = Some(&observe);

@@ -27,7 +27,8 @@ pub(crate) fn lanes_where(test: impl Fn(usize) -> bool) -> Lanes {
 /// Whether all 32 lanes make accesses of `width` bytes that lie side by side, in order.
 #[inline(always)]
 pub(crate) fn is_run(offsets: &Row, lanes: Lanes, width: u32) -> bool {
-    let stray = |lane: usize| offsets[lane] ^ offsets[0].wrapping_add(lane as u32 * width);
+    let stray =
+        |lane: usize| offsets[lane] ^ offsets[0].wrapping_add((lane as u32).wrapping_mul(width));
     lanes == Lanes::MAX && (0..32).fold(0, |any, lane| any | stray(lane)) == 0
 }
 

@@ -65,10 +65,10 @@ pub struct Options<'a> {
     pub multiprocessors: u32,
     /// How tensor cores round. The default is Hopper's way.
     pub tensor_cores: TensorCores,
-    /// The most warp instructions that one block may execute before a
-    /// [`StepLimit`](crate::FindingKind::StepLimit) finding ends the launch. Those that do the
-    /// work of many, such as `wgmma`, count as many. A launch also ends after about as long as this
-    /// many simple instructions take, if no block finishes and no loop's counter nears its bound.
+    /// The most warp instructions that one block may execute with no loop's counter nearing its
+    /// bound, before a [`StepLimit`](crate::FindingKind::StepLimit) finding ends the launch. Those
+    /// that do the work of many, such as `wgmma`, count as many. A launch also ends after about as
+    /// long, if no block finishes either. A loop that would take 100 times as many counts as endless.
     pub step_limit: u64,
     /// Called for every request to global or shared memory, in the order they run.
     pub observer: Option<&'a dyn Fn(&Access)>,

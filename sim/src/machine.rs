@@ -26,11 +26,44 @@ impl Machine {
     /// # Errors
     /// [`Error::OutOfMemory`].
     pub fn allocate(&mut self, label: &str, bytes: u64) -> Result<u64, Error> {
+        self.allocate_as(label, bytes, None)
+    }
+
+    /// The same, filled with copies of one number. Like any large buffer, it takes the host's memory
+    /// only where it is written.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`].
+    ///
+    /// # Panics
+    /// Unless `element` has 1, 2, 4 or 8 bytes.
+    pub fn allocate_filled(
+        &mut self,
+        label: &str,
+        bytes: u64,
+        element: &[u8],
+    ) -> Result<u64, Error> {
+        assert!(matches!(element.len(), 1 | 2 | 4 | 8), "no number has {} bytes", element.len());
+        self.allocate_as(label, bytes, Some(element))
+    }
+
+    fn allocate_as(
+        &mut self,
+        label: &str,
+        bytes: u64,
+        element: Option<&[u8]>,
+    ) -> Result<u64, Error> {
         let free =
             limits::GLOBAL_BYTES.saturating_sub(self.global.buffers.iter().map(Buffer::size).sum());
-        let buffer =
-            (bytes <= free).then(|| self.global.allocate(format!("`{label}`"), bytes)).flatten();
+        let buffer = (bytes <= free)
+            .then(|| self.global.allocate(format!("`{label}`"), bytes, element))
+            .flatten();
         buffer.map(|buffer| buffer.base).ok_or(Error::OutOfMemory { requested: bytes, free })
+    }
+
+    /// Gives kernels' `malloc` a heap of this size, in place of [`limits::HEAP_BYTES`].
+    pub fn set_heap_bytes(&mut self, bytes: u64) {
+        self.global.heap_limit = Some(bytes.min(limits::GLOBAL_BYTES));
     }
 
     /// Frees the buffer that starts at `address`. Its addresses are never used again.
@@ -163,14 +196,9 @@ impl Machine {
     pub fn copy(&mut self, destination: u64, source: u64, bytes: u64) -> Result<(), Error> {
         let (to, written) = self.global.locate(destination, bytes)?;
         let (from, read) = self.global.locate(source, bytes)?;
-        let source = &self.global.buffers[from].memory;
-        let (data, holes) = (source.bytes[read.clone()].to_vec(), source.holes(read));
+        let part = self.global.buffers[from].memory.part(read);
         self.global.buffers[to].unfinished_use = Use::Written;
-        let destination = &mut self.global.buffers[to].memory;
-        destination.write(written.start, &data);
-        for hole in holes {
-            destination.mark_unwritten(written.start + hole.start..written.start + hole.end);
-        }
+        self.global.buffers[to].memory.paste(written.start, &part);
         Ok(())
     }
 

@@ -134,6 +134,7 @@ pub struct Traffic {
 }
 
 impl AddAssign for Traffic {
+    #[inline(always)]
     fn add_assign(&mut self, other: Self) {
         self.requests += other.requests;
         self.active_lanes += other.active_lanes;

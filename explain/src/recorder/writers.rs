@@ -44,7 +44,7 @@ impl Writers {
         launch: usize,
         grid: [u32; 3],
     ) {
-        if access.kind == AccessKind::Load {
+        if access.kind == AccessKind::Load || self.0.iter().all(Option::is_none) {
             return;
         }
         for (lane, buffer, elements) in touched(access, buffers) {

@@ -82,11 +82,13 @@ impl Argument {
             Element::ALL.iter().copied().find(|it| it.name() == name).ok_or("an unknown type")
         };
         Ok(match self {
+            Self::Scalar(name, bytes) if name == "struct" => Arg::Bytes(bytes.to_vec()),
             Self::Scalar(name, bytes) => Arg::Scalar(element(name)?, bytes.to_vec()),
             Self::Array(name, bytes, shape, passing) => {
                 let array = Array::new(element(name)?, shape, bytes.to_vec())?;
                 match passing.as_str() {
                     "slice" => Arg::Slice(array),
+                    "structs" => Arg::StructSlice(array),
                     "numba" => Arg::NumbaArray(array),
                     _ => Arg::Pointer(array),
                 }

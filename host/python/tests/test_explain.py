@@ -77,6 +77,24 @@ def test_structs():
     assert_array_equal(x[::2], 1.5 * y)
 
 
+def test_a_slice_of_structs_has_their_count_for_its_length():
+    ptx = """.version 7.0 .target sm_75 .address_size 64
+        .entry last(.param .u64 start, .param .u64 count) {
+            .reg .b64 at, n;
+            ld.param.u64 at, [start]; ld.param.u64 n, [count];
+            mad.lo.u64 at, n, 8, at; st.global.f32 [at+-4], 1.5;
+        }"""
+    points = np.zeros(3, np.dtype([("tag", "u1"), ("mass", "f4")], align=True))
+    assert warpline.explain(ptx, "last", 1, 1, [points], arrays="slice").findings == []
+    assert points["mass"].tolist() == [0, 0, 1.5]
+
+
+def test_what_was_unwritten_stays_so_for_the_next_launch():
+    unwritten = np.full(64, -1, np.int32).view(np.float32)
+    result = warpline.explain(REVERSE, "reverse", 1, 64, [unwritten, ramp(), int32(1), int32(1)])
+    assert len(result.findings) == 1 and "nothing written" in str(result)
+
+
 def test_numbas_arrays():
     x = ramp(100)
     warpline.explain(KERNELS / "numba_scale.ptx", None, 4, 32, [x, np.float32(2)], arrays="numba")
@@ -121,6 +139,7 @@ OVERLAPPING = ramp(65)
             ValueError,
             "arg2 is not an integer of 32",
         ),
+        ({"args": [np.ma.array(ramp())]}, TypeError, "arg0 is a masked array"),
         ({"args": [ramp().astype(complex)]}, TypeError, "arg0 has dtype complex128"),
         (
             {"args": [ramp(), np.broadcast_to(ramp(), 64), int32(1), int32(1)]},

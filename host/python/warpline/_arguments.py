@@ -32,20 +32,31 @@ class Arguments:
                 f"{name} is a {type(value).__name__}; pass a NumPy array, or a scalar that has a "
                 "size, such as numpy.int32(8) or numpy.float32(0.5)"
             )
-        element = _ELEMENTS.get(value.dtype.name)
+        if isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"{name} is a masked array, and a kernel sees no mask; call filled()")
+        is_struct = (
+            bool(value.dtype.names) and not value.dtype.hasobject and self.passing != "numba"
+        )
+        element = "struct" if is_struct else _ELEMENTS.get(value.dtype.name)
         if element is None or not value.dtype.isnative:
             raise TypeError(
-                f"{name} has dtype {value.dtype}; pass integers, floats or booleans in the "
+                f"{name} has dtype {value.dtype}; pass integers, floats, booleans or structs in the "
                 "machine's byte order, or view it as those"
             )
         if isinstance(value, np.generic):
             return element, value.tobytes()
+        if is_struct:
+            # NumPy copies a struct field by field, which would leave its padding to chance.
+            value = value.view(f"V{value.itemsize}")
         for earlier, array in self.buffers.items():
             if self.passing == "pointer" and _place(array) == _place(value):
                 return earlier
         self.buffers[name] = value
         if sum(array.nbytes for array in self.buffers.values()) > _MOST_BYTES:
             raise ValueError("the arrays pass explain's limit of 1 GiB; use a smaller problem")
+        if is_struct:
+            passing = "structs" if self.passing == "slice" else self.passing
+            return "u8", value.tobytes(), (*value.shape, value.itemsize), passing
         return element, value.tobytes(), value.shape, self.passing
 
     def update(self, contents: list[bytes]) -> None:

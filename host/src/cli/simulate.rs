@@ -46,7 +46,7 @@ pub(crate) struct Args {
     /// Decides the order of blocks and warps, and random buffers
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// The warp instructions after which a block counts as endless
+    /// The warp instructions after which a block that makes no progress counts as endless
     #[arg(long, value_name = "N", default_value_t = sim::limits::STEPS)]
     step_limit: u64,
     /// Write the findings, warnings, launches and other operations as JSON

@@ -6,7 +6,6 @@ pub type Result<T = ()> = std::result::Result<T, i32>;
 
 pub const INVALID_VALUE: i32 = 1;
 pub const OUT_OF_MEMORY: i32 = 2;
-pub const INVALID_CONFIGURATION: i32 = 9;
 pub const INVALID_PITCH: i32 = 12;
 pub const INVALID_SYMBOL: i32 = 13;
 pub const INVALID_DIRECTION: i32 = 21;

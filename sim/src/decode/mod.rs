@@ -22,7 +22,7 @@ use names::Names;
 use operands::Decoder;
 
 use crate::program::{self, Condition, Control, Note, Op, Program, floats, flow, order};
-use crate::syntax::{self, Origin, Statement, Unit};
+use crate::syntax::{self, Origin, StateSpace, Statement, Unit};
 use crate::{Error, limits};
 
 /// Why an instruction was not decoded.
@@ -55,6 +55,8 @@ pub(crate) fn program(unit: &Unit, entry: &str) -> Result<Program, Error> {
     flow::drop_unused_results(&mut program);
     flow::mark_polls(&mut program);
     floats::mark_floats(&mut program);
+    program.unset = program.find_unset();
+    program.has_own_memory |= program.functions.iter().any(|it| it.name == "malloc");
     Ok(program)
 }
 
@@ -73,7 +75,10 @@ fn function<'a>(
             match statement {
                 Statement::Open => names.open(),
                 Statement::Close => names.close(),
-                Statement::Declare(variable) => _ = names.declare(variable)?,
+                Statement::Declare(variable) => {
+                    program.has_own_memory |= variable.space == StateSpace::Local;
+                    names.declare(variable)?;
+                }
                 Statement::Label(_) | Statement::BranchTargets(..) => {}
                 Statement::Instruction(instruction) => {
                     append(instruction, names, program)?;
@@ -140,6 +145,7 @@ fn append(
         )));
     }
     program.can_trap |= matches!(op, Op::Control(Control::Trap(_)));
+    program.needs_shadow |= op.needs_shadow();
     program.can_release |= op.releases();
     program.code.push(program::Instruction { op, guard, rank: 0, latch: 0, depth: 0 });
     let words: Vec<_> = names.text()[origin.span.clone()].split_whitespace().collect();

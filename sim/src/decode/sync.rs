@@ -58,7 +58,9 @@ impl Decoder<'_, '_> {
 
     pub(super) fn fence(&mut self) -> Decoded {
         if self.take("proxy") {
-            return Ok(self.ignore());
+            let is_async = self.modifiers.iter().any(|name| name.starts_with("async"));
+            let nothing = self.ignore();
+            return Ok(if is_async { Op::ProxyFence } else { nothing });
         }
         // A fence for only some accesses is taken to be for all.
         self.take_with(|name| {

@@ -1,10 +1,11 @@
 //! Operations from registers to registers.
 
 use super::warp::Registers;
-use crate::lanes::{Lanes, each, has, lanes_where, row};
+use crate::lanes::{Lanes, Row, each, has, lanes_where, row};
 use crate::numeric::canonical;
 use crate::program::{
-    Compare, Condition, Logic, PredicateId, RowId, Scalar, Test, Value, WideOp, WordOp, rows,
+    Compare, Condition, Logic, PredicateId, Relation, RowId, Scalar, Test, Value, WideOp, WordOp,
+    rows,
 };
 
 impl Logic {
@@ -16,6 +17,20 @@ impl Logic {
             Self::Xor => a ^ b,
         }
     }
+}
+
+/// Compares words as signed, once their bits in `flip` are flipped. Any relation is one of three,
+/// or its opposite.
+#[inline(always)]
+fn ordered(Relation { less, equal, greater, .. }: Relation, a: &Row, b: &Row, flip: u32) -> Lanes {
+    let is_less = |a: u32, b: u32| ((a ^ flip) as i32) < (b ^ flip) as i32;
+    let (lanes, is_wanted) = match (less == equal, equal == greater) {
+        (true, true) => (Lanes::MAX, less),
+        (false, true) => (lanes_where(|l| is_less(a[l], b[l])), less),
+        (true, false) => (lanes_where(|l| is_less(b[l], a[l])), greater),
+        (false, false) => (lanes_where(|l| a[l] == b[l]), equal),
+    };
+    if is_wanted { lanes } else { !lanes }
 }
 
 /// The operands of one instruction, as rows or as 64-bit values. Each operation stores its own
@@ -189,8 +204,8 @@ impl Registers {
     fn test(&self, test: &Test, [a, b]: [Value; 2]) -> Lanes {
         let (x, y, a, b) = (self.row(a.low), self.row(b.low), self.reader(a), self.reader(b));
         match *test {
-            Test::Signed(relation) => lanes_where(|l| relation.holds(x[l] as i32, y[l] as i32)),
-            Test::Unsigned(relation) => lanes_where(|l| relation.holds(x[l], y[l])),
+            Test::Signed(relation) => ordered(relation, x, y, 0),
+            Test::Unsigned(relation) => ordered(relation, x, y, 1 << 31),
             Test::Float(relation) => {
                 lanes_where(|l| relation.holds(f32::from_bits(x[l]), f32::from_bits(y[l])))
             }

@@ -59,6 +59,7 @@ pub(super) struct Wait {
 }
 
 impl Wait {
+    #[inline(always)]
     fn gate<'c>(&self, cluster: &'c Cluster, rank: usize) -> &'c Gate {
         match self.awaited {
             Awaited::Barrier(id, _) => &cluster.blocks[rank].barriers[id].gate,
@@ -102,6 +103,7 @@ impl Run<'_> {
 
 impl Turn<'_, '_> {
     /// Ends the warp's wait if it is over. Returns whether the warp can run.
+    #[inline(always)]
     pub fn wake(&mut self) -> bool {
         let Some(wait) = self.warp.wait else { return true };
         let gate = wait.gate(self.cluster, self.warp.rank);

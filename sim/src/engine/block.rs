@@ -9,7 +9,7 @@ use super::findings::Place;
 use super::marks::ByteMarks;
 use super::mbarrier::Mbarrier;
 use crate::memory::Memory;
-use crate::race::{BlockOrder, Knowledge, Shadow, Stamp};
+use crate::race::{BlockOrder, Epoch, Knowledge, Shadow, Stamp};
 
 #[derive(Default)]
 pub(super) struct Block {
@@ -36,6 +36,7 @@ pub(super) struct Block {
 pub(super) struct SharedMemory {
     pub memory: Memory,
     pub shadow: Shadow,
+    pub epoch: Epoch,
     pub marks: ByteMarks,
 }
 
@@ -45,6 +46,11 @@ pub(super) struct Cluster {
     pub blocks: Vec<Block>,
     pub shared: Vec<SharedMemory>,
     pub barrier: Gate,
+    /// What its blocks may do past the step limit, since a loop was nearing its bound.
+    pub extension: u64,
+    /// The time of the last `fence.proxy.async`, and whether threads have written to shared since.
+    pub proxy_fence: u32,
+    pub has_unfenced_writes: bool,
 }
 
 impl Cluster {
@@ -66,10 +72,22 @@ impl Cluster {
         for shared in &mut self.shared {
             shared.memory.reset(run.dynamic_shared().end as usize);
             shared.memory.mark_written(0..run.program.reserved_shared_bytes as usize);
+            // No access reaches the gaps, and memory that is all written is quicker to check.
+            let variables = run.program.shared.iter().map(|variable| &variable.bytes);
+            let starts = variables
+                .clone()
+                .skip(1)
+                .map(|it| it.start)
+                .chain([run.program.dynamic_shared_start]);
+            for (variable, next) in variables.zip(starts) {
+                shared.memory.mark_written(variable.end as usize..next as usize);
+            }
             shared.shadow.clear();
+            shared.epoch.reset(shared.memory.bytes.len());
             shared.marks = ByteMarks::default();
         }
-        self.barrier = Gate::default();
+        (self.barrier, self.extension, self.proxy_fence, self.has_unfenced_writes) =
+            Default::default();
     }
 
     pub fn live_warps(&self) -> u32 {

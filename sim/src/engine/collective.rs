@@ -31,6 +31,7 @@ impl<'a> Turn<'_, 'a> {
     }
 
     /// The live lanes that must take part.
+    #[inline(always)]
     fn members(&self, party: Party) -> Lanes {
         let registers = &self.warp.registers;
         match party.op {
@@ -99,6 +100,13 @@ impl<'a> Turn<'_, 'a> {
         };
         if parties.len() > 1 && !may_split {
             self.report_split(parties);
+        }
+        match op {
+            Collective::Fragment(transfer) => self.warp.has_stored_fragment |= transfer.is_store,
+            Collective::WarpBarrier(_) | Collective::Barrier(_) | Collective::ClusterWait => {
+                (self.warp.met_at, self.warp.has_stored_fragment) = (self.run.now, false);
+            }
+            _ => {}
         }
         match op {
             Collective::WarpBarrier(_) => self.warp_barrier(parties),

@@ -4,7 +4,7 @@ use super::paths::{Frame, Path};
 use super::turn::Turn;
 use super::warp::reserve_local;
 use super::{Step, Stop};
-use crate::lanes::{Lanes, each, first, groups};
+use crate::lanes::{Lanes, each, first, groups, is_run};
 use crate::memory::address::{self, interleaved};
 use crate::program::{Call, Condition, Control, Function, Op, Program, Slot, Value, rows};
 use crate::{Error, FindingKind, limits};
@@ -135,6 +135,9 @@ impl Turn<'_, '_> {
             });
         }
         reserve_local(&mut self.warp.local, base + callee.frame_bytes);
+        if self.run.is_trial {
+            self.warp.unset_frame(base..base + callee.frame_bytes, lanes);
+        }
         self.pass(lanes, (caller_base, &call.arguments), (base, &callee.parameters));
         if is_recursive {
             self.save_registers(callee, lanes);
@@ -208,7 +211,10 @@ impl Turn<'_, '_> {
 
     fn exit(&mut self, lanes: Lanes) {
         let stores = *self.warp.registers.row(rows::STORE);
-        for (store, lanes) in groups(lanes, |lane| (stores[lane] as usize).checked_sub(1)) {
+        let are_alike = is_run(&stores, Lanes::MAX, 0);
+        let groups = groups(if are_alike { 0 } else { lanes }, |lane| stores[lane]);
+        for (store, lanes) in groups.chain(are_alike.then_some((stores[0], lanes))) {
+            let store = (store as usize).checked_sub(1);
             let (place, exits) = (self.place(first(lanes)), &mut self.block().exits);
             if exits.iter().all(|&(known, _)| known != store) {
                 exits.push((store, place));

@@ -15,6 +15,9 @@ const MANY_FALLS: u32 = 11;
 /// Two falls will do if it has not risen for this many samples.
 const LONG_CALM: u32 = 100;
 
+/// How many times the step limit a loop may take that keeps nearing its bound.
+const HORIZON: f64 = 100.0;
+
 /// The distance between the sides of one comparison, summed over a cluster, since it last rose.
 #[derive(Clone, Copy, Default)]
 struct Gap {
@@ -31,7 +34,7 @@ struct Gap {
 pub(super) struct Countdown(Vec<Gap>);
 
 impl Countdown {
-    /// Returns whether a gap is closing fast enough to close within the step limit.
+    /// Returns whether a gap is closing fast enough to close within the horizon.
     pub fn sample(&mut self, run: &Run, warps: &[Warp], steps: u64) -> bool {
         let comparisons = run.program.code.iter().filter_map(|instruction| match &instruction.op {
             Op::Compare(compare) if instruction.depth > 0 => Some(compare),
@@ -50,7 +53,7 @@ impl Countdown {
             let to_go = (steps - gap.start) as f64 * now / (gap.first - now);
             is_closing |= has_fallen
                 && gap.falls >= if gap.samples < LONG_CALM { MANY_FALLS } else { 2 }
-                && steps as f64 + to_go <= 2.0 * run.options.step_limit as f64;
+                && steps as f64 + to_go <= HORIZON * run.options.step_limit as f64;
         }
         is_closing
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::marks::{Marks, RegisterMarks, either, union};
+use super::marks::{Marks, RegisterMarks, UNSET, either, union};
 use super::request::{Actor, Request, Target, Words};
 use super::turn::Turn;
 use crate::lanes::{Lanes, Row, each, has, row};
@@ -162,6 +162,12 @@ impl Turn<'_, '_> {
                 let address = request.address(piece) + 4 * word as u64;
                 *incoming |= self.contested(&trace.contests, self.stamp(actor, piece), address);
             }
+            if let (true, Target::Global(at)) = (actor.effect.reads, target) {
+                let (buffer, word) = (&self.run.global.buffers[at], start & !3);
+                if buffer.is_heap && buffer.memory.is_blank(word..word + 1) {
+                    *incoming |= UNSET;
+                }
+            }
             let memory = match target {
                 Target::Global(_) => None,
                 Target::Shared(rank) => Some(&mut self.cluster.shared[rank].marks),
@@ -205,6 +211,9 @@ impl Turn<'_, '_> {
     /// Called before each instruction of the second run, for the `lanes` that came to it.
     #[cold]
     pub fn trace_instruction(&mut self, instruction: &Instruction, lanes: Lanes, active: Lanes) {
+        if self.run.is_trial {
+            self.doubt_unset(instruction, lanes, active);
+        }
         let Some(trace) = &mut self.run.trace else { return };
         trace.flush();
         (trace.outgoing, trace.forwards) = (Words::default(), false);
@@ -251,6 +260,7 @@ impl Turn<'_, '_> {
     }
 
     fn trace_arithmetic(&mut self, op: &Op, inputs: Row, lanes: Lanes) {
+        let kept = if inputs == [0; 32] { 0 } else { self.kept_marks() };
         let (program, registers, marks) =
             (self.run.program, &self.warp.registers, &mut self.warp.marks);
         let of_condition = |condition: Condition| marks.get(program.rows + condition.predicate);
@@ -263,7 +273,11 @@ impl Turn<'_, '_> {
             Op::Unpack(ref parts, whole, bits) => {
                 let halves = [whole.low, whole.high].map(|half| marks.get(half));
                 for (index, part) in parts.iter().enumerate() {
-                    marks.set(part.low, lanes, halves[index * bits as usize / 32]);
+                    marks.set(
+                        part.low,
+                        lanes,
+                        halves[index * bits as usize / 32].map(|it| it & kept),
+                    );
                 }
                 return;
             }
@@ -286,7 +300,7 @@ impl Turn<'_, '_> {
         };
         program
             .outputs(&program.notes[self.pc])
-            .for_each(|output| marks.set(output, lanes, result));
+            .for_each(|output| marks.set(output, lanes, result.map(|it| it & kept)));
     }
 }
 

@@ -23,7 +23,7 @@ impl Turn<'_, '_> {
             }),
             ("malloc", [bytes]) => each(lanes).try_for_each(|lane| {
                 let bytes = self.peek(at(bytes), 8, lane)?;
-                let pointer = self.run.global.malloc(bytes);
+                let pointer = self.run.global.malloc(bytes, self.run.is_trial);
                 self.give(call.results.first().map(at), 8, pointer.unwrap_or(0), lane)
             }),
             ("free", [pointer]) => each(lanes).try_for_each(|lane| {

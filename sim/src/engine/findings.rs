@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::doubt::Uses;
 use super::geometry::coordinates;
-use super::marks::Marks;
+use super::marks::{Marks, UNSET};
 use super::request::{Actor, Request};
 use super::turn::Turn;
 use super::{Run, Step, Stop};
@@ -65,6 +65,8 @@ pub(super) struct Findings {
     records: Vec<Record>,
     positions: HashMap<(FindingKind, Verdict, usize), usize>,
     doubts: u32,
+    /// The positions of the doubts about values that nothing has set.
+    unset: HashSet<usize>,
 }
 
 impl Findings {
@@ -74,6 +76,17 @@ impl Findings {
 
     pub fn marks(&self, position: usize) -> Marks {
         self.records[position].marks
+    }
+
+    pub fn note_unset(&mut self, position: usize) {
+        self.unset.insert(position);
+    }
+
+    /// The uses of values that nothing has set, and no other finding.
+    pub fn into_unset(self, uses: Uses) -> Vec<Finding> {
+        let records = self.records.into_iter().enumerate();
+        let used = records.filter(|(at, it)| self.unset.contains(at) && it.outcome(uses).is_some());
+        used.map(|(_, record)| record.finding).collect()
     }
 
     pub fn overtake(&mut self, position: usize, array: Option<u64>) {
@@ -160,9 +173,9 @@ impl Run<'_> {
             source: self.source(place.pc),
             occurrences: occurrences.max(1).into(),
         };
-        let Findings { records, positions, doubts } = &mut self.findings;
+        let Findings { records, positions, doubts, .. } = &mut self.findings;
         let is_doubt = !matches!(verdict, Verdict::Bug | Verdict::Warning(_));
-        let marks = Marks::from(is_doubt).rotate_left(*doubts);
+        let marks = Marks::from(is_doubt) << (*doubts % UNSET.ilog2());
         *doubts += u32::from(is_doubt);
         positions.insert((kind, verdict, place.pc), records.len());
         let (pc, overtaken) = (place.pc, HashSet::new());

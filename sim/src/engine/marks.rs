@@ -6,8 +6,11 @@ use crate::lanes::{Lanes, Row, each, has, row};
 use crate::program::flow::Register;
 use crate::program::{Value, rows};
 
-/// A set of doubts. Past 32, some share a bit, and the use of one confirms the others.
+/// A set of doubts. Past 31, some share a bit, and the use of one confirms the others.
 pub(super) type Marks = u32;
+
+/// The mark of a value that [nothing has set](super::unset), and that is no doubt yet.
+pub(super) const UNSET: Marks = 1 << 31;
 
 /// The marks on a warp's registers.
 #[derive(Default)]
@@ -41,7 +44,10 @@ pub(super) struct ByteMarks(Vec<Marks>);
 
 impl ByteMarks {
     pub fn get(&self, bytes: Range<usize>) -> Marks {
-        self.0.iter().take(bytes.end).skip(bytes.start).fold(0, |all, marks| all | marks)
+        // Padding follows a value, so only the first byte says whether a word is unset.
+        let mut marks = self.0.iter().take(bytes.end).skip(bytes.start);
+        let first = marks.next().copied().unwrap_or(0);
+        marks.fold(first, |all, marks| all | marks & !UNSET)
     }
 
     pub fn set(&mut self, bytes: Range<usize>, marks: Marks) {

@@ -18,9 +18,11 @@ mod fragment;
 mod geometry;
 mod marks;
 mod mbarrier;
+mod moves;
 mod ordering;
 mod paths;
 mod printf;
+mod proxies;
 mod races;
 mod request;
 mod schedule;
@@ -29,11 +31,13 @@ mod tally;
 mod transfer;
 mod turn;
 mod types;
+mod unset;
 mod warp;
 mod wgmma;
 
 pub(crate) use geometry::Geometry;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use doubt::{Contests, Trace, Uses};
@@ -46,7 +50,7 @@ use crate::memory::{Global, Tracking};
 use crate::program::Program;
 use crate::race::Messages;
 use crate::syntax::Unit;
-use crate::{Error, Options, Report};
+use crate::{Access, Error, Finding, Options, Report};
 
 /// Why a launch ends early.
 enum Stop {
@@ -76,7 +80,7 @@ struct Run<'a> {
     messages: Messages,
     echoes: Echoes,
     contests: Contests,
-    /// What [`Program::bypasses`] and [`Program::is_test_and_set`] said of pairs of instructions.
+    /// What the program has said of pairs of instructions.
     pairs: HashMap<(usize, usize), bool>,
     /// Which halves of 8-byte elements each 4-byte access has reached.
     halves: HashMap<usize, [bool; 2]>,
@@ -96,6 +100,10 @@ struct Run<'a> {
     polled: Locations,
     signalled: Locations,
     has_given_way: bool,
+    /// Whether one that gave way was about to look at a flag.
+    is_about_to_poll: bool,
+    /// Whether this is the trial that looks for [values that nothing has set](unset).
+    is_trial: bool,
     /// Whether a thread has waited for the launch before.
     has_awaited: bool,
     /// Set when full turns take too long for progress to be sampled between them.
@@ -132,6 +140,8 @@ impl<'a> Run<'a> {
             polled: 0,
             signalled: 0,
             has_given_way: false,
+            is_about_to_poll: false,
+            is_trial: false,
             has_awaited: false,
             has_short_turns: false,
         }
@@ -144,6 +154,31 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Runs a launch's first blocks, undoes them, and returns their uses of values that nothing set.
+fn trial(
+    unit: &Unit,
+    program: &Program,
+    geometry: &Geometry,
+    global: &mut Global,
+    options: &Options<'_>,
+) -> Vec<Finding> {
+    if program.unset.is_empty() && !program.has_own_memory {
+        return Vec::new();
+    }
+    let options =
+        Options { observer: None, watcher: None, progress: None, footprint: false, ..*options };
+    let before = global.checkpoint();
+    global.buffers.iter_mut().for_each(|buffer| buffer.tracking = Tracking::Tracked);
+    let mut run = Run::new(unit, program, geometry, global, options);
+    (run.trace, run.is_trial) = (Some(Box::default()), true);
+    // Whatever stops it will stop the launch itself.
+    _ = Scheduler::new(&run).run(&mut run);
+    let uses = run.trace.map(|trace| trace.finish()).unwrap_or_default();
+    let findings = run.findings.into_unset(uses);
+    global.end_launch(before, true, false);
+    findings
+}
+
 /// Runs a launch. It starts again when a buffer proves to need tracking, and once more to follow
 /// doubtful values. Every run takes the same course.
 pub(crate) fn launch(
@@ -153,11 +188,22 @@ pub(crate) fn launch(
     global: &mut Global,
     options: &Options<'_>,
 ) -> Result<Report, Error> {
-    // An observer must see each access once, so only a run that it does not see may be a repeat.
-    let mut tracks_all = options.observer.is_some() || options.watcher.is_some();
-    let (mut tracked, before) = (None, global.checkpoint());
+    let (mut tracked, mut tracks_all, before) = (None, false, global.checkpoint());
+    // An observer and a watcher must see each event once, so a new run skips those of the last.
+    let (events, shown) = (Cell::new(0_u64), Cell::new(0));
+    let is_new = || {
+        events.set(events.get() + 1);
+        shown.replace(shown.get().max(events.get())) < events.get()
+    };
+    let (observer, watcher) = (options.observer, options.watcher);
+    let observe = |access: &Access| observer.iter().filter(|_| is_new()).for_each(|it| it(access));
+    let watch = |at, bytes: &[u8]| watcher.iter().filter(|_| is_new()).for_each(|it| it(at, bytes));
+    let unset = trial(unit, program, geometry, global, options);
     let (mut options, mut trace) = (*options, None);
+    options.observer = observer.map(|_| &observe as _);
+    options.watcher = watcher.map(|_| &watch as _);
     loop {
+        events.set(0);
         for (index, buffer) in global.buffers.iter_mut().enumerate() {
             if !buffer.is_constant && (tracks_all || tracked == Some(index)) {
                 buffer.tracking = Tracking::Tracked;
@@ -187,7 +233,10 @@ pub(crate) fn launch(
         let undo = !matches!(outcome, Some(Ok(_)));
         global.end_launch(before, undo, geometry.overlaps_previous);
         if let Some(outcome) = outcome {
-            return outcome;
+            return outcome.map(|mut report| {
+                report.findings.extend(unset);
+                report
+            });
         }
     }
 }

@@ -186,6 +186,7 @@ impl Turn<'_, '_> {
         self.warp.attempts += 1;
         let is_first_attempt = self.warp.attempts % 2 == 1;
         self.run.has_given_way |= is_first_attempt;
+        self.run.is_about_to_poll |= is_first_attempt && op.may_poll();
         is_first_attempt
     }
 

@@ -59,8 +59,9 @@ impl Path {
 pub(super) struct Paths(pub Vec<Path>);
 
 impl Paths {
-    pub fn new(pc: usize, lanes: Lanes) -> Self {
-        Self(vec![Path { pc, lanes, state: State::Ready, stack: Vec::new(), rank: 0 }])
+    pub fn start(&mut self, pc: usize, lanes: Lanes) {
+        self.0.clear();
+        self.0.push(Path { pc, lanes, state: State::Ready, stack: Vec::new(), rank: 0 });
     }
 
     #[inline(always)]
@@ -80,7 +81,18 @@ impl Paths {
 
     /// Makes the earliest ready path current, joined by all that wait at the same place. Returns
     /// the rank at which it will meet other lanes, or `None` if no path is ready.
+    #[inline(always)]
     pub fn select(&mut self, code: &[Instruction], changes: u64) -> Option<u32> {
+        match &mut self.0[..] {
+            [only] if only.state == State::Ready => {
+                only.place(code, only.pc);
+                Some(u32::MAX)
+            }
+            _ => self.select_among_many(code, changes),
+        }
+    }
+
+    fn select_among_many(&mut self, code: &[Instruction], changes: u64) -> Option<u32> {
         for path in &mut self.0 {
             if matches!(path.state, State::Stuck(since) if since != changes) {
                 path.state = State::Ready;

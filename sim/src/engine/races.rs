@@ -9,7 +9,7 @@ use super::request::{Actor, Request, SHARED_HIGH, Words};
 use super::turn::Turn;
 use crate::FindingKind;
 use crate::lanes::{Lanes, Row, each, has};
-use crate::program::{AtomicKind, Op, Strength};
+use crate::program::{AtomicKind, Op, Strength, Value};
 use crate::race::{Cell, Stamp};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,9 @@ enum Hazard {
     /// The writer released, and the reader saw its flag but has no fence.
     Unacquired,
     Volatile,
-    /// Two blocks store the same value.
+    /// The same, where each thread writes back what it made of the value.
+    LostUpdate,
+    /// Two blocks store the same value, or two threads do that loaded it from different places.
     SameValue,
     /// A plain read of what atomics update, of a kind that tolerates a stale value.
     Guess,
@@ -32,6 +34,7 @@ impl Hazard {
     /// A race with a read does harm only through the value that was read.
     fn verdict(self, concerns_a_read: bool) -> Verdict {
         match self {
+            Self::LostUpdate => Verdict::Bug,
             Self::Unordered if concerns_a_read => Verdict::BugIfUsed,
             Self::Unordered | Self::NarrowScope => Verdict::Bug,
             Self::Unacquired => Verdict::WarningIfUsed(
@@ -59,20 +62,27 @@ impl Hazard {
 /// Stores that repeated the value of an unordered one. Shadow memory keeps only the last of them,
 /// but a read may follow any.
 #[derive(Default)]
-pub(super) struct Echoes(HashMap<(Stamp, Cell), Stamp>);
+pub(super) struct Echoes {
+    earlier: HashMap<(Stamp, Cell), Stamp>,
+    /// What [`Program::pointers_behind`](crate::program::Program::pointers_behind) said of stores.
+    pointers: HashMap<usize, Vec<Value>>,
+    /// The last of them at each location, and a hash of those pointers' values.
+    origins: HashMap<Cell, (Stamp, u64)>,
+}
 
 impl Echoes {
     const MOST: usize = 1 << 16;
 
     fn insert(&mut self, store: Stamp, at: Cell, earlier: Stamp) {
-        if self.0.len() == Self::MOST {
-            self.0.clear();
+        if self.earlier.len() == Self::MOST {
+            self.earlier.clear();
+            self.origins.clear();
         }
-        self.0.insert((store, Cell(at.0 / 16)), earlier);
+        self.earlier.insert((store, Cell(at.0 / 16)), earlier);
     }
 
     fn of(&self, store: Stamp, at: Cell) -> impl Iterator<Item = Stamp> {
-        let earlier = move |&store: &Stamp| self.0.get(&(store, Cell(at.0 / 16))).copied();
+        let earlier = move |&store: &Stamp| self.earlier.get(&(store, Cell(at.0 / 16))).copied();
         std::iter::successors(earlier(&store), earlier).take(2048)
     }
 }
@@ -97,7 +107,7 @@ impl Run<'_> {
         stamp.time == Stamp::PENDING || stamp.agent() >= self.geometry.warpgroup_agent(0)
     }
 
-    fn describe_rival(&self, rival: Stamp) -> String {
+    pub(super) fn describe_rival(&self, rival: Stamp) -> String {
         let verb = if rival.writes() { "write" } else { "read" };
         let (block, location) =
             (triple(self.geometry.block_index(rival.block())), self.location(rival.pc()));
@@ -128,7 +138,9 @@ impl Turn<'_, '_> {
                 echoes |= 1 << piece;
                 self.run.echoes.insert(own, self.cell(address), rival);
                 let is_ordered = self.viewpoint().assumes(rival);
-                (own.block() != rival.block() && !is_ordered).then_some(Hazard::SameValue)
+                let is_chance =
+                    own.block() != rival.block() || self.is_coincidence(own, rival, address);
+                (is_chance && !is_ordered).then_some(Hazard::SameValue)
             } else if has(echoes, piece) && !rival.writes() && rival.strength() == Strength::Plain {
                 // That read followed the store which this one repeats, or it has been judged.
                 None
@@ -143,6 +155,29 @@ impl Turn<'_, '_> {
         }
     }
 
+    /// Whether two threads of a block store equal values that they loaded from different places.
+    /// Another warp's registers are out of reach, so it goes by the last store that was a repeat.
+    fn is_coincidence(&mut self, own: Stamp, rival: Stamp, address: u64) -> bool {
+        let (cell, program) = (self.cell(address), self.run.program);
+        let Echoes { pointers, origins, .. } = &mut self.run.echoes;
+        let pointers =
+            pointers.entry(own.pc()).or_insert_with(|| program.pointers_behind(own.pc()));
+        if pointers.is_empty() || own.pc() != rival.pc() {
+            return false;
+        }
+        let origin = |stamp: Stamp| {
+            let values =
+                pointers.iter().map(|&it| self.warp.registers.get(it, stamp.agent() as usize % 32));
+            values.fold(0, |all: u64, value| all.rotate_left(7) ^ value)
+        };
+        let (ours, last) = (origin(own), origins.insert(cell, (own, origin(own))));
+        let is_same_request = own.agent() / 32 == rival.agent() / 32 && own.time == rival.time;
+        let theirs = is_same_request
+            .then(|| origin(rival))
+            .or(last.filter(|it| it.0 == rival).map(|it| it.1));
+        theirs.is_some_and(|theirs| theirs != ours)
+    }
+
     fn hazard(&mut self, own: Stamp, lane: usize, rival: Stamp, address: u64) -> Option<Hazard> {
         let (view, weaker) = (self.viewpoint(), own.strength().min(rival.strength()));
         let follows = |store: Stamp| view.precedes(store, lane) || view.assumes(store);
@@ -155,11 +190,19 @@ impl Turn<'_, '_> {
             return None;
         }
         let strengths = [own.strength(), rival.strength()];
+        let (program, [read, write]) = (
+            self.run.program,
+            if own.writes() { [rival, own] } else { [own, rival] }.map(Stamp::pc),
+        );
         if weaker != Strength::Plain {
             let size = self.run.geometry.cluster_blocks;
             let are_peers = own.block() / size == rival.block() / size;
             return match strengths {
-                [Strength::Volatile, Strength::Volatile] => Some(Hazard::Volatile),
+                [Strength::Volatile, Strength::Volatile] => {
+                    let loses = || program.is_update(read, write) && !program.could_lock();
+                    let is_lost = *self.run.pairs.entry((read, write)).or_insert_with(loses);
+                    Some(if is_lost { Hazard::LostUpdate } else { Hazard::Volatile })
+                }
                 _ if are_peers && !strengths.contains(&Strength::Block) => None,
                 _ => Some(Hazard::NarrowScope),
             };
@@ -167,11 +210,7 @@ impl Turn<'_, '_> {
         if own.writes() == rival.writes() {
             return Some(Hazard::Unordered);
         }
-        let (program, [read, write]) = (
-            self.run.program,
-            if own.writes() { [rival, own] } else { [own, rival] }.map(Stamp::pc),
-        );
-        let is_test = || program.is_test_and_set(read, write);
+        let is_test = || program.is_test_and_set(read, write) && !program.counts_on_passing(read);
         Some(match &program.code[write].op {
             Op::Atomic(atomic)
                 if matches!(atomic.kind, AtomicKind::CompareAndSwap | AtomicKind::Monotonic) =>
@@ -205,6 +244,9 @@ impl Turn<'_, '_> {
                 _ if is_unawaited => format!("{access}, comes before the wait for {rival}"),
                 Hazard::NarrowScope => {
                     format!("{access}, races with {rival}; the scope of one leaves out the other")
+                }
+                Hazard::LostUpdate => {
+                    format!("{access}, races with {rival}; `volatile` makes no update atomic")
                 }
                 Hazard::Unacquired => format!("{access}, does not acquire {rival}"),
                 _ => format!("{access}, races with {rival}; no barrier orders them"),

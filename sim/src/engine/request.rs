@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
+use super::block::SharedMemory;
+pub(super) use super::moves::Words;
+use super::moves::{gather, scatter};
 use super::ordering::viewpoint;
 use super::races::repeats;
 use super::turn::Turn;
 use super::{Step, Stop};
 use crate::FindingKind;
-use crate::lanes::{Lanes, Row, each, first, lanes_where, row, vectorised};
+use crate::lanes::{Lanes, Row, each, first, is_run, lanes_where, row, vectorised};
 use crate::memory::address::{self, SHARED_OFFSET_BITS, SHARED_OFFSET_MASK};
 use crate::memory::{Aliases, Memory, Tracking, Use};
 use crate::program::{Address, Strength, Window};
-use crate::race::{Effect, Shadow, Stamp};
+use crate::race::{Effect, Listed, Shadow, Stamp};
 
 pub(super) const SHARED_HIGH: u32 = (address::SHARED >> 32) as u32;
 const LOCAL_HIGH: u32 = (address::LOCAL >> 32) as u32;
@@ -25,9 +28,6 @@ pub(super) struct Request {
     pub lanes: Lanes,
     pub width: u32,
 }
-
-/// Up to 16 bytes for each lane.
-pub(super) type Words = [Row; 4];
 
 impl Request {
     pub fn of_addresses(lanes: Lanes, width: u32, address: impl Fn(usize) -> u64) -> Self {
@@ -172,7 +172,8 @@ impl Turn<'_, '_> {
         stored: Option<&Words>,
         mut transfer: impl FnMut(&mut [u8], &Row, Lanes),
     ) -> Step<Lanes> {
-        self.run.work += 3;
+        // Not by what is tracked, since that must not change the course of a run.
+        self.run.work += 3 + u64::from(request.lanes.count_ones() / 2);
         let aligned = self.aligned(request, actor);
         let (mut remaining, mut done) = (aligned, 0);
         while remaining != 0 {
@@ -194,7 +195,7 @@ impl Turn<'_, '_> {
                 self.trace_access(target, request, &offsets, lanes, actor);
             }
             let bytes = match target {
-                Target::Global(index) => &mut self.run.global.buffers[index].memory.bytes,
+                Target::Global(index) => &mut self.run.global.buffers[index].memory.bytes[..],
                 Target::Shared(rank) => &mut self.cluster.shared[rank].memory.bytes,
                 Target::Local => &mut self.warp.local,
             };
@@ -256,14 +257,30 @@ impl Turn<'_, '_> {
         actor: Actor,
         stored: Option<&Words>,
     ) -> Step {
+        // What the heap lacks is a matter for `unset`.
+        let is_heap = matches!(target, Target::Global(at) if self.run.global.buffers[at].is_heap);
+        // The stamp of lane 0, where each lane acts for itself and at once.
+        let stamp = (actor.issuer.is_none() && !actor.is_pending).then(|| self.stamp(actor, 0));
+        let width = request.width;
         let (memory, shadow): (&mut Memory, Option<&mut Shadow>) = match target {
             Target::Local => return Ok(()),
             Target::Shared(rank) => {
                 if rank != self.warp.rank {
                     self.visit_peer(rank, offsets[first(lanes)], first(lanes), actor);
                 }
-                let shared = &mut self.cluster.shared[rank];
-                (&mut shared.memory, Some(&mut shared.shadow))
+                self.check_proxies(rank, request, offsets, lanes, actor);
+                let barrier = self.cluster.blocks[rank].order.synced;
+                let is_simple = self.cluster.blocks.len() == 1 && !self.run.program.needs_shadow;
+                let SharedMemory { memory, shadow, epoch, .. } = &mut self.cluster.shared[rank];
+                let is_listed = match stamp {
+                    Some(stamp) if is_simple => epoch.take(
+                        barrier,
+                        Listed { offsets: *offsets, lanes, width, stamp },
+                        shadow,
+                    ),
+                    _ => false,
+                };
+                (memory, Some(shadow).filter(|_| !is_listed))
             }
             Target::Global(index) => {
                 let writes = actor.effect.writes;
@@ -294,17 +311,21 @@ impl Turn<'_, '_> {
                     (Tracking::Tracked, _) | (Tracking::Untouched, true) => Tracking::Tracked,
                     _ => Tracking::ReadUnrecorded,
                 };
-                if actor.effect.writes && buffer.original.is_none() {
-                    buffer.original = Some(buffer.memory.clone());
+                if writes && !buffer.is_new {
+                    buffer.undo.save(&buffer.memory, offsets, lanes);
                 }
-                (
-                    &mut buffer.memory,
-                    (buffer.tracking == Tracking::Tracked).then_some(&mut buffer.shadow),
-                )
+                let is_done = match stamp {
+                    _ if buffer.tracking != Tracking::Tracked => true,
+                    Some(stamp) if stamp.is_plain() && is_run(offsets, lanes, width) => {
+                        buffer.shadow.take_run(offsets[0], width, stamp)
+                    }
+                    _ => false,
+                };
+                (&mut buffer.memory, Some(&mut buffer.shadow).filter(|_| !is_done))
             }
         };
 
-        let unwritten = if actor.effect.reads {
+        let unwritten = if actor.effect.reads && !is_heap {
             memory.unwritten_lanes(offsets, lanes, request.width)
         } else {
             0
@@ -322,7 +343,6 @@ impl Turn<'_, '_> {
         if let Some(shadow) = shadow {
             let view = viewpoint(&self.cluster.blocks, self.warp, self.run.geometry.warps);
             let time = actor.time(self.run.now);
-            self.run.work += u64::from(lanes.count_ones());
             for piece in each(lanes) {
                 let stamp = actor.stamp(view.block, view.warp, piece, self.pc, time);
                 let lane = actor.lane(piece);
@@ -352,6 +372,7 @@ impl Turn<'_, '_> {
     }
 
     /// The stamp that a piece of the current instruction leaves.
+    #[inline(always)]
     pub fn stamp(&self, actor: Actor, piece: usize) -> Stamp {
         let block = self.cluster.blocks[self.warp.rank].number;
         actor.stamp(block, self.warp.index, piece, self.pc, actor.time(self.run.now))
@@ -425,34 +446,5 @@ impl Turn<'_, '_> {
 fn note_rival(rivals: &mut Vec<(usize, Stamp)>, piece: usize, rival: Stamp) {
     if rivals.last() != Some(&(piece, rival)) {
         rivals.push((piece, rival));
-    }
-}
-
-#[inline(always)]
-fn gather<const WIDTH: usize>(bytes: &[u8], offsets: &Row, lanes: Lanes, words: &mut Words) {
-    let pieces = bytes.as_chunks::<WIDTH>().0;
-    let mut fetch = |lane: usize| {
-        for (part, row) in pieces[offsets[lane] as usize / WIDTH].chunks(4).zip(&mut *words) {
-            let mut word = [0; 4];
-            word[..part.len()].copy_from_slice(part);
-            row[lane] = u32::from_le_bytes(word);
-        }
-    };
-    if lanes == Lanes::MAX {
-        for lane in 0..32 {
-            fetch(lane);
-        }
-    } else {
-        each(lanes).for_each(fetch);
-    }
-}
-
-#[inline(always)]
-fn scatter<const WIDTH: usize>(bytes: &mut [u8], offsets: &Row, lanes: Lanes, words: &Words) {
-    let pieces = bytes.as_chunks_mut::<WIDTH>().0;
-    for lane in each(lanes) {
-        for (part, row) in pieces[offsets[lane] as usize / WIDTH].chunks_mut(4).zip(words) {
-            part.copy_from_slice(&row[lane].to_le_bytes()[..part.len()]);
-        }
     }
 }

@@ -21,6 +21,14 @@ const MOST_SAMPLED: usize = 16;
 /// The most rows of registers, at 128 bytes each, for which a whole grid is let in at once.
 const MOST_CROWDED_ROWS: u64 = 1 << 22;
 
+/// The steps after which a trial ends once a block has finished, and those after which it must.
+const TRIAL_STEPS: [u64; 2] = [1 << 15, 1 << 20];
+
+/// A large grid is shuffled in runs of neighbours, which spares the host's caches. There are at
+/// least this many, of at most this length.
+const SHUFFLED_RUNS: u32 = 512;
+const LONGEST_RUN: u32 = 256;
+
 const CROWDED: &str = "this works while the GPU has room for them all or starts blocks in order, and \
                        CUDA promises neither; a cooperative launch or an atomic ticket does";
 
@@ -44,6 +52,9 @@ struct Seat {
     /// The global locations that it has polled, and whether it may be worth running.
     polled: Locations,
     is_awake: bool,
+    /// It is waiting on a flag. All others go first, as they may on a GPU, where a spinning block
+    /// can fall far behind.
+    is_spinning: bool,
     /// The slice, and its number to break ties.
     admitted_at: (u64, u32),
     /// The slice in which it last ran, or 0. Whichever has waited longest goes first.
@@ -77,8 +88,12 @@ pub(super) struct Scheduler {
 impl Scheduler {
     pub fn new(run: &Run) -> Self {
         let mut random = Random(run.options.seed);
-        let mut waiting: Vec<u32> = (0..run.geometry.clusters).collect();
-        random.shuffle(&mut waiting);
+        let clusters = run.geometry.clusters;
+        let length = (clusters / SHUFFLED_RUNS).clamp(1, LONGEST_RUN);
+        let mut starts: Vec<u32> = (0..clusters).step_by(length as usize).collect();
+        random.shuffle(&mut starts);
+        let waiting =
+            starts.into_iter().flat_map(|it| (it..clusters.min(it + length)).rev()).collect();
         Self { random, waiting, next_progress: INTERVAL, ..Self::default() }
     }
 
@@ -153,7 +168,9 @@ impl Scheduler {
         match ready.next()? {
             at if favours_oldest => ready.chain([at]).min_by_key(|&at| self.seats[at].admitted_at),
             at if self.seats[at].last_slice == 0 => Some(at),
-            at => ready.chain([at]).min_by_key(|&at| self.seats[at].last_slice),
+            at => ready
+                .chain([at])
+                .min_by_key(|&at| (self.seats[at].is_spinning, self.seats[at].last_slice)),
         }
     }
 
@@ -182,6 +199,7 @@ impl Scheduler {
             stalled_at: None,
             polled: 0,
             is_awake: true,
+            is_spinning: false,
             admitted_at: (self.slices, number),
             last_slice: 0,
         });
@@ -215,6 +233,7 @@ impl Scheduler {
             seat.stalled_at = matches!(outcome, Outcome::Stalled).then_some(run.changes);
             (seat.last_slice, seat.is_awake) = (self.slices, seat.stalled_at.is_none());
             seat.polled |= run.polled;
+            seat.is_spinning = !matches!(outcome, Outcome::GaveWay) || run.is_about_to_poll;
             seat.resident = Some(resident);
         }
         Ok(outcome)
@@ -223,7 +242,7 @@ impl Scheduler {
     fn run_cluster(&mut self, run: &mut Run, resident: &mut Resident) -> Step<Outcome> {
         let slice_end = run.work + INTERVAL;
         let mut order: Vec<usize> = (0..resident.warps.len()).collect();
-        (run.polled, run.signalled, run.has_given_way) = (0, 0, false);
+        (run.polled, run.signalled, run.has_given_way, run.is_about_to_poll) = Default::default();
         loop {
             let Resident { cluster, warps, .. } = resident;
             self.random.shuffle(&mut order);
@@ -232,6 +251,9 @@ impl Scheduler {
                 has_acted |= Turn { run, cluster, warp: &mut warps[at], pc: 0 }.take()?;
             }
             self.show_progress(run);
+            if run.is_trial && run.steps >= TRIAL_STEPS[usize::from(self.blocks_done == 0)] {
+                return Err(Stop::Finding);
+            }
             order.retain(|&at| warps[at].registers.live != 0);
             let Some(&live) = order.first() else { return Ok(Outcome::Finished) };
             if self.has_lost_patience(run, resident) {
@@ -263,6 +285,7 @@ impl Scheduler {
         for Resident { cluster, warps, countdown } in others.take(MOST_SAMPLED).chain([running]) {
             if countdown.sample(run, warps, cluster.blocks[0].steps) {
                 self.idle_samples = 0;
+                cluster.extension = cluster.blocks[0].steps;
             }
         }
         self.idle_samples >= PATIENCE

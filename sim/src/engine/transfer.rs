@@ -6,6 +6,7 @@ use super::turn::Turn;
 use super::warp::Registers;
 use super::{Locations, Step};
 use crate::lanes::{Lanes, each, has, row};
+use crate::memory::address;
 use crate::program::{
     Acquisition, Atomic, Ordering, Strength, Transfer, Update, Value, Window, rows,
 };
@@ -53,6 +54,9 @@ impl Turn<'_, '_> {
     /// Returns whether the load could be a poll.
     #[inline(always)]
     pub fn load(&mut self, transfer: &Transfer, lanes: Lanes) -> Step<bool> {
+        if transfer.address.base == Value::ZERO && self.load_parameter(transfer, lanes) {
+            return Ok(false);
+        }
         let request = self.transfer_request(transfer, lanes);
         self.count(&request, Kind::Load);
         let strength = transfer.ordering.strength;
@@ -78,6 +82,28 @@ impl Turn<'_, '_> {
         Ok(is_strong)
     }
 
+    /// Every warp starts by loading parameters, which need none of the checks. Returns whether this
+    /// load is a simple one of those.
+    #[inline(always)]
+    fn load_parameter(&mut self, transfer: &Transfer, lanes: Lanes) -> bool {
+        let (start, bytes) = (
+            transfer.address.offset.wrapping_sub(address::PARAMETERS) as usize,
+            transfer.element_bytes as usize,
+        );
+        // They are the first buffer.
+        let found = self.run.global.buffers[0].memory.bytes.get(start..start.wrapping_add(bytes));
+        let (&[value], Some(found), None) = (&transfer.values[..], found, &self.run.trace) else {
+            return false;
+        };
+        let is_simple =
+            (bytes == 8 || bytes == 4 && value.high == rows::SINK) && start & (bytes - 1) == 0;
+        if is_simple {
+            let bits = little_endian(found);
+            self.warp.registers.set(value, lanes, [bits as u32; 32], [(bits >> 32) as u32; 32]);
+        }
+        is_simple
+    }
+
     /// Compilers widen loads to take in neighbours that they never use. The whole width costs
     /// traffic, but only what is used can be a bug.
     #[cold]
@@ -97,6 +123,7 @@ impl Turn<'_, '_> {
     }
 
     /// What a store writes.
+    #[inline(always)]
     pub fn stored_words(&self, transfer: &Transfer) -> Words {
         let mut words: Words = [[0; 32]; 4];
         let (registers, bytes) = (&self.warp.registers, transfer.element_bytes as usize);
@@ -111,6 +138,7 @@ impl Turn<'_, '_> {
         words
     }
 
+    #[inline(always)]
     pub fn store(&mut self, transfer: &Transfer, lanes: Lanes) -> Step {
         let (request, words) =
             (self.transfer_request(transfer, lanes), self.stored_words(transfer));

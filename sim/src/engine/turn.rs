@@ -35,7 +35,8 @@ impl Turn<'_, '_> {
             return Ok(false);
         }
         let (code, start) = (&self.run.program.code, self.run.steps);
-        let (limit, used) = (self.run.options.step_limit, self.block().steps);
+        let limit = self.run.options.step_limit.saturating_add(self.cluster.extension);
+        let used = self.block().steps;
         let quantum = if self.run.has_short_turns { SHORT_QUANTUM } else { QUANTUM };
         let end = start + quantum.min(limit.saturating_sub(used).saturating_add(1));
         let mut has_acted = false;
@@ -55,8 +56,9 @@ impl Turn<'_, '_> {
         }
         self.charge((self.run.steps - start) as usize);
         if self.block().steps > limit || self.run.now > LAST_TIME {
-            return Err(self
-                .endless(&format!("the block is still running after {limit} warp instructions")));
+            let sign =
+                format!("the block has passed its limit, the work of {limit} simple instructions");
+            return Err(self.endless(&sign));
         }
         Ok(has_acted)
     }
@@ -125,6 +127,7 @@ impl Turn<'_, '_> {
                     Op::Store(transfer) => self.store(transfer, active)?,
                     Op::Atomic(atomic) => polled = self.atomic(atomic, active)?,
                     Op::Fence(fence) => self.fence(*fence, active),
+                    Op::ProxyFence => self.fence_proxies(),
                     Op::AwaitPreviousLaunch => self.await_previous_launch(),
                     Op::Copy(copy) => self.copy(copy, active)?,
                     Op::Mbarrier(mbarrier) => polled = self.mbarrier(mbarrier, active)?,

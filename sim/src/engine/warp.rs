@@ -1,15 +1,17 @@
 //! The state of one warp.
 
+use std::ops::Range;
+
 use super::Run;
 use super::barrier::Wait;
 use super::block::Block;
 use super::copy::Queue;
 use super::geometry::coordinates;
-use super::marks::{ByteMarks, RegisterMarks};
+use super::marks::{ByteMarks, RegisterMarks, UNSET};
 use super::paths::Paths;
 use super::spin::Spin;
 use super::wgmma::Products;
-use crate::lanes::{Lanes, Row, has, row};
+use crate::lanes::{Lanes, Row, each, has, row};
 use crate::memory::address;
 use crate::program::flow::Register;
 use crate::program::{Condition, PredicateId, RowId, Special, Value, rows};
@@ -112,6 +114,9 @@ pub(super) struct Warp {
     pub order: WarpOrder,
     /// How often it has come to an instruction before which it gives way. It comes to each twice.
     pub attempts: u32,
+    /// The time of its last barrier of any kind, and whether a `wmma.store` has followed.
+    pub met_at: u32,
+    pub has_stored_fragment: bool,
     pub marks: RegisterMarks,
     pub local_marks: ByteMarks,
     pub wait: Option<Wait>,
@@ -128,8 +133,7 @@ impl Warp {
     /// Makes this warp `index` of `block`. Its registers keep whatever they held, as on a GPU.
     pub fn start(&mut self, run: &Run, block: &Block, rank: usize, index: u32) {
         let program = run.program;
-        let (mut registers, mut local) =
-            (std::mem::take(&mut self.registers), std::mem::take(&mut self.local));
+        let registers = &mut self.registers;
         if registers.rows.is_empty() {
             registers.rows = vec![AlignedRow([0; 32]); program.rows as usize];
             registers.predicates = vec![0; program.predicates as usize];
@@ -146,9 +150,30 @@ impl Warp {
             registers.set_row(id, live, [0; 32]);
         }
         let entry = &program.functions[program.entry];
-        reserve_local(&mut local, entry.frame_bytes);
-        let paths = Paths::new(entry.start.unwrap_or_default(), live);
-        *self = Self { rank, index, registers, paths, local, idle: live, ..Self::default() };
+        reserve_local(&mut self.local, entry.frame_bytes);
+        self.paths.start(entry.start.unwrap_or_default(), live);
+        (self.rank, self.index, self.idle) = (rank, index, live);
+        (self.saved, self.order, self.attempts, self.marks, self.local_marks) = Default::default();
+        (self.wait, self.cluster_arrival, self.spin) = Default::default();
+        (self.met_at, self.has_stored_fragment) = Default::default();
+        // These are large, and only such a kernel touches them.
+        if program.needs_shadow {
+            (self.copies, self.bulk_reads, self.bulk_writes, self.products) = Default::default();
+        }
+        if run.is_trial {
+            program.unset.iter().for_each(|&register| self.marks.set(register, live, [UNSET; 32]));
+            self.unset_frame(0..entry.frame_bytes, live);
+        }
+    }
+
+    /// Marks a new frame of local memory as holding nothing.
+    pub fn unset_frame(&mut self, frame: Range<u32>, lanes: Lanes) {
+        for (offset, lane) in
+            frame.step_by(16).flat_map(|it| each(lanes).map(move |lane| (it, lane)))
+        {
+            let start = address::interleaved(offset, lane) as usize;
+            self.local_marks.set(start..start + 16, UNSET);
+        }
     }
 }
 
@@ -160,6 +185,10 @@ pub(super) fn reserve_local(local: &mut Vec<u8>, bytes: u32) {
 fn special_row(special: Special, run: &Run, block: &Block, rank: u32, warp: u32) -> Row {
     let geometry = run.geometry;
     let uniform = match special {
+        Special::Thread(axis) if geometry.block[0].is_multiple_of(32) => {
+            let first = coordinates(32 * warp, geometry.block)[axis];
+            return row(|lane| first + if axis == 0 { lane as u32 } else { 0 });
+        }
         Special::Thread(axis) => {
             let mut thread = coordinates(32 * warp, geometry.block);
             return row(|_| {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::aliases::Aliases;
 use super::touched::Touched;
+use super::undo::Undo;
 use super::{Memory, address};
 use crate::race::Shadow;
 use crate::{Error, Footprint, limits};
@@ -47,6 +48,8 @@ pub(crate) struct Buffer {
     pub is_constant: bool,
     /// A block that a kernel took from `malloc`.
     pub is_heap: bool,
+    /// One that this launch took, which undoing simply drops.
+    pub is_new: bool,
     pub element: Option<Element>,
     /// The address of the host's memory that it stands for.
     pub host: Option<u64>,
@@ -54,8 +57,9 @@ pub(crate) struct Buffer {
     pub touched: Option<Box<[Touched; 4]>>,
     pub tracking: Tracking,
     pub shadow: Shadow,
-    /// The contents before this launch first wrote to it.
-    pub original: Option<Memory>,
+    pub undo: Undo,
+    /// For a block of the heap, what it held when this launch freed it.
+    remains: Option<Memory>,
     /// By the running launch.
     pub current_use: Use,
     /// By all that an overlapping launch could run beside. The host's writes and allocations count,
@@ -71,12 +75,14 @@ impl Buffer {
             memory,
             is_constant,
             is_heap: false,
+            is_new: false,
             element: None,
             host: None,
             touched: None,
             tracking: Tracking::Untouched,
             shadow: Shadow::default(),
-            original: None,
+            undo: Undo::default(),
+            remains: None,
             current_use: Use::Nothing,
             unfinished_use: if is_constant { Use::Nothing } else { Use::Written },
         }
@@ -98,6 +104,8 @@ pub(crate) struct Global {
     pub aliases: Aliases,
     allocations: u64,
     heap_bytes: u64,
+    /// In place of [`limits::HEAP_BYTES`].
+    pub heap_limit: Option<u64>,
 }
 
 /// What undoing a launch goes back to.
@@ -114,31 +122,37 @@ const HEAP_GRAIN: u64 = 64;
 const MOST_BUFFERS: usize = 1 << 20;
 
 impl Global {
-    /// A new, unwritten buffer, unless addresses or the host's memory have run out.
-    pub fn allocate(&mut self, label: String, bytes: u64) -> Option<&mut Buffer> {
+    /// A new buffer, as [`Memory::new`] makes it, unless addresses or the host's memory have run out.
+    pub fn allocate(
+        &mut self,
+        label: String,
+        bytes: u64,
+        element: Option<&[u8]>,
+    ) -> Option<&mut Buffer> {
         let region = Some(address::FIRST_ALLOCATION + self.allocations)
             .filter(|&region| region < address::REGIONS)?;
-        let mut memory = Memory::default();
-        memory.bytes.try_reserve_exact(bytes as usize).ok()?;
-        memory.reset(bytes as usize);
+        let memory = Memory::new(bytes as usize, element)?;
         self.allocations += 1;
         Some(self.buffers.push_mut(Buffer::new(address::region(region), label, memory, false)))
     }
 
-    pub fn malloc(&mut self, bytes: u64) -> Option<u64> {
+    /// Only with `is_watched` does the block remember what has been written.
+    pub fn malloc(&mut self, bytes: u64, is_watched: bool) -> Option<u64> {
         let taken = bytes.checked_next_multiple_of(HEAP_GRAIN)?;
         if bytes == 0
-            || taken > limits::HEAP_BYTES - self.heap_bytes
+            || taken > self.heap_limit.unwrap_or(limits::HEAP_BYTES).saturating_sub(self.heap_bytes)
             || self.buffers.len() >= MOST_BUFFERS
         {
             return None;
         }
         self.heap_bytes += taken;
-        let block = self.allocate("a block from `malloc`".to_owned(), bytes)?;
-        // `realloc` copies whole blocks, so reading what was never written is no sign of a bug.
-        block.memory = Memory::filled(std::mem::take(&mut block.memory.bytes));
-        (block.is_heap, block.tracking) = (true, Tracking::Tracked);
-        (block.original, block.unfinished_use) = (Some(Memory::default()), Use::Nothing);
+        let block = self.allocate(
+            "a block from `malloc`".to_owned(),
+            bytes,
+            (!is_watched).then_some(&[0xff]),
+        )?;
+        (block.is_heap, block.is_new, block.tracking) = (true, true, Tracking::Tracked);
+        block.unfinished_use = Use::Nothing;
         Some(block.base)
     }
 
@@ -151,8 +165,8 @@ impl Global {
             return false;
         };
         self.heap_bytes -= block.size().next_multiple_of(HEAP_GRAIN);
-        let contents = std::mem::take(&mut block.memory);
-        block.original.get_or_insert(contents);
+        let remains = std::mem::take(&mut block.memory);
+        block.remains = Some(remains).filter(|_| !block.is_new);
         block.shadow = Shadow::default();
         true
     }
@@ -184,8 +198,10 @@ impl Global {
             (self.allocations, self.heap_bytes) = (before.allocations, before.heap_bytes);
         }
         self.buffers.retain_mut(|buffer| {
-            if let Some(original) = buffer.original.take().filter(|_| undo) {
-                buffer.memory = original;
+            let (remains, overwritten) = (buffer.remains.take(), std::mem::take(&mut buffer.undo));
+            if undo {
+                buffer.memory = remains.unwrap_or_else(|| std::mem::take(&mut buffer.memory));
+                overwritten.restore(&mut buffer.memory);
             }
             let used = std::mem::replace(&mut buffer.current_use, Use::Nothing);
             if !undo {
@@ -193,7 +209,7 @@ impl Global {
                 buffer.unfinished_use = used.max(earlier);
             }
             (buffer.tracking, buffer.shadow) = (Tracking::Untouched, Shadow::default());
-            buffer.touched = None;
+            (buffer.touched, buffer.is_new) = (None, false);
             !buffer.is_freed()
         });
     }

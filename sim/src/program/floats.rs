@@ -12,8 +12,8 @@ pub(crate) fn mark_floats(program: &mut Program) {
     // For each row: how many instructions write it, and the float that it is computed or used as.
     let mut uses = vec![(0_u32, None); program.rows as usize];
     for (instruction, note) in program.code.iter().zip(&program.notes) {
-        let (name, [result, inputs]) = float_types(note);
-        let computes = instruction.op.is_arithmetic() && !MOVES.contains(&name);
+        let [result, inputs] = float_types(note);
+        let computes = instruction.op.is_arithmetic() && !MOVES.contains(&note.name());
         note.writes.iter().for_each(|&row| uses[row as usize].0 += 1);
         for (rows, bytes) in [(&note.writes, result), (&note.reads, inputs)] {
             for &row in rows.iter().filter(|&&row| computes && row >= rows::RESERVED) {
@@ -22,7 +22,7 @@ pub(crate) fn mark_floats(program: &mut Program) {
         }
     }
     for (instruction, note) in program.code.iter().zip(&mut program.notes) {
-        let declared = float_types(note).1[1];
+        let declared = float_types(note)[1];
         note.float_bytes = match &instruction.op {
             Op::Load(transfer) | Op::Store(transfer) => {
                 // A register that is written twice may hold two things.
@@ -36,13 +36,12 @@ pub(crate) fn mark_floats(program: &mut Program) {
     }
 }
 
-/// An instruction's name, and the sizes of its result and of its inputs where they are f32 or f64.
-fn float_types(note: &Note) -> (&str, [Option<u32>; 2]) {
-    let opcode = note.text.split(' ').find(|word| !word.starts_with('@')).unwrap_or_default();
-    let mut types = opcode.split('.').filter_map(Type::parse);
+/// The sizes of an instruction's result and of its inputs where they are f32 or f64.
+fn float_types(note: &Note) -> [Option<u32>; 2] {
+    let mut types = note.opcode().split('.').filter_map(Type::parse);
     let first = types.next();
     let bytes = |of: Option<Type>| {
         of.filter(|of| of.class == Class::Float && of.bits >= 32 && !of.packed).map(Type::bytes)
     };
-    (opcode.split('.').next().unwrap_or_default(), [first, types.next_back().or(first)].map(bytes))
+    [first, types.next_back().or(first)].map(bytes)
 }

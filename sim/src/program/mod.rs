@@ -2,10 +2,12 @@
 
 pub(crate) mod floats;
 pub(crate) mod flow;
+mod intent;
 mod op;
 pub(crate) mod order;
 mod ordering;
 mod tensor;
+mod unset;
 
 use std::ops::Range;
 
@@ -28,6 +30,12 @@ pub(crate) struct Program {
     pub can_trap: bool,
     /// It has a fence or a releasing write.
     pub can_release: bool,
+    /// It has asynchronous copies, mbarriers or fragments, whose checks need shadow memory.
+    pub needs_shadow: bool,
+    /// The registers that it may read before it sets them.
+    pub unset: Vec<flow::Register>,
+    /// Whether it has local arrays, or uses the heap.
+    pub has_own_memory: bool,
     pub rows: u32,
     pub predicates: u32,
     pub constants: Vec<(RowId, u32)>,
@@ -77,6 +85,18 @@ pub(crate) struct Note {
     /// The predicates that it reads, its guard among them, and those that it writes.
     pub tests: Vec<PredicateId>,
     pub sets: Vec<PredicateId>,
+}
+
+impl Note {
+    /// With its modifiers.
+    pub fn opcode(&self) -> &str {
+        self.text.split(' ').find(|word| !word.starts_with('@')).unwrap_or_default()
+    }
+
+    /// Without them.
+    pub fn name(&self) -> &str {
+        self.opcode().split('.').next().unwrap_or_default()
+    }
 }
 
 pub(crate) struct Function {

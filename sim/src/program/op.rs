@@ -1,6 +1,6 @@
 //! The operations that the engine executes. Each PTX instruction becomes exactly one.
 
-use super::{Fence, FragmentTransfer, Matrices, Mma, Ordering, Wgmma};
+use super::{Fence, FragmentTransfer, Matrices, Mma, Ordering, Strength, Wgmma};
 use crate::syntax::Type;
 
 pub(crate) type RowId = u32;
@@ -75,6 +75,8 @@ pub(crate) enum Op {
     Store(Box<Transfer>),
     Atomic(Box<Atomic>),
     Fence(Fence),
+    /// `fence.proxy.async`
+    ProxyFence,
     /// `griddepcontrol.wait`
     AwaitPreviousLaunch,
     Copy(Box<AsyncCopy>),
@@ -90,6 +92,27 @@ impl Op {
             Self::Fence(fence) => fence.releases,
             Self::Store(store) => store.ordering.release.is_some(),
             Self::Atomic(atomic) => atomic.ordering.release.is_some(),
+            _ => false,
+        }
+    }
+
+    pub fn needs_shadow(&self) -> bool {
+        match self {
+            Self::Collective(op) => matches!(
+                **op,
+                Collective::Wgmma(_) | Collective::WgmmaCommit | Collective::Fragment(_)
+            ),
+            op => matches!(op, Self::Copy(_) | Self::Mbarrier(_)),
+        }
+    }
+
+    /// Whether it is how a thread looks at a flag: a strong load, or an atomic that need not write.
+    pub fn may_poll(&self) -> bool {
+        match self {
+            Self::Load(load) => load.ordering.strength > Strength::Volatile,
+            Self::Atomic(it) => {
+                it.kind == AtomicKind::CompareAndSwap || it.operands[0][0] == Value::ZERO
+            }
             _ => false,
         }
     }

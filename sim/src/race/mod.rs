@@ -4,11 +4,13 @@
 //! [`Shadow`] memory, and a later access asks its [`Viewpoint`] whether that stamp precedes it.
 
 mod clock;
+mod epoch;
 mod messages;
 mod order;
 mod shadow;
 
 pub(crate) use clock::Clock;
+pub(crate) use epoch::{Epoch, Listed};
 pub(crate) use messages::{Cell, Correspondent, Messages};
 pub(crate) use order::{BlockOrder, Knowledge, Viewpoint, WarpOrder};
 pub(crate) use shadow::Shadow;
@@ -63,6 +65,17 @@ impl Stamp {
 
     pub fn at(self, time: u32) -> Self {
         Self { time, ..self }
+    }
+
+    /// The same access by a later lane, given that of lane 0.
+    #[inline(always)]
+    pub fn of_lane(self, lane: usize) -> Self {
+        Self { identity: self.identity + ((lane as u64) << AGENT_SHIFT), ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        self.identity.is_multiple_of(WRITES)
     }
 
     #[inline(always)]

@@ -26,13 +26,24 @@ pub(crate) struct Knowledge {
 }
 
 impl Knowledge {
+    #[inline(always)]
     pub fn join(&mut self, other: &Self) {
+        self.follows_previous_launch |= other.follows_previous_launch;
+        let clocks = [&other.firm, &other.assumed, &other.reached].map(Clock::is_empty);
+        if clocks != [true; 3]
+            || !other.observed.iter().all(Clock::is_empty)
+            || !other.fenced.iter().all(Clock::is_empty)
+        {
+            self.join_clocks(other);
+        }
+    }
+
+    fn join_clocks(&mut self, other: &Self) {
         let ours = [&mut self.firm, &mut self.assumed, &mut self.reached];
         let ours = ours.into_iter().chain(&mut self.observed).chain(&mut self.fenced);
         let theirs = [&other.firm, &other.assumed, &other.reached];
         let theirs = theirs.into_iter().chain(&other.observed).chain(&other.fenced);
         ours.zip(theirs).for_each(|(ours, theirs)| _ = ours.join(theirs));
-        self.follows_previous_launch |= other.follows_previous_launch;
     }
 }
 

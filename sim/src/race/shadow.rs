@@ -6,6 +6,7 @@ use super::Stamp;
 use crate::program::Strength;
 
 const PAGE_BITS: u32 = 12;
+const MOST_RUNS: usize = 96;
 const PAGE_BYTES: usize = 1 << PAGE_BITS;
 
 #[derive(Default)]
@@ -22,6 +23,19 @@ struct Page {
     /// Two of the reads and atomics since then: the latest, and the one least likely to be ordered
     /// with it. It grows only when there is one.
     others: Vec<[Stamp; 2]>,
+    /// Until anything else reaches the page, coalesced requests that cannot race are only listed.
+    runs: Vec<Run>,
+    /// Each 32 bytes that they reach.
+    reached: u128,
+}
+
+/// The plain accesses of 32 lanes, side by side.
+#[derive(Clone, Copy)]
+struct Run {
+    start: u16,
+    end: u16,
+    /// That of lane 0.
+    stamp: Stamp,
 }
 
 impl Shadow {
@@ -30,6 +44,60 @@ impl Shadow {
             page.writes.clear();
             page.others.clear();
         }
+    }
+
+    /// Records a plain request whose lanes lie side by side, if no other thread has been there.
+    #[inline(always)]
+    pub fn take_run(&mut self, offset: u32, width: u32, stamp: Stamp) -> bool {
+        let page = self.page(offset);
+        let start = offset as usize % PAGE_BYTES;
+        let (start, end) = (start as u16, (start + 32 * width as usize) as u16);
+        let is_rival = |it: &Run| {
+            (it.start < end) & (start < it.end)
+                && ((it.start, it.end) != (start, end) || it.stamp.distance(stamp) != 0)
+        };
+        if !page.writes.is_empty() || usize::from(end) > PAGE_BYTES {
+            return false;
+        }
+        let reach = u128::MAX >> (128 - (end.div_ceil(32) - start / 32)) << (start / 32);
+        let fits = page.runs.len() < MOST_RUNS
+            && (page.reached & reach == 0 || !page.runs.iter().any(is_rival));
+        if fits {
+            page.reached |= reach;
+            page.runs.reserve(32_usize.saturating_sub(page.runs.len()));
+            page.runs.push(Run { start, end, stamp });
+        }
+        fits
+    }
+
+    /// Records an access that is known not to race. All before `barrier` precede it.
+    pub fn replay(&mut self, offset: u32, width: u32, stamp: Stamp, barrier: u32) {
+        let precedes = |it: Stamp| it.time < barrier.max(1) || it.distance(stamp) == 0;
+        self.access(offset, width, stamp, precedes, |_| {});
+    }
+
+    /// Spells out the runs of the page that holds `offset`.
+    #[cold]
+    #[inline(never)]
+    fn expand(&mut self, offset: u32) {
+        for Run { start, end, stamp } in std::mem::take(&mut self.page(offset).runs) {
+            let (start, width) = (
+                (offset >> PAGE_BITS << PAGE_BITS) + u32::from(start),
+                u32::from(end - start) / 32,
+            );
+            (0..32).for_each(|lane| {
+                self.replay(start + lane * width, width, stamp.of_lane(lane as usize), 0)
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn page(&mut self, offset: u32) -> &mut Page {
+        let number = (offset >> PAGE_BITS) as usize;
+        if number >= self.pages.len() {
+            self.pages.resize_with(number + 1, Page::default);
+        }
+        &mut self.pages[number]
     }
 
     /// Records an aligned access of 1 to 16 bytes, and calls `rival` with each earlier one that
@@ -78,6 +146,13 @@ impl Shadow {
         }
     }
 
+    /// The last plain write to the byte at `offset`.
+    pub fn last_write(&self, offset: u32) -> Option<Stamp> {
+        let page = self.pages.get((offset >> PAGE_BITS) as usize)?;
+        let write = page.writes.get((offset as usize % PAGE_BYTES) >> page.cell_bits)?;
+        Some(*write).filter(|write| write.time != 0)
+    }
+
     /// Gives the pending accesses that `done` made to these bytes its time.
     pub fn settle(&mut self, offset: u32, width: u32, done: Stamp) {
         let (page, cells) = self.cells(offset, width);
@@ -96,11 +171,10 @@ impl Shadow {
 
     #[inline(always)]
     fn cells(&mut self, offset: u32, width: u32) -> (&mut Page, Range<usize>) {
-        let number = (offset >> PAGE_BITS) as usize;
-        if number >= self.pages.len() {
-            self.pages.resize_with(number + 1, Page::default);
+        if !self.page(offset).runs.is_empty() {
+            self.expand(offset);
         }
-        let page = &mut self.pages[number];
+        let page = &mut self.pages[(offset >> PAGE_BITS) as usize];
         if page.writes.is_empty() || width >> page.cell_bits == 0 {
             page.refine(width.trailing_zeros());
         }

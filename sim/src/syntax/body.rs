@@ -1,19 +1,25 @@
 //! The statements of a function, and their operands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::lexer::{self, Lexer, Token};
 use super::{Instruction, Operand, Origin, StateSpace, Statement, parser};
 use crate::{Error, limits};
 
 /// Reads up to the function's closing brace. Inner blocks become `Open` and `Close`.
-pub(super) fn statements(lexer: &mut Lexer) -> Result<Vec<Statement>, Error> {
+pub(super) fn statements(
+    lexer: &mut Lexer,
+    toolkit: &HashSet<u32>,
+) -> Result<Vec<Statement>, Error> {
     let mut statements = Vec::new();
     let mut locations = Locations::default();
     let mut depth = 0;
     loop {
         match lexer.token {
-            Token::Symbol('}') if depth == 0 => return Ok(statements),
+            Token::Symbol('}') if depth == 0 => {
+                statements.shrink_to_fit();
+                return Ok(statements);
+            }
             Token::Symbol('}') => {
                 depth -= 1;
                 statements.push(Statement::Close);
@@ -25,7 +31,7 @@ pub(super) fn statements(lexer: &mut Lexer) -> Result<Vec<Statement>, Error> {
                 lexer.advance()?;
             }
             Token::Symbol(';') | Token::Directive("extern" | "visible") => drop(lexer.advance()?),
-            Token::Directive("loc") => locations.read(lexer)?,
+            Token::Directive("loc") => locations.read(lexer, toolkit)?,
             Token::Directive("pragma" | "callprototype" | "calltargets") => lexer.skip_past(';')?,
             Token::Directive(name) if StateSpace::parse(name).is_some() => {
                 statements.extend(parser::declaration(lexer)?.into_iter().map(Statement::Declare));
@@ -55,7 +61,8 @@ struct Locations {
 
 impl Locations {
     /// Code inlined from another file, such as a CUDA header, counts for the line that called it.
-    fn read(&mut self, lexer: &mut Lexer) -> Result<(), Error> {
+    /// But a user's function that one of the `toolkit`'s files calls, as Thrust does, keeps its own.
+    fn read(&mut self, lexer: &mut Lexer, toolkit: &HashSet<u32>) -> Result<(), Error> {
         let position = |lexer: &mut Lexer| Ok([lexer.count()?, lexer.count()?, lexer.count()?]);
         lexer.advance()?;
         let own: [u32; 3] = position(lexer)?;
@@ -64,7 +71,8 @@ impl Locations {
             if lexer.word()? == "inlined_at" {
                 let call = position(lexer)?;
                 let caller = self.reported.get(&call).copied().unwrap_or((call[0], call[1]));
-                if caller.0 != own[0] {
+                if caller.0 != own[0] && (toolkit.contains(&own[0]) || !toolkit.contains(&caller.0))
+                {
                     reported = caller;
                 }
             } else {
@@ -110,6 +118,7 @@ fn items(lexer: &mut Lexer, end: char, depth: usize) -> Result<Vec<Operand>, Err
         }
         operands.push(operand(lexer, depth)?);
     }
+    operands.shrink_to_fit();
     Ok(operands)
 }
 

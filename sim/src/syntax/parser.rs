@@ -1,5 +1,7 @@
 //! The top level of a module: directives, variables and function headers.
 
+use std::collections::HashSet;
+
 use super::lexer::{Lexer, Token};
 use super::{Function, Operand, StateSpace, Type, Unit, Variable, body};
 use crate::{Error, limits};
@@ -11,14 +13,31 @@ pub(crate) fn parse(text: &str) -> Result<Unit, Error> {
     }
     let lexer = &mut Lexer::new(text)?;
     let mut unit = Unit { version: version(lexer)?, ..Unit::default() };
+    let toolkit = toolkit_files(text);
     while lexer.token != Token::End {
-        directive(lexer, &mut unit)?;
+        directive(lexer, &mut unit, &toolkit)?;
     }
     if unit.target.is_empty() {
         return Err(lexer.error("the module has no `.target`"));
     }
     unit.text = text.to_owned();
     Ok(unit)
+}
+
+/// The numbers of the files that lie beside Thrust and CUB. The list comes after the code.
+fn toolkit_files(text: &str) -> HashSet<u32> {
+    let file = |line| str::strip_prefix(str::trim_start(line), ".file")?.split_once('"');
+    let files: Vec<_> = text.lines().filter_map(file).collect();
+    let is_library =
+        |rest: &str| ["cccl/", "thrust/", "cub/"].iter().any(|it| rest.starts_with(it));
+    let roots = files.iter().filter_map(|(_, path)| path.split_once("/include/"));
+    let Some((root, _)) = roots.into_iter().find(|(_, rest)| is_library(rest)) else {
+        return HashSet::new();
+    };
+    let inside = files
+        .iter()
+        .filter(|(_, path)| path.split_once("/include/").is_some_and(|it| it.0 == root));
+    inside.filter_map(|(number, _)| number.trim().parse().ok()).collect()
 }
 
 fn version(lexer: &mut Lexer) -> Result<(u32, u32), Error> {
@@ -33,7 +52,7 @@ fn version(lexer: &mut Lexer) -> Result<(u32, u32), Error> {
     Ok(version)
 }
 
-fn directive(lexer: &mut Lexer, unit: &mut Unit) -> Result<(), Error> {
+fn directive(lexer: &mut Lexer, unit: &mut Unit, toolkit: &HashSet<u32>) -> Result<(), Error> {
     let Token::Directive(name) = lexer.token else { return Err(lexer.unexpected("a directive")) };
     let line = lexer.line;
     if StateSpace::parse(name).is_some() {
@@ -65,7 +84,7 @@ fn directive(lexer: &mut Lexer, unit: &mut Unit) -> Result<(), Error> {
         "section" => lexer.skip_past('}')?,
         "pragma" | "alias" | "tex" => lexer.skip_past(';')?,
         "visible" | "extern" | "weak" | "common" => {}
-        "entry" | "func" => unit.functions.push(function(lexer, name == "entry")?),
+        "entry" | "func" => unit.functions.push(function(lexer, name == "entry", toolkit)?),
         _ => return Err(Error::malformed(line, format!("unknown directive `.{name:.80}`"))),
     }
     Ok(())
@@ -88,7 +107,7 @@ fn unescaped(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-fn function(lexer: &mut Lexer, is_entry: bool) -> Result<Function, Error> {
+fn function(lexer: &mut Lexer, is_entry: bool, toolkit: &HashSet<u32>) -> Result<Function, Error> {
     let mut function = Function { is_entry, results: parameters(lexer)?, ..Function::default() };
     function.name = lexer.word()?.to_owned();
     function.parameters = parameters(lexer)?;
@@ -106,7 +125,7 @@ fn function(lexer: &mut Lexer, is_entry: bool) -> Result<Function, Error> {
     }
     if !lexer.accept(';')? {
         lexer.expect('{')?;
-        function.body = Some(body::statements(lexer)?);
+        function.body = Some(body::statements(lexer, toolkit)?);
         function.last_line = lexer.line;
         lexer.expect('}')?;
     }

@@ -219,6 +219,7 @@ KERNEL(stage_released_by_one_lane) {
 KERNEL(bulk_store_source_reused) {
     __shared__ __align__(128) int tile[32];
     tile[T] = T;
+    PTX("fence.proxy.async;" ::);
     __syncthreads();
     if (T == 0) PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128; cp.async.bulk.commit_group;" :: "l"(out), "r"(SHARED(tile)));
     if (T == 0 && !bug) PTX("cp.async.bulk.wait_group.read 0;" ::);

@@ -112,7 +112,7 @@ CASE(volatile_broadcast, 1, 128, warning race) {
     if (T == 127) total = 42;
     x[T] = total;
 }
-CASE(volatile_sum, 1, 128, warning race) { VOLATILE(*x) += 1; }
+CASE(volatile_sum, 1, 128, race) { VOLATILE(*x) += 1; }
 CASE(lanes_in_step, 1, 32, warning race) {
     __shared__ volatile int s[64];
     s[T] = in[T], s[32 + T] = 0;
@@ -222,6 +222,7 @@ CASE(shuffle_outside_the_mask, 1, 32, uninitialised) { if (T < 16) x[T] = __shfl
     load_matrix_sync(right, (half*)in, 16); \
     mma_sync(sums, left, right, sums); \
     store_matrix_sync(c, sums, 16, mem_row_major); \
+    __syncwarp(); \
     x[T] = c[16 * row + T % 16]; }
 CASE(padding_dropped, 1, 32, clean) PADDED_PRODUCT(7)
 CASE(padding_kept, 1, 32, uninitialised) PADDED_PRODUCT(8)
@@ -260,3 +261,92 @@ CASE(gives_up_in_time, 64, 1, clean) {
     } }
 CASE(steps_over_its_bound, 1000, 64, step-limit) CHURN(in[9])
 CASE(long_and_honest, 1, 32, clean) CHURN(9 * in[8000])
+CASE(long_past_the_limit, 1, 32, clean) CHURN(80 * in[8000])
+
+// Equal values, and tests that two threads can pass.
+
+CASE(equal_by_chance, 4, 64, warning race) { x[4096 + B] = 2 * x[ID]; }
+CASE(equal_by_chance_in_each_warp, 1, 128, warning race) { x[4096 + T % 32] = x[T] + 1; }
+CASE(equal_by_design, 1, 128, clean) { x[4096 + T % 8] = 2 * in[T % 8]; }
+CASE(equal_after_a_sum, 1, 32, clean) {
+    int sum = in[T];
+    for (int step = 16; step; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
+    *x = sum;
+}
+CASE(visit_and_count, 4, 64, race) { if (!x[in[ID] % 7]) x[in[ID] % 7] = 1, atomicAdd(x + 9, 1); }
+CASE(visit_then_count_all, 4, 64, warning race) {
+    if (!x[in[ID] % 7]) x[in[ID] % 7] = 1;
+    atomicAdd(x + 9, 1);
+}
+
+// A block that spins may fall behind.
+
+#define GATE(test) { \
+    for (int goal = gridDim.x; goal <= 2 * gridDim.x; goal += gridDim.x) { \
+        __threadfence(); \
+        atomicAdd(x, 1); \
+        while (test) {} \
+        __threadfence(); \
+    } \
+}
+CASE(gate_used_twice, 4, 1, deadlock) GATE(atomicAdd(x, 0) != goal)
+CASE(volatile_gate_used_twice, 2, 1, deadlock) GATE(VOLATILE(*x) != goal)
+CASE(gate_that_allows_for_it, 4, 1, clean) GATE(atomicAdd(x, 0) < goal)
+
+// Values that nothing has set.
+
+#pragma nv_diag_suppress used_before_set
+struct alignas(16) Padded { char tag; int value; double more; };
+CASE(unset_sum, 1, 32, uninitialised) {
+    float sum;
+    for (int i = 0; i < in[9]; i++) sum += in[i];
+    x[T] = sum;
+}
+CASE(unset_array, 1, 32, uninitialised) {
+    int counts[16];
+    for (int i = 0; i < in[9]; i++) counts[in[i] & 15] += 1;
+    x[T] = counts[T & 15];
+}
+CASE(unset_heap, 1, 32, uninitialised) {
+    int* block = (int*)malloc(64);
+    block[in[1]] = 1;
+    x[T] = block[T & 15];
+    free(block);
+}
+CASE(unset_and_unused, 1, 32, clean) {
+    int some[16];
+    for (int i = 0; i < in[9]; i++) some[i] = in[i];
+    int sum = some[T & 15] + 1;
+    x[T] = (T & 15) < in[9] ? sum : 0;
+}
+CASE(unset_padding, 1, 32, clean) {
+    Padded items[8];
+    for (int i = 0; i < in[8]; i++) items[i].tag = i, items[i].value = i, items[i].more = i;
+    ((Padded*)x)[T] = items[T & 7];
+}
+
+// Order that needs more than a barrier.
+
+#define SEND_TILE(before, after) { \
+    __shared__ __align__(128) int tile[64]; \
+    before; \
+    tile[T] = in[T]; \
+    after; \
+    __syncthreads(); \
+    if (T == 0) PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" :: "l"(x), "r"(SHARED(tile))); \
+}
+#define PROXY_FENCE PTX("fence.proxy.async.shared::cta;" ::)
+CASE(copy_without_proxy_fence, 1, 64, race) SEND_TILE(, )
+CASE(proxy_fence_too_soon, 1, 64, race) SEND_TILE(PROXY_FENCE, )
+CASE(copy_with_proxy_fence, 1, 64, clean) SEND_TILE(, PROXY_FENCE)
+
+#define READ_BACK(barrier) { \
+    __shared__ __align__(32) int tile[256]; \
+    nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, int> sums; \
+    nvcuda::wmma::fill_fragment(sums, T); \
+    nvcuda::wmma::store_matrix_sync(tile, sums, 16, nvcuda::wmma::mem_row_major); \
+    barrier; \
+    x[T] = tile[T]; \
+}
+CASE(fragment_read_back, 1, 32, warning race) READ_BACK()
+CASE(fragment_read_after_a_barrier, 1, 32, clean) READ_BACK(__syncwarp())

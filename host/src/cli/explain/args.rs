@@ -52,6 +52,9 @@ pub(crate) struct Args {
     /// Decides the order of blocks and warps, and random buffers
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub(super) seed: u64,
+    /// The warp instructions after which a block that makes no progress counts as endless
+    #[arg(long, value_name = "N", default_value_t = sim::limits::STEPS)]
+    pub(super) step_limit: u64,
     /// Also write an interactive page, in one self-contained file
     #[arg(long, value_name = "FILE")]
     pub(super) html: Option<PathBuf>,

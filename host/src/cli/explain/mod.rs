@@ -40,7 +40,7 @@ fn simulate(workload: Workload, args: &Args) -> Result<Run> {
     let bar = Progress::start("simulating");
     let advance = |done| bar.set(done);
     let mut options = Options::default();
-    options.seed = args.seed;
+    (options.seed, options.step_limit) = (args.seed, args.step_limit);
     let hardware = args.hardware();
     options.multiprocessors = hardware.multiprocessors;
     options.tensor_cores = sim::TensorCores::of(hardware.capability);

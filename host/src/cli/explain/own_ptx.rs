@@ -7,7 +7,7 @@ use explain::{Arg, Array, Element, Ptx, Workload};
 
 use super::Args;
 use super::arg_spec::{ArgSpec, Contents, Fill, Passing};
-use super::budget::Budget;
+use super::budget::{Budget, is_vast, open_ptx};
 use crate::cli::files::{Hints, read_array};
 use crate::cli::{Failure, Result};
 
@@ -16,7 +16,7 @@ pub(super) fn workloads(path: &Path, args: &Args) -> Result<Vec<Workload>> {
     let mut budget = Budget::default();
     let grid = args.grid.expect("clap requires --grid with --ptx");
     let first = Kernel {
-        ptx: Ptx::open(path)?,
+        ptx: open_ptx(path)?,
         entry: args.entry.as_deref(),
         grid,
         block: args.block,
@@ -25,7 +25,7 @@ pub(super) fn workloads(path: &Path, args: &Args) -> Result<Vec<Workload>> {
     let mut workloads = vec![first.workload(args, &mut budget)?];
     if args.vs.is_some() || args.vs_ptx.is_some() {
         let second = Kernel {
-            ptx: args.vs_ptx.as_ref().map_or(Ok(first.ptx), Ptx::open)?,
+            ptx: args.vs_ptx.as_deref().map_or(Ok(first.ptx), open_ptx)?,
             entry: args.vs.as_deref().or(first.entry),
             grid: args.vs_grid.unwrap_or(grid),
             block: args.vs_block.or(first.block),
@@ -109,6 +109,15 @@ impl Maker<'_> {
 
     fn array(&mut self, contents: &Contents) -> Result<Array> {
         match contents {
+            // The simulator takes memory only for the pages of these that a kernel writes.
+            Contents::Typed { element, shape, fill: Fill::Each(number) }
+                if is_vast(*element, shape) =>
+            {
+                Ok(Array::filled(*element, shape, number.clone()))
+            }
+            Contents::Typed { element, shape, fill: Fill::Nothing } if is_vast(*element, shape) => {
+                Ok(Array::uninitialised(*element, shape))
+            }
             Contents::Typed { element, shape, fill } => {
                 self.budget.take(*element, shape)?;
                 self.filled(*element, shape, fill)

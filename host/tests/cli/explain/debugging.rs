@@ -151,6 +151,39 @@ fn a_saved_buffer_keeps_its_type_and_shape_and_random_follows_the_seed() {
 }
 
 #[test]
+fn what_a_launch_leaves_unwritten_is_a_warning_and_stays_unwritten() {
+    let bench = Bench::new();
+    let square = |input: &str, count, status| {
+        let arguments =
+            format!("--arg {input} --arg f32[6] --arg i32={count} --save 1=out{count}.npy");
+        bench.report(&format!("square<float> --grid 1 --block 6 {arguments}"), status)
+    };
+    let warning = square("f32[6]=ramp", 4, 0)["warnings"][0]["message"].to_string();
+    assert!(warning.contains("2 of the 6 elements of `arg1` were never written, from arg1[4]"));
+    assert_eq!(square("@out4.npy", 6, 1)["findings"][0]["kind"], "uninitialised");
+}
+
+#[test]
+fn a_vast_buffer_costs_only_what_is_touched() {
+    let bench = Bench::new();
+    let arguments = "--arg f32[1000000000]=3 --arg f32[6] --arg i32=6 --save 1=out.npy";
+    bench.explain(&format!("square<float> --grid 1 --block 6 {arguments} --html page.html"), 0);
+    assert_eq!(bench.array("out.npy").1, [9.0; 6]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ptx_that_memory_cannot_hold_is_refused() {
+    let bench = Bench::new();
+    fs::write(bench.0.path().join("big.ptx"), "add.u32 r1, r1, 1;\n".repeat(1 << 20)).unwrap();
+    let script = "ulimit -v 1000000 && exec \"$0\" explain --ptx big.ptx --grid 1 --block 1";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_warpline")]).current_dir(&bench.0);
+    let said = String::from_utf8(shell.output().unwrap().stderr).unwrap();
+    assert!(said.contains("big.ptx: so much PTX needs"), "{said}");
+}
+
+#[test]
 fn structs_tables_and_variables_reach_the_kernel() {
     let bench = Bench::new();
     let structs = "--arg {f32[6]=0,i32=2} --arg {i8=3,f64=0.5,f32[3]=ramp}";

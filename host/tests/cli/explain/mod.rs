@@ -145,7 +145,7 @@ fn bad_input_is_named_and_leaves_the_page_alone() {
         (with_ptx("--arg f32[64] --arg f32[64] --arg f32=1"), "arg2 is not an integer"),
         (with_ptx("--arg f32[99999999999x99999999999]=ramp"), "limit"),
         (with_ptx("--arg f32[99999999999]=1"), "limit"),
-        (with_ptx("--arg @Cargo.toml"), "not a .npy"),
+        (with_ptx("--arg @Cargo.toml"), "holds no numbers"),
     ];
     let page = tempfile::NamedTempFile::new().unwrap();
     fs::write(&page, "old").unwrap();

@@ -67,7 +67,13 @@ functions! { ORDINARY, serve_ordinary, it;
     cudaGetDeviceFlags(flags) => flags { it.device.flags }
     cudaDeviceCanAccessPeer(can) => can { 0_i32 }
     cudaDeviceEnablePeerAccess | cudaDeviceDisablePeerAccess() { require(false, INVALID_DEVICE)? }
-    cudaDeviceSetLimit(limit: i32, value) { it.device.limits.insert(limit, value) }
+    cudaDeviceSetLimit(limit: i32, value) {
+        const HEAP: i32 = 2;
+        if limit == HEAP {
+            it.device.memory.machine.set_heap_bytes(value);
+        }
+        it.device.limits.insert(limit, value)
+    }
     cudaDeviceGetLimit(value, limit: i32) => value {
         let defaults = [1024, sim::limits::OUTPUT_BYTES as u64, sim::limits::HEAP_BYTES];
         *it.device.limits.get(&limit).or(defaults.get(limit as usize)).ok_or(UNSUPPORTED_LIMIT)?

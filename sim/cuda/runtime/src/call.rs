@@ -94,7 +94,7 @@ impl Runtime<'_> {
         let bytes = length(array) * array.element().size() as u64;
         let address = self.allocate_named(format!("arg{position}"), Storage::Device, bytes)?;
         if bytes > 0 {
-            self.device.memory.machine.write(address, array.bytes())?;
+            array.upload(&mut self.device.memory.machine, address)?;
         }
         self.arguments.push((position, address));
         Ok(address)

@@ -90,13 +90,18 @@ impl Runtime<'_> {
                 }
                 _ => None,
             });
-        match &wrong.collect::<Vec<_>>().join(" and ")[..] {
-            "" => Ok(()),
-            how => {
-                let why = format!("the copy is cudaMemcpy{name}, but {how}");
-                Err(self.misuse("wrong-direction", &why, INVALID_VALUE))
-            }
+        let how = wrong.collect::<Vec<_>>().join(" and ");
+        let why = format!("the copy is cudaMemcpy{name}, but {how}");
+        if ends.iter().any(|it| !how.is_empty() && it.1 && self.side(it.0.start) == Side::Pageable)
+        {
+            return Err(self.misuse("wrong-direction", &why, INVALID_VALUE));
+        } else if !how.is_empty() {
+            let why = format!(
+                "{why}; this works while CUDA goes by the pointers, which it does not promise"
+            );
+            self.warn("wrong-direction", &self.caller.site.clone(), &why);
         }
+        Ok(())
     }
 
     /// With no stream, it is one of the copies without `Async` in their names.

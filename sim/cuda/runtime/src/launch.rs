@@ -5,9 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use cuda::Handle;
-use cuda::code::{
-    COOPERATIVE_TOO_LARGE, INVALID_CLUSTER, INVALID_CONFIGURATION, INVALID_VALUE, OUT_OF_RESOURCES,
-};
+use cuda::code::{COOPERATIVE_TOO_LARGE, INVALID_CLUSTER, INVALID_VALUE, OUT_OF_RESOURCES};
 use explain::program::{Step, shown};
 use explain::words::{counted, grouped};
 use sim::{Extents, Launch, Module, Options, Progress, TensorCores};
@@ -40,7 +38,7 @@ fn volume(size: [u32; 3]) -> u64 {
 }
 
 impl Request {
-    /// Why a GPU would refuse it, and with which error.
+    /// Why a GPU would refuse it, and with which error under CUDA 13.
     fn refusal(&self, kernel: &Kernel, card: Card) -> Option<(i32, String)> {
         let Self { grid, block, shared_bytes, .. } = *self;
         let (threads, cluster) =
@@ -49,10 +47,10 @@ impl Request {
         let resident =
             || kernel.occupancy(card, threads, shared_bytes) * u64::from(card.multiprocessors);
         Some(if threads == 0 || volume(grid) == 0 {
-            (INVALID_CONFIGURATION, format!("the grid {grid:?} of blocks {block:?} is empty"))
+            (INVALID_VALUE, format!("the grid {grid:?} of blocks {block:?} is empty"))
         } else if threads > 1024 || block[2] > 64 {
             (
-                INVALID_CONFIGURATION,
+                INVALID_VALUE,
                 format!(
                     "the block {block:?} has {} threads; the limit is 1,024, and 64 in z",
                     grouped(threads)
@@ -60,7 +58,7 @@ impl Request {
             )
         } else if passes(grid, [i32::MAX as u32, 65_535, 65_535]) {
             (
-                INVALID_CONFIGURATION,
+                INVALID_VALUE,
                 format!("the grid {grid:?} passes 2³¹ − 1 blocks in x, or 65,535 in y or z"),
             )
         } else if let Some(most) = kernel.entry.max_threads.filter(|&most| threads > most.into()) {
@@ -160,7 +158,8 @@ impl Runtime<'_> {
         let (report, is_repeat) =
             outcome.map_err(|error| Stop::Refused(format!("in {}: {error}", origin.what)))?;
         self.next_note = next_note.get();
-        if failure.take().is_some() {
+        if let Some(stop) = failure.take() {
+            let Stop::Code(_) = stop else { return Err(stop) };
             return Err(Stop::Refused(format!(
                 "{} uses registered memory that the host has freed",
                 origin.what

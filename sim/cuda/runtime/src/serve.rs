@@ -54,8 +54,10 @@ pub fn run(job: &Job) -> std::result::Result<Outcome, String> {
         }
     }
     let status = runtime.link.child.wait().map_err(|error| error.to_string())?;
-    let status =
-        status.code().or(status.signal().map(|signal| 128 + signal)).filter(|_| ending.is_ok());
+    let status = status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .filter(|_| matches!(ending, Ok(()) | Err(Stop::Gone)));
     let refusal = match ending {
         Err(Stop::Refused(why)) if runtime.caller.site.0.is_some() => {
             Some(format!("at {}: {why}", runtime.caller.site))

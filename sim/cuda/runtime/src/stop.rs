@@ -9,6 +9,8 @@ pub(crate) enum Stop {
     Blocked,
     /// A finding, already recorded, after which a GPU would never answer.
     Hung,
+    /// Another of the program's threads has ended it.
+    Gone,
     /// The simulator cannot go on, for this reason.
     Refused(String),
 }
@@ -27,6 +29,12 @@ impl From<sim::Error> for Stop {
 
 impl From<std::io::Error> for Stop {
     fn from(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        if matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
+            || error.raw_os_error() == Some(libc::ESRCH)
+        {
+            return Self::Gone;
+        }
         Self::Refused(format!("cannot reach the program's process: {error}"))
     }
 }

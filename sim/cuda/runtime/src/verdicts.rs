@@ -168,6 +168,15 @@ impl Runtime<'_> {
             for finding in list {
                 let source = finding.source.as_ref().map(|it| Place::new(&it.file, it.line));
                 let own = source.clone().filter(|place| !is_library(&place.file));
+                // Thrust and CUB know what they do when they count on the order of blocks, compute
+                // with spare items, or order their work by relaxed flags.
+                let is_unset =
+                    finding.kind == FindingKind::Uninitialised && finding.address.is_none();
+                let is_flagged =
+                    finding.kind == FindingKind::Race && !report.footprint.strong_reads.is_empty();
+                if source.is_some() && own.is_none() && (!is_bug || is_unset || is_flagged) {
+                    continue;
+                }
                 let place = own.or(origin.site.0.clone()).or(source);
                 let message = format!(
                     "{}. It was launched at {}{}",

@@ -61,6 +61,12 @@ void reversed_copy() {
     cudaMemcpy(host, x, BYTES, cudaMemcpyHostToDevice); // reversed_copy ! wrong-direction
 }
 
+void misnamed_copy() {
+    upload();
+    cudaMemcpy(y, x, BYTES, cudaMemcpyHostToDevice); // misnamed_copy ? wrong-direction
+    download();
+}
+
 void unwritten_tail() {
     upload();
     twice<<<1, N - 1>>>(x, y);
@@ -173,7 +179,7 @@ int main(int, char **arguments) {
     CASE(reversed_copy) CASE(unwritten_tail) CASE(host_pointer) CASE(device_pointer)
     CASE(freed_in_kernel) CASE(freed_twice) CASE(freed_on_host) CASE(unchecked_launch)
     CASE(racing_streams) CASE(early_event) CASE(early_read) CASE(early_reuse) CASE(leak)
-    CASE(failed_assertion) CASE(hang) CASE(lost_output) CASE(graph)
+    CASE(failed_assertion) CASE(hang) CASE(lost_output) CASE(graph) CASE(misnamed_copy)
     cudaFree(x);
     cudaFree(y);
 }

@@ -3,8 +3,8 @@
 
 #include <cooperative_groups.h>
 
-#include <atomic>
 #include <mutex>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -61,7 +61,7 @@ struct Shape {
 struct Square : Shape {
     __device__ int corners() const override { return 4; }
 };
-__global__ void make_shape(Shape **shape) { *shape = new Square; }
+__global__ void make_shape(Shape **shape) { *shape = new (malloc(9 << 20)) Square; }
 __global__ void use_shape(Shape **shape, int *corners) { *corners = (*shape)->corners(), free(*shape); }
 
 struct Node {
@@ -269,6 +269,7 @@ void errors() {
 }
 
 int main() {
+    CHECK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20));
     for (auto part : {printing, variables, pitched, pipeline, two_streams, callback, host_memory, launches, repeats, errors}) part();
     ramp();
     CHECK(cudaDeviceReset());

@@ -5,6 +5,7 @@
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <thrust/tabulate.h>
+#include <thrust/unique.h>
 
 #include <cstdio>
 
@@ -13,6 +14,7 @@ int main() {
     thrust::tabulate(values.begin(), values.end(), [] __device__(int at) { return at * 7919 % 20011; });
     thrust::sort(values.begin(), values.end());
     printf("%d %d\n", int(values[12345]), thrust::reduce(values.begin(), values.end()));
+    printf("%d\n", int(thrust::unique(values.begin(), values.end()) - values.begin()));
     thrust::inclusive_scan(values.begin(), values.end(), values.begin());
     printf("%d\n", int(values[20000]));
 }
