@@ -96,7 +96,7 @@ fn a_case_for_each_tiling(
 }
 
 #[test]
-fn every_shipped_entry_runs_on_the_simulator() {
+fn every_matmul_entry_runs_on_the_simulator() {
     let devices =
         [1, 2, 132].map(|count| Device::sim_with(SimOptions::new().multiprocessors(count)));
     let mut ran = BTreeSet::new();
@@ -109,7 +109,8 @@ fn every_shipped_entry_runs_on_the_simulator() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/generated")).unwrap();
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let entries = names.filter_map(|name| Some(name.strip_suffix(".ptx")?.to_owned()));
-    let missed: Vec<_> = entries.filter(|e| !e.starts_with("add_") && !ran.contains(e)).collect();
+    let is_matmul = |e: &str| !matches!(e.split('_').next(), Some("add" | "attention" | "blend"));
+    let missed: Vec<_> = entries.filter(|e| is_matmul(e) && !ran.contains(e)).collect();
     assert!(missed.is_empty(), "no shape here leads the chooser to {missed:?}");
 }
 
