@@ -98,7 +98,9 @@ impl<'a> Layout<'a> {
         let is_detail =
             |row: &Row| row.kind(0) != Number && words.is_some_and(|w| row.line < w.line);
         let mut start = before().take_while(|row| self.is_remark(row) || is_detail(row)).count();
-        let is_full = |row: &Row| (width..=typical.cells().count()).contains(&row.width());
+        // The last column may have no name.
+        let widths = (width - 1).max(2).min(width)..=typical.cells().count();
+        let is_full = |row: &Row| widths.contains(&row.width()) && row.cells().count() >= width;
         // R leaves out the name of the index, so its header is one cell short.
         let fits = |row: &&Row| is_full(row) || row.cells().count() + 1 == width;
         self.header = rows[..start].last().copied().filter(fits);
@@ -162,8 +164,9 @@ impl<'a> Layout<'a> {
             short.map(|_| "").into_iter().chain(self.header.into_iter().flat_map(Row::cells));
         // A row of units has gaps too, but below names.
         let levels = self.above.iter().rev().skip_while(|row| row.width() == 1);
-        let levels =
-            levels.take_while(|row| self.header.is_some() && row.width() >= typical.width());
+        let levels = levels.take_while(|row| {
+            self.header.is_some_and(|header| row.width() >= header.width()) && short.is_none()
+        });
         let most = if typical.delimiter == Delimiter::Space { 1 } else { usize::MAX };
         let unnamed = levels.take(most).map(|row| row.indent()).min().unwrap_or(0);
         let is_alone = body.len() == 1 && self.above.is_empty();

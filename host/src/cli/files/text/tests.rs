@@ -107,6 +107,7 @@ fn what_is_skipped_is_said() {
             "New York,1.5,-2,3\nParis,4,5000.5,6\nSource: a survey,,,\n",
             "1 footer line, 1 word column",
         ),
+        (",a,b,c,\n0,1.5,-2,3,oak\n1,4,5000.5,6,elm\n", "1 header, 1 index column, 1 word column"),
         ("1.5,-2,3,oak\n4,5000.5,6,elm\n", "skipped 1 word column"),
         (
             "a,day,b,c,remark\n1.5,30 Jan 2024,-2,3,\n4,31 Jan 2024,5000.5,6,late\n",
