@@ -1,6 +1,6 @@
 //! The buffers of a run, and how each is cut into the cells of a picture.
 
-use sim::Machine;
+use sim::{Extents, Machine};
 
 use crate::array::{element_name, product};
 use crate::{Array, Element, Error, Result, names};
@@ -36,6 +36,8 @@ pub(crate) struct Buffer {
     pub(crate) layout: Layout,
     /// Whether the host filled it before the run.
     pub(crate) is_input: bool,
+    /// For a copy of a device's buffer, the offsets of the bytes that were unwritten.
+    pub(crate) holes: Option<Extents>,
     /// As in [`Array::filled`].
     fill: Option<Vec<u8>>,
 }
@@ -88,11 +90,15 @@ pub fn memory_needed(elements: u64, bytes: u64) -> Result<u64> {
 impl Memory {
     /// Allocates a buffer that holds `array`, and returns its address.
     pub(crate) fn allocate(&mut self, name: &str, array: &Array) -> Result<u64> {
+        self.add(name, array, None)
+    }
+
+    pub(crate) fn add(&mut self, name: &str, array: &Array, holes: Option<Extents>) -> Result<u64> {
         let layout = Layout::of(array.element, &array.shape);
-        let address = allocate(&mut self.machine, name, array)?;
+        let address = allocate(&mut self.machine, name, array, holes.as_ref())?;
         let (name, shape, fill) = (name.to_owned(), array.shape.clone(), array.fill.clone());
         let is_input = array.bytes.is_some() || fill.is_some();
-        self.buffers.push(Buffer { name, address, shape, layout, is_input, fill });
+        self.buffers.push(Buffer { holes, name, address, shape, layout, is_input, fill });
         Ok(address)
     }
 
@@ -107,7 +113,7 @@ impl Memory {
                     ..Array::uninitialised(buffer.layout.element, &buffer.shape)
                 },
             };
-            let address = allocate(&mut machine, &buffer.name, &array)?;
+            let address = allocate(&mut machine, &buffer.name, &array, buffer.holes.as_ref())?;
             assert_eq!(address, buffer.address, "addresses follow the order of allocation");
         }
         Ok(Self { machine, buffers: self.buffers.clone() })
@@ -131,7 +137,22 @@ impl Memory {
     }
 }
 
-fn allocate(machine: &mut Machine, name: &str, array: &Array) -> Result<u64> {
+fn allocate(
+    machine: &mut Machine,
+    name: &str,
+    array: &Array,
+    holes: Option<&Extents>,
+) -> Result<u64> {
+    if let Some(holes) = holes {
+        let (bytes, mut start) = (array.bytes(), 0);
+        let len = bytes.len() as u64;
+        let address = machine.allocate(name, len)?;
+        for hole in holes.iter().chain([&(len..len)]) {
+            machine.write(address + start, &bytes[start as usize..hole.start as usize])?;
+            start = hole.end;
+        }
+        return Ok(address);
+    }
     let address = array.allocate(machine, name)?;
     if name != SCRATCH {
         machine.declare(address, array.element.name(), array.element.size() as u32)?;

@@ -66,6 +66,11 @@ impl Ptx {
         Ok(&entries[position.map_err(|cause| in_file(&self.path, cause))?])
     }
 
+    /// The module, and its text.
+    pub fn parsed(&self) -> (&Module, &str) {
+        (&self.module, &self.text)
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Result<Parameter> {
         let mut variables: Vec<_> = self.module.variables().collect();
         let symbols: Vec<_> = variables.iter().map(|variable| variable.name.as_str()).collect();

@@ -76,6 +76,15 @@ impl Workload {
         self.memory.allocate(name, array)
     }
 
+    /// As [`Self::buffer`], for an exact copy of a device's: only the bytes at the offsets `holes`
+    /// are unwritten, and a kernel may take it for any type.
+    ///
+    /// # Errors
+    /// If the buffers are then too large.
+    pub fn mirror(&mut self, name: &str, array: &Array, holes: sim::Extents) -> Result<u64> {
+        self.memory.add(name, array, Some(holes))
+    }
+
     /// Adds a launch, to run after the others.
     pub fn launch(&mut self, ptx: &Ptx, launch: Launch) {
         self.steps.push(Step { launch, ptx: ptx.clone() });

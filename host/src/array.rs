@@ -261,13 +261,13 @@ impl<T: Pod> DeviceArray<T> {
     writing_methods!();
 }
 
-/// A view whose type is known only by name.
+/// An array whose type is known only by name.
 #[derive(Clone, Debug)]
 pub(crate) struct Untyped<'a> {
     pub device: &'a Device,
     pub element: &'static str,
-    address: u64,
-    bytes: usize,
+    pub address: u64,
+    pub bytes: usize,
 }
 
 impl Untyped<'_> {
@@ -294,8 +294,9 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
         Ok(Self { array: self.array, start: self.start + part.start, len: part.len() })
     }
 
+    /// The whole array that it is a part of.
     pub(crate) fn untyped(self) -> Untyped<'a> {
-        let (address, bytes) = (self.address(), size_of::<T>() * self.len);
+        let (address, bytes) = (self.array.address, size_of::<T>() * self.array.len);
         Untyped { device: &self.array.device, element: type_name::<T>(), address, bytes }
     }
 

@@ -1,6 +1,7 @@
 //! A kernel together with its arguments, as a project's generated methods return it.
 
 use crate::{Arg, Function, Geometry, Result, SimLaunch};
+use std::io::{self, Write};
 
 /// A kernel and its arguments, ready to launch any number of times.
 #[derive(Debug)]
@@ -21,23 +22,35 @@ impl Function {
 }
 
 impl Call<'_> {
-    /// As [`Function::launch`]. On the simulator, a race or a bad access is an error.
+    /// As [`Function::launch`]. On the simulator, a race or a bad access is an error. What the kernel
+    /// printed goes to standard output, as on a GPU, and any warnings to standard error.
     ///
     /// # Safety
     /// On a GPU, the arguments and the geometry must be what the kernel's own contract asks for.
     /// On the simulator every launch is safe.
     pub unsafe fn launch(&self, geometry: Geometry) -> Result<Option<SimLaunch>> {
         // SAFETY: the caller's promise.
-        unsafe { self.function.launch(geometry, &self.args) }
+        let Some(launch) = unsafe { self.function.run(geometry, &self.args) }? else {
+            return Ok(None);
+        };
+        // `print!` would let `cargo test` hide these. A closed stream is no fault of the kernel's.
+        let _ = io::stdout().write_all(launch.report.output.as_bytes());
+        for warning in &launch.report.warnings {
+            let _ = writeln!(io::stderr(), "warning: {warning}");
+        }
+        launch.unless_faulty().map(Some)
     }
 }
 
 #[cfg(feature = "explain")]
 mod page {
     use super::Call;
+    use crate::array::Untyped;
+    use crate::device::{Backend, simulator::MOST_RESIDENT_BLOCKS};
     use crate::error::invalid;
     use crate::{Error, Geometry, Result};
     use explain::{Array, Element, Ptx, Sources, Workload};
+    use std::collections::btree_map::{BTreeMap, Entry};
     use std::path::{Path, PathBuf};
     use std::{env, fs};
 
@@ -46,22 +59,40 @@ mod page {
         /// `warpline explain` to `page`, and returns that command's text. A fault in the kernel
         /// is shown there, and is no error. Needs the `explain` feature.
         pub fn explain(&self, geometry: Geometry, page: impl AsRef<Path>) -> Result<String> {
-            let (name, module, page) =
-                (self.function.name(), self.function.module(), page.as_ref());
+            let (module, page) = (self.function.module(), page.as_ref());
             self.function.check(&self.args)?;
-            let ptx = Ptx::parse(module.text(), "kernels.ptx").map_err(refused)?;
-            let mut workload = Workload::new(name, &format!("{name}({})", self.names.join(", ")));
+            self.function.check_fit(geometry)?;
+            let workload = self.workload(geometry)?;
+
+            let (info, mut options) = (module.device().info(), explain::Options::default());
+            if let Backend::Sim(simulator) = module.device().backend() {
+                options.seed = simulator.seed();
+            }
+            options.multiprocessors = info.multiprocessors.min(MOST_RESIDENT_BLOCKS);
+            options.tensor_cores = sim::TensorCores::of(info.capability);
+            let runs = [workload.run(&options).map_err(refused)?];
+            fs::write(page, explain::page(&runs))
+                .map_err(|error| invalid!("cannot write {}: {error}", page.display()))?;
+            Ok(explain::text(&runs))
+        }
+
+        /// A view stays a part of its whole array, so it keeps its alignment and its neighbours.
+        fn workload(&self, geometry: Geometry) -> Result<Workload> {
+            let (entry, module) = (self.function.name(), self.function.module());
             let Geometry { grid, block, shared_bytes } = geometry;
-            let mut launch = sim::Launch::new(name, grid, block).shared_bytes(shared_bytes);
-            for (name, arg) in self.names.iter().zip(&self.args) {
+            let mut launch = sim::Launch::new(entry, grid, block).shared_bytes(shared_bytes);
+            let ptx = Ptx::parse(module.text(), "kernels.ptx").map_err(refused)?;
+            let mut workload = Workload::new(entry, &format!("{entry}({})", self.names.join(", ")));
+            let mut buffers = BTreeMap::new();
+            for (&name, arg) in self.names.iter().zip(&self.args) {
                 let mut bytes = arg.bytes.clone();
-                if let Some(view) = &arg.view {
-                    let known = Element::ALL.iter().find(|element| element.name() == view.element);
-                    let (element, values) = (known.copied().unwrap_or(Element::U8), view.read()?);
-                    let len = (values.len() / element.size()) as u64;
-                    let array = Array::new(element, &[len], values).map_err(refused)?;
-                    let address = workload.buffer(name, &array).map_err(refused)?;
-                    bytes[..8].copy_from_slice(&address.to_le_bytes());
+                if let Some(array) = arg.array.as_ref() {
+                    let address = *match buffers.entry(array.address) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(new) => new.insert(buffer(name, array, &mut workload)?),
+                    };
+                    let offset = bytemuck::pod_read_unaligned::<u64>(&bytes[..8]) - array.address;
+                    bytes[..8].copy_from_slice(&(address + offset).to_le_bytes());
                 }
                 launch = launch.argument(bytes);
             }
@@ -71,14 +102,24 @@ mod page {
             }
             workload.launch(&ptx, launch);
             workload.sources(Sources::Folder(workspace_of(module.text())));
-
-            let mut options = explain::Options::default();
-            options.replay = true;
-            let runs = [workload.run(&options).map_err(refused)?];
-            fs::write(page, explain::page(&runs))
-                .map_err(|error| invalid!("cannot write {}: {error}", page.display()))?;
-            Ok(explain::text(&runs))
+            Ok(workload)
         }
+    }
+
+    /// Copies the array into the workload, and returns its address there.
+    fn buffer(name: &str, array: &Untyped<'_>, workload: &mut Workload) -> Result<u64> {
+        let holes = match array.device.backend() {
+            Backend::Sim(simulator) if array.bytes > 0 => {
+                simulator.unwritten(array.address, array.bytes as u64)?
+            }
+            _ => Vec::new(),
+        };
+        let own_name = array.element.strip_prefix("half::").and_then(|it| it.rsplit(':').next());
+        let known = Element::ALL.iter().find(|it| it.name() == own_name.unwrap_or(array.element));
+        let element = known.copied().unwrap_or(Element::U8);
+        let len = (array.bytes / element.size()) as u64;
+        let values = Array::new(element, &[len], array.read()?).map_err(refused)?;
+        workload.mirror(name, &values, holes).map_err(refused)
     }
 
     fn refused(error: explain::Error) -> Error {

@@ -61,6 +61,8 @@ pub use call::Call;
 pub use device::gpu::release_memory;
 pub use device::{Device, DeviceInfo, DeviceKind, SimOptions};
 pub use error::{DriverError, Error, ErrorKind, Result};
+/// The host's side of a kernel's 16-bit floats.
+pub use half::{bf16, f16};
 pub use launch::Geometry;
 pub use matrix::Matrix;
 pub use module::{Arg, Function, Module};

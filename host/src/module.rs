@@ -3,6 +3,7 @@
 use crate::array::Untyped;
 use crate::device::{Backend, cpu_runs_no_ptx, gpu, lock};
 use crate::error::invalid;
+use crate::launch::fit;
 use crate::{Device, DeviceSlice, DeviceSliceMut, Geometry, Result, SimLaunch};
 use bytemuck::Pod;
 use sim::ParameterKind;
@@ -36,7 +37,7 @@ pub struct Function {
 pub struct Arg<'a> {
     pub(crate) bytes: Vec<u8>,
     kind: ParameterKind,
-    pub(crate) view: Option<Untyped<'a>>,
+    pub(crate) array: Option<Untyped<'a>>,
 }
 
 impl Device {
@@ -105,6 +106,10 @@ impl Module {
     pub(crate) fn text(&self) -> &str {
         &self.0.text
     }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.0.device
+    }
 }
 
 impl Drop for Loaded {
@@ -124,6 +129,17 @@ impl Function {
     /// [`Arg::pointer_mut`] and [`Arg::slice_mut`] arguments, and be free of races.
     /// On the simulator every launch is safe.
     pub unsafe fn launch(&self, geometry: Geometry, args: &[Arg<'_>]) -> Result<Option<SimLaunch>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run(geometry, args) }?.map(SimLaunch::unless_faulty).transpose()
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`], from which it differs in leaving any findings in the report.
+    pub(crate) unsafe fn run(
+        &self,
+        geometry: Geometry,
+        args: &[Arg<'_>],
+    ) -> Result<Option<SimLaunch>> {
         let Loaded { parsed, device, .. } = &*self.module.0;
         self.check(args)?;
         let bytes = args.iter().map(|arg| arg.bytes.as_slice());
@@ -134,10 +150,16 @@ impl Function {
                 Ok(None)
             }
             (Backend::Sim(simulator), _) => {
-                simulator.launch(parsed, &self.entry.name, geometry, bytes, &|_| {}).map(Some)
+                self.check_fit(geometry)?;
+                simulator.launch(parsed, &self.entry.name, geometry, bytes).map(Some)
             }
             _ => Err(cpu_runs_no_ptx()),
         }
+    }
+
+    pub(crate) fn check_fit(&self, geometry: Geometry) -> Result<()> {
+        let Loaded { parsed, text, device, .. } = &*self.module.0;
+        fit::check((parsed, text), &self.entry.name, geometry, device.info().capability)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -168,8 +190,8 @@ impl Function {
                     describe(arg.kind, arg.bytes.len()),
                 ));
             }
-            if let Some(view) = &arg.view {
-                self.module.0.device.check_is_owner("an argument", view.device)?;
+            if let Some(array) = &arg.array {
+                self.module.0.device.check_is_owner("an argument", array.device)?;
             }
         }
         Ok(())
@@ -190,7 +212,7 @@ impl<'a> Arg<'a> {
     pub fn pointer<T: Pod>(view: impl Into<DeviceSlice<'a, T>>) -> Self {
         let view = view.into();
         let bytes = view.address().to_le_bytes().to_vec();
-        Self { bytes, kind: ParameterKind::Pointer, view: Some(view.untyped()) }
+        Self { bytes, kind: ParameterKind::Pointer, array: Some(view.untyped()) }
     }
 
     /// A `*mut T` to an array or a view.
@@ -202,7 +224,7 @@ impl<'a> Arg<'a> {
     pub fn slice<T: Pod>(view: impl Into<DeviceSlice<'a, T>>) -> Self {
         let view = view.into();
         let bytes = [view.address(), view.len() as u64].map(u64::to_le_bytes).concat();
-        Self { bytes, kind: ParameterKind::Bytes, view: Some(view.untyped()) }
+        Self { bytes, kind: ParameterKind::Bytes, array: Some(view.untyped()) }
     }
 
     /// As [`slice`](Self::slice), for a kernel that writes.
@@ -217,7 +239,7 @@ impl<'a> Arg<'a> {
 
     /// Any other value, as its bytes.
     pub fn bytes(bytes: &[u8]) -> Self {
-        Self { bytes: bytes.to_vec(), kind: ParameterKind::Bytes, view: None }
+        Self { bytes: bytes.to_vec(), kind: ParameterKind::Bytes, array: None }
     }
 }
 

@@ -10,9 +10,9 @@ use rustc_codegen_nvvm::tools::find_or_fetch_rust_src;
 use rustc_codegen_nvvm::{Build, Mode, NvvmArch, ptx};
 
 use crate::entry::Entry;
+use crate::ptxas;
 use crate::sources::{self, HASH_FILE};
 use crate::workspace::{root, target_dir};
-use crate::{ptxas, tools};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,7 +110,7 @@ fn read_folder(folder: &Path) -> Result<Files> {
 }
 
 fn assemble_all(entries: &[Entry]) -> Result<()> {
-    let ptxas = tools::ptxas()?;
+    let ptxas = rustc_codegen_nvvm::ptxas::find_or_fetch(&target_dir()?)?;
     let cubins = target_dir()?.join("cubin");
     fs::create_dir_all(&cubins)?;
     let assemble = |entry: &Entry| {

@@ -8,7 +8,6 @@ mod ptxas;
 mod report;
 #[path = "../../host/build/sources.rs"]
 mod sources;
-mod tools;
 mod workspace;
 
 use std::process::ExitCode;

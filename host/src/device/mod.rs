@@ -2,7 +2,7 @@
 
 pub(crate) mod execute;
 pub(crate) mod gpu;
-mod simulator;
+pub(crate) mod simulator;
 
 pub use simulator::SimOptions;
 

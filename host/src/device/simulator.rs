@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 /// The simulator keeps a whole block's state for each of its multiprocessors, and more of them
 /// find nothing more. So it has few, whatever the plans are told.
-const MOST_RESIDENT_BLOCKS: u32 = 4;
+pub(crate) const MOST_RESIDENT_BLOCKS: u32 = 4;
 
 /// What the step limit grows by for each byte allocated. A long k keeps one block of ours busy in
 /// proportion to the operands. A user's kernel gets enough to pass over them, and no more, since it
@@ -145,16 +145,27 @@ impl Simulator {
         Ok(lock(&self.memory).machine.copy(to, from, bytes as u64)?)
     }
 
-    /// Runs a user's kernel to its end, telling `progress` what fraction is done.
+    #[cfg(feature = "explain")]
+    pub fn seed(&self) -> u64 {
+        self.options.seed
+    }
+
+    /// The bytes from `address` on that nothing has written, as offsets.
+    #[cfg(feature = "explain")]
+    pub fn unwritten(&self, address: u64, bytes: u64) -> Result<sim::Extents> {
+        let holes = lock(&self.memory).machine.unwritten(address, bytes)?;
+        Ok(holes.iter().map(|hole| hole.start - address..hole.end - address).collect())
+    }
+
+    /// Runs a user's kernel to its end. Any findings are in its report.
     pub fn launch<'a>(
         &self,
         module: &sim::Module,
         entry: &str,
         geometry: Geometry,
         args: impl Iterator<Item = &'a [u8]>,
-        progress: &dyn Fn(f64),
     ) -> Result<SimLaunch> {
-        self.simulate(module, sim_launch(entry, geometry, args), USER_STEPS_PER_BYTE, progress)
+        self.simulate(module, sim_launch(entry, geometry, args), USER_STEPS_PER_BYTE, &|_| {})
     }
 
     fn simulate(
@@ -174,10 +185,16 @@ impl Simulator {
             steps_per_byte * (self.options.memory_bytes - lock(&self.memory).free_bytes);
         let report = lock(&self.memory).machine.launch(module, &launch, &options)?;
         let sim::Launch { entry, grid, block, .. } = launch;
-        if report.findings.is_empty() {
-            Ok(SimLaunch { entry, grid, block, report })
+        Ok(SimLaunch { entry, grid, block, report })
+    }
+}
+
+impl SimLaunch {
+    pub(crate) fn unless_faulty(self) -> Result<Self> {
+        if self.report.findings.is_empty() {
+            Ok(self)
         } else {
-            Err(Error::Finding { entry, findings: report.findings })
+            Err(Error::Finding { entry: self.entry, findings: self.report.findings })
         }
     }
 }
@@ -198,12 +215,8 @@ impl Executor for Simulator {
             let progress = |part| options.tell((index as f64 + part) / launches.len() as f64);
             let mut request = sim_launch(launch.entry, launch.geometry(), launch.args());
             request.overlaps_previous = launch.overlaps_previous;
-            report.simulated.push(self.simulate(
-                &module,
-                request,
-                PLAN_STEPS_PER_BYTE,
-                &progress,
-            )?);
+            let launched = self.simulate(&module, request, PLAN_STEPS_PER_BYTE, &progress)?;
+            report.simulated.push(launched.unless_faulty()?);
             if let (Some(fell_back), Some(address)) = (&mut report.fell_back, launch.fallback_flag)
             {
                 let mut flag = [0_u32];

@@ -2,6 +2,7 @@
 //! and shared by the GPU and the simulator, so that CI tests the real launch arithmetic.
 
 pub(crate) mod cards;
+pub(crate) mod fit;
 mod geometry;
 mod hardware;
 mod plan;

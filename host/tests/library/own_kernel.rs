@@ -2,7 +2,7 @@
 
 use crate::api::{invalid, refused};
 use crate::devices::on;
-use warpline::{Arg, Device, ErrorKind, Geometry};
+use warpline::{Arg, Device, ErrorKind, Geometry, SimOptions};
 
 /// `scale(x: &[f32], factor: f32, y: *mut f32)`, which passes each value through the far end of
 /// its dynamic shared memory.
@@ -92,4 +92,26 @@ on!(gpu: the_largest_kernel_can_be_a_devices_first_call);
 fn the_largest_kernel_can_be_a_devices_first_call(device: &Device) {
     let top = crate::devices::every_way(device, warpline::Op::Matmul).pop().unwrap();
     crate::case::Case::new([300, 300, 300], top).check(&Device::gpu(0).unwrap());
+}
+
+#[test]
+fn the_simulator_refuses_what_its_card_would() {
+    let launch = |card, ptx: &str, geometry| {
+        let device = Device::sim_with(SimOptions::new().card(card).unwrap());
+        let (scale, x) = (device.load_ptx(ptx)?.function("scale")?, device.zeros(0)?);
+        // SAFETY: on the simulator every launch is safe.
+        unsafe { scale.launch(geometry, &[Arg::slice(&x), 1_f32.into(), Arg::pointer(&x)]) }
+    };
+    for (target, runs_on, refused_on) in [("sm_80", "L4", "T4"), ("sm_90a", "H100", "B200")] {
+        let ptx = SCALE.replace("sm_75", target);
+        launch(runs_on, &ptx, geometry()).unwrap();
+        invalid(launch(refused_on, &ptx, geometry()), "cannot load PTX for");
+    }
+    launch("H100", SCALE, geometry().shared_bytes(200_000)).unwrap();
+    invalid(launch("T4", SCALE, geometry().shared_bytes(200_000)), "at most 65536");
+
+    let block = |threads| Geometry::new([1; 3], [threads, 1, 1]);
+    let noted = format!("{SCALE}\n// @registers scale 65\n");
+    launch("H100", &noted, block(896)).unwrap();
+    invalid(launch("H100", &noted, block(897)), "room for 896 threads");
 }

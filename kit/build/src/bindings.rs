@@ -1,9 +1,12 @@
-//! Writes the host's view of the kernels: a method for each, and a copy of each struct that they take.
+//! Writes the host's view of the kernels: a method for each, and a type for each struct that they take.
 
-use rustc_codegen_nvvm::{Field, Signature, Type};
+use std::collections::BTreeMap;
 
-pub(crate) fn generate(signatures: &[Signature]) -> String {
-    let mut structs = Structs::default();
+use rustc_codegen_nvvm::{Field, Signature, Struct, Type};
+
+/// `own_crates` are those whose structs the host can name, each with the host's name for it.
+pub(crate) fn generate(signatures: &[Signature], own_crates: BTreeMap<String, String>) -> String {
+    let mut structs = Structs { own_crates, ..Structs::default() };
     let methods: String = signatures
         .iter()
         .enumerate()
@@ -65,7 +68,7 @@ fn method(
                 (primitive.clone(), format!("value(r#{name} as {})", structs.plain(of)))
             }
             // It takes no room among the PTX's parameters.
-            Type::Bytes(0) | Type::Struct(_, (0, _), _) | Type::Array(_, 0) => continue,
+            Type::Bytes(0) | Type::Struct(Struct { size: 0, .. }) | Type::Array(_, 0) => continue,
             _ => (structs.plain(of), format!("value(r#{name})")),
         };
         declared += &format!(", r#{name}: {of}");
@@ -81,10 +84,11 @@ fn method(
     )
 }
 
-/// The structs copied so far.
+/// The structs met so far.
 #[derive(Default)]
 struct Structs {
-    named: Vec<(Type, String)>,
+    own_crates: BTreeMap<String, String>,
+    named: Vec<(Struct, String)>,
     definitions: String,
 }
 
@@ -99,18 +103,46 @@ impl Structs {
             Type::Bytes(size) => format!("[u8; {size}]"),
             Type::Pointer(..) => "u64".to_owned(),
             Type::Slice(..) => "[u64; 2]".to_owned(),
-            Type::Struct(name, layout, fields) => {
-                match self.named.iter().find(|(known, _)| known == of) {
-                    Some((_, name)) => name.clone(),
-                    None => {
-                        let name = self.free_name(name);
-                        self.named.push((of.clone(), name.clone()));
-                        self.define(&name, *layout, fields);
-                        name
+            Type::Half(name) => format!("::warpline::{name}"),
+            Type::Struct(of) => match self.named.iter().find(|(known, _)| known == of) {
+                Some((_, name)) => name.clone(),
+                None => {
+                    let name = self.free_name(&of.name);
+                    self.named.push((of.clone(), name.clone()));
+                    match self.path_of(of) {
+                        Some(path) => self.import(&name, &path, of),
+                        None => self.define(&name, of),
                     }
+                    name
                 }
-            }
+            },
         }
+    }
+
+    /// The host's path to the struct itself, if both sides use its crate.
+    fn path_of(&self, Struct { scope, name, .. }: &Struct) -> Option<String> {
+        let (library, modules) = scope.split_first()?;
+        let library = self.own_crates.get(library).filter(|_| !name.contains('<'))?;
+        Some(
+            [library]
+                .into_iter()
+                .chain(modules)
+                .chain([name])
+                .map(|it| format!("::r#{it}"))
+                .collect(),
+        )
+    }
+
+    /// Being `Pod` fixes its layout, but a `cfg` could still give the two sides other fields.
+    fn import(&mut self, name: &str, path: &str, Struct { size, align, .. }: &Struct) {
+        self.definitions += &format!(
+            "
+// Both sides use this type, so it must be in a public module and derive `bytemuck::Pod`.
+pub use {path} as {name};
+
+const _: () = assert!(size_of::<{name}>() == {size} && align_of::<{name}>() == {align});
+"
+        );
     }
 
     /// `Pair<f32>` becomes `Pair_f32`, and `(u8, u8)` becomes `Tuple_u8_u8`.
@@ -126,7 +158,7 @@ impl Structs {
     }
 
     /// The fields lie where rustc put them for the GPU, so the original need not be `#[repr(C)]`.
-    fn define(&mut self, name: &str, (size, align): (usize, usize), fields: &[Field]) {
+    fn define(&mut self, name: &str, &Struct { size, align, ref fields, .. }: &Struct) {
         let (mut body, mut end) = (String::new(), 0);
         let padding = |from: usize, to: usize| match to - from {
             0 => String::new(),

@@ -1,18 +1,20 @@
 //! Compiles a crate of GPU kernels from its host's build script. `warpline new` makes a project
 //! that uses it, with the patches that it needs.
 
+mod assembly;
 mod bindings;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use anyhow::{Context, Result, ensure};
 use cuda_builder::CudaBuilder;
 use rustc_codegen_nvvm::tools::{RUST_SRC_VARIABLE, find_or_fetch_rust_src};
-use rustc_codegen_nvvm::{Build, Mode, ptx, serve_if_asked};
+use rustc_codegen_nvvm::{Build, Mode, ptx, ptxas, serve_if_asked};
 
 /// Runs `builder`, and writes `kernels.rs` in `OUT_DIR`: the PTX, and a method to launch each kernel.
-/// If the kernels do not compile, it prints why and ends the script.
+/// If the kernels do not compile, or ptxas refuses one, it prints why and ends the script.
 ///
 /// ```no_run
 /// warpline_build::compile(cuda_builder::CudaBuilder::new("../kernels"));
@@ -60,13 +62,29 @@ fn run(arch: cuda_builder::NvvmArch) -> Result<()> {
     let build = Build { kernels: Path::new("."), target_dir, rust_src, mode: Mode::Project };
     let compiled = build.compile(arch, &[])?;
 
+    let (mut cut, mut whole) = (ptx::cut(&compiled.ptx)?, ptx::whole(&compiled.ptx)?);
+    match ptxas::find_or_fetch(target_dir) {
+        Ok(ptxas) => {
+            let cache = target_dir.join("cuda-builder/registers");
+            let notes = assembly::register_notes(&ptxas, &cut, &cache)?;
+            for (module, note) in cut.values_mut().zip(notes.values()) {
+                *module += note;
+                whole += note;
+            }
+        }
+        Err(error) => println!("cargo::warning=a GPU may refuse these kernels, since {error}"),
+    }
+
     let modules = out_dir.join("modules");
-    ptx::write_modules(&modules, &ptx::cut(&compiled.ptx)?)?;
-    fs::write(out_dir.join("kernels.ptx"), ptx::whole(&compiled.ptx)?)?;
-    fs::write(out_dir.join("kernels.rs"), bindings::generate(&compiled.signatures))?;
+    ptx::write_modules(&modules, &cut)?;
+    fs::write(out_dir.join("kernels.ptx"), whole)?;
+    let methods = bindings::generate(&compiled.signatures, own_crates()?);
+    fs::write(out_dir.join("kernels.rs"), methods)?;
 
     println!("{}", compiled.directives);
     println!("cargo::rerun-if-env-changed={RUST_SRC_VARIABLE}");
+    println!("cargo::rerun-if-env-changed={}", ptxas::VARIABLE);
+    println!("cargo::rerun-if-changed=Cargo.toml");
     for source in &compiled.sources {
         println!("cargo::rerun-if-changed={}", source.display());
     }
@@ -76,4 +94,25 @@ fn run(arch: cuda_builder::NvvmArch) -> Result<()> {
     // `warpline build-ptx` finds this in cargo's messages.
     println!("cargo::rustc-env=WARPLINE_MODULES={}", modules.display());
     Ok(())
+}
+
+/// The crates that the host depends on by path: each one's own name, and the host's name for it.
+fn own_crates() -> Result<BTreeMap<String, String>> {
+    let mut cargo = process::Command::new(env::var("CARGO")?);
+    let output =
+        cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]).output()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)
+        .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;
+    let host = env::var("CARGO_PKG_NAME")?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let hosts = packages.filter(|package| package["name"] == *host);
+    let dependencies = hosts.filter_map(|host| host["dependencies"].as_array()).flatten();
+    let names = dependencies
+        .filter(|it| it["path"].is_string() && it["kind"].is_null() && it["optional"] == false)
+        .filter_map(|it| {
+            let name = it["name"].as_str()?;
+            let alias = it["rename"].as_str().unwrap_or(name);
+            Some((name.replace('-', "_"), alias.replace('-', "_")))
+        });
+    Ok(names.collect())
 }

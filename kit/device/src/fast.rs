@@ -1,4 +1,4 @@
-//! Approximate maths in one to three instructions, as CUDA C's `__expf` and its kin. Subnormal
+//! Approximate maths in a few instructions, as CUDA C's `__expf` and its kin. Subnormal
 //! inputs and results count as zero.
 
 use core::f32::consts::{LN_2, LOG2_E};
@@ -42,6 +42,12 @@ pub fn exp(x: f32) -> f32 {
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
     log2(x) * LN_2
+}
+
+/// The hyperbolic tangent, within 2⁻²¹.
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    1.0 - 2.0 * recip(exp2(x * (2.0 * LOG2_E)) + 1.0)
 }
 
 /// xʸ for a positive x. The error grows with the size of y·ln x.

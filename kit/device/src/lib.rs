@@ -25,6 +25,9 @@
 
 pub mod absolute;
 pub mod block;
+#[cfg(not(target_os = "cuda"))]
+#[doc(hidden)]
+pub mod editor;
 pub mod fast;
 mod output;
 #[cfg(target_os = "cuda")]
@@ -38,6 +41,9 @@ mod value;
 pub mod warp;
 
 #[cfg(target_os = "cuda")]
+pub use core::arch::asm;
+
+#[cfg(target_os = "cuda")]
 #[doc(hidden)]
 pub use cuda_std::__shared;
 pub use output::{Output, Own};
@@ -46,7 +52,10 @@ pub use value::{Number, Value};
 
 /// Everything that most kernels need of this crate.
 pub mod prelude {
-    pub use crate::{Output, Shared, absolute, block, fast, launch_bounds, shared, warp};
+    #[cfg(any(target_os = "cuda", feature = "editor"))]
+    pub use cuda_std::bf16;
+
+    pub use crate::{Output, Shared, absolute, asm, block, fast, launch_bounds, shared, warp};
 }
 
 /// CUDA C's `__launch_bounds__`, written beside the kernel: the most threads in a block, and

@@ -24,15 +24,23 @@ pub struct Own<'a, T> {
     index: usize,
 }
 
+/// This thread's place along one axis of the grid, and the number of threads along it.
+#[inline(always)]
+fn axis(thread: u32, threads: u32, block: u32, blocks: u32) -> (usize, usize) {
+    (block as usize * threads as usize + thread as usize, blocks as usize * threads as usize)
+}
+
+#[inline(always)]
+fn is_one_dimensional() -> bool {
+    sys::threads_y() | sys::threads_z() | sys::blocks_y() | sys::blocks_z() == 1
+}
+
 /// This thread's number in the grid, and the number of threads.
 #[inline(always)]
 fn thread_in_grid() -> (usize, usize) {
-    let axis = |thread: u32, threads: u32, block: u32, blocks: u32| {
-        (block as usize * threads as usize + thread as usize, blocks as usize * threads as usize)
-    };
     let (x, width) = axis(sys::thread_x(), sys::threads_x(), sys::block_x(), sys::blocks_x());
     // One dimension is the usual case, and a short kernel would feel the cost of the others.
-    if sys::threads_y() | sys::threads_z() | sys::blocks_y() | sys::blocks_z() == 1 {
+    if is_one_dimensional() {
         return (x, width);
     }
     core::hint::cold_path();
@@ -61,10 +69,33 @@ impl<'a, T: Copy> Output<'a, T> {
     }
 
     /// This thread's first element, or `None` if the thread lies past the end.
+    ///
+    /// # Panics
+    /// If a grid of several dimensions has more or fewer threads than there are elements. Its rows
+    /// would not be the array's: an image takes [`own_2d`](Self::own_2d).
     #[inline(always)]
     pub fn own(self) -> Option<Own<'a, T>> {
-        let (index, _) = thread_in_grid();
+        let (index, threads) = thread_in_grid();
+        if !is_one_dimensional() && threads != self.len {
+            panic!(
+                "in a 2-D or 3-D grid, `own()` needs exactly one thread for each element; for an image, use `own_2d(width)`"
+            );
+        }
         (index < self.len).then_some(Own { array: self, index })
+    }
+
+    /// The element at this thread's x and y, in an image whose rows are `width` long, or `None` if
+    /// the thread lies outside it.
+    ///
+    /// # Safety
+    /// The grid has no depth, and each thread that takes an element does so by this method, with
+    /// the same `width`.
+    #[inline(always)]
+    pub unsafe fn own_2d(self, width: usize) -> Option<Own<'a, T>> {
+        let (x, _) = axis(sys::thread_x(), sys::threads_x(), sys::block_x(), sys::blocks_x());
+        let (y, _) = axis(sys::thread_y(), sys::threads_y(), sys::block_y(), sys::blocks_y());
+        let index = y.saturating_mul(width).saturating_add(x);
+        (x < width && index < self.len).then_some(Own { array: self, index })
     }
 
     /// All of this thread's elements: a grid-stride loop, which covers the array with any grid.

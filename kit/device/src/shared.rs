@@ -93,11 +93,13 @@ macro_rules! atomics {
             /// result from other threads' [`read`](Self::read)s and [`write`](Self::write)s.
             #[inline(always)]
             pub unsafe fn atomic<'a>(self) -> &'a $atomic {
-                // SAFETY: the caller's promise.
-                unsafe { <$atomic>::from_ptr(self.0) }
+                // SAFETY: the caller's promise, and an atomic has its number's layout.
+                unsafe { &*self.0.cast() }
             }
         }
     )*};
 }
 
 atomics!(u32 => AtomicU32, i32 => AtomicI32, u64 => AtomicU64);
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+atomics!(f32 => cuda_std::atomic::AtomicF32, f64 => cuda_std::atomic::AtomicF64);

@@ -68,6 +68,7 @@ macro_rules! pure {
 }
 pub(crate) use pure;
 
+/// Stands for any result of the GPU's.
 #[cfg(not(target_os = "cuda"))]
 pub fn off_the_gpu<T>() -> T {
     panic!("this function runs only in a kernel")

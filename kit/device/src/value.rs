@@ -20,6 +20,7 @@ pub trait Value: Copy {
 }
 
 /// An integer or a float. An integer's sum wraps, and a float's `min` and `max` pass over NaN.
+/// A sum of `f16` or `bf16` rounds at each step, so a long one is better taken in `f32`.
 pub trait Number: Value + Add<Output = Self> {
     /// The smaller of two.
     fn smaller(self, other: Self) -> Self;
@@ -59,18 +60,38 @@ numbers!(u64, i64, usize, isize => |value, exchange| {
 });
 numbers!(f32, f64 => |value, exchange| Self::from_bits(value.to_bits().map_words(exchange)));
 
+/// Their own `min` and `max` keep a NaN that comes first.
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+macro_rules! halves {
+    ($($type:ty),*) => {$(
+        impl Value for $type {
+            #[inline(always)]
+            fn map_words(self, exchange: &impl Fn(u32) -> u32) -> Self {
+                Self::from_bits(self.to_bits().map_words(exchange))
+            }
+        }
+
+        impl Number for $type {
+            #[inline(always)]
+            fn smaller(self, other: Self) -> Self {
+                Self::from_f32(self.to_f32().min(other.to_f32()))
+            }
+
+            #[inline(always)]
+            fn larger(self, other: Self) -> Self {
+                Self::from_f32(self.to_f32().max(other.to_f32()))
+            }
+        }
+    )*};
+}
+
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+halves!(cuda_std::f16, cuda_std::bf16);
+
 impl Value for bool {
     #[inline(always)]
     fn map_words(self, exchange: &impl Fn(u32) -> u32) -> Self {
         exchange(self.into()) != 0
-    }
-}
-
-#[cfg(target_os = "cuda")]
-impl Value for cuda_std::f16 {
-    #[inline(always)]
-    fn map_words(self, exchange: &impl Fn(u32) -> u32) -> Self {
-        Self::from_bits(self.to_bits().map_words(exchange))
     }
 }
 

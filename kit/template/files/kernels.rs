@@ -3,6 +3,9 @@
 // Slices are fine as a kernel's parameters.
 #![allow(improper_ctypes_definitions)]
 
+// `println!` formats on the GPU's heap.
+extern crate alloc;
+
 use core::sync::atomic::Ordering::Relaxed;
 
 use cuda_std::prelude::*;

@@ -45,7 +45,7 @@ pub(crate) struct Args {
     pub(super) block: Option<[u32; 3]>,
     /// Plan for this card, such as A100, and round as its tensor cores do [default: H100]
     #[arg(long, value_name = "NAME")]
-    card: Option<&'static Card>,
+    pub(super) card: Option<&'static Card>,
     /// Multiprocessors to run the blocks on [default: 4, or those of --card]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
     sms: Option<u32>,

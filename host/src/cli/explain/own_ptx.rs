@@ -10,6 +10,7 @@ use super::arg_spec::{ArgSpec, Contents, Fill, Passing};
 use super::budget::{Budget, is_vast, open_ptx};
 use crate::cli::files::{Hints, read_array};
 use crate::cli::{Failure, Result};
+use crate::launch::{Geometry, fit};
 
 /// The entry named, and the one after `--vs`. Each has buffers of its own, with the same values.
 pub(super) fn workloads(path: &Path, args: &Args) -> Result<Vec<Workload>> {
@@ -56,6 +57,10 @@ impl Kernel<'_> {
             .ok_or_else(|| Failure::Input("the PTX fixes no block size, so give --block".into()))?;
         let launch =
             sim::Launch::new(&entry.name, self.grid, block).shared_bytes(self.shared.unwrap_or(0));
+        if let Some(card) = args.card {
+            let geometry = Geometry::new(self.grid, block).shared_bytes(launch.shared_bytes);
+            fit::check(self.ptx.parsed(), &entry.name, geometry, card.capability)?;
+        }
         let [hints, expected_hints] = args.text.hints();
         let mut maker = Maker { budget, hints, random: fastrand::Rng::with_seed(args.seed) };
         let mut workload = Workload::of(&self.ptx, launch, maker.arguments(&args.arguments)?)?;

@@ -36,6 +36,16 @@ fn costly_notes(report: &Value) -> Vec<&str> {
 }
 
 #[test]
+fn a_named_card_refuses_ptx_that_it_could_not_load() {
+    let launch = "--ptx host/tests/cli/explain/triton_row_sum.ptx --grid 1 --shared 16 \
+                  --arg f32[1024]=2 --arg f32[1]";
+    report(&format!("{launch} --card a100"), 0);
+    let refused = explain(&format!("{launch} --card t4"), &[]);
+    assert_eq!(refused.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("cannot load PTX for sm_80"));
+}
+
+#[test]
 fn an_add_counts_what_nsight_compute_counts() {
     let report = report("add-element --shape 1000", 0);
     for (traffic, requests, sectors) in [("global_load", 64, 250), ("global_store", 32, 125)] {

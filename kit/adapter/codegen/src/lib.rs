@@ -11,10 +11,11 @@ mod ir;
 mod llvm;
 mod port;
 pub mod ptx;
+pub mod ptxas;
 mod target;
 pub mod tools;
 mod wrapper;
 
 pub use build::{Build, Compiled, Mode, serve_if_asked};
-pub use ir::signatures::{Field, Signature, Type};
+pub use ir::signatures::{Field, Signature, Struct, Type};
 pub use nvvm::NvvmArch;

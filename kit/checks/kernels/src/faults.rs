@@ -55,3 +55,12 @@ pub unsafe fn divided_barrier(out: Output<u32>) {
         out.own().unwrap().set(block::count(true)); // @barrier
     }
 }
+
+#[kernel]
+pub unsafe fn sets_a_flag(fails: bool, flag: *mut u32) {
+    *flag = 1;
+    if fails {
+        println!("so far");
+        panic!("and no further");
+    }
+}

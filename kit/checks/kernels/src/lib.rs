@@ -8,6 +8,7 @@ extern crate alloc;
 
 mod atomics;
 mod faults;
+mod images;
 mod language;
 mod maths;
 mod together;

@@ -51,7 +51,7 @@ kernels!(fast, f32, |x, y|
     exp2 => fast::exp2(x), exp => fast::exp(x), log2 => fast::log2(x), ln => fast::ln(x),
     sin => fast::sin(x), cos => fast::cos(x), sqrt => fast::sqrt(x),
     rsqrt => fast::rsqrt(x), recip => fast::recip(x), div => fast::div(x, y),
-    powf => fast::powf(x, y),
+    powf => fast::powf(x, y), tanh => fast::tanh(x),
 );
 
 /// `third` is 1/3 and `big` is 2³¹ + 1 as a bit pattern, where the compiler cannot see them.
@@ -82,5 +82,25 @@ pub unsafe fn rounding_and_bits(third: f64, big: i32, results: *mut [i64; 16]) {
 pub unsafe fn add_halves(a: &[f16], b: &[f16], sums: Output<f16>) {
     if let Some(own) = sums.own() {
         own.set(a[own.index()] + b[own.index()]);
+    }
+}
+
+#[kernel]
+pub unsafe fn round_to_bf16(x: &[f32], rounded: Output<bf16>) {
+    if let Some(own) = rounded.own() {
+        own.set(bf16::from_f32(x[own.index()]));
+    }
+}
+
+/// Holds all of `x` in registers at once.
+#[kernel]
+pub unsafe fn many_registers(x: *mut [f32; 100]) {
+    let mut values = [0.0; 100];
+    let at = x.add(thread::index_1d() as usize).cast::<f32>();
+    for (i, value) in values.iter_mut().enumerate() {
+        *value = at.add(i).read_volatile();
+    }
+    for (i, &value) in values.iter().rev().enumerate() {
+        at.add(i).write_volatile(value);
     }
 }

@@ -68,3 +68,18 @@ pub unsafe fn each_once(counts: Output<u32>) {
         own.set(own.get() + 1);
     }
 }
+
+/// Each thread's number is its index, but the first has a NaN for `max` to pass over.
+#[kernel]
+pub unsafe fn in_halves(results: Output<[f32; 4]>) {
+    shared!(total: f32);
+    let at = thread::thread_idx_x();
+    if at == 0 {
+        total.write(0.0);
+    }
+    let sum = block::sum(f16::from_f32(at as f32));
+    total.atomic().fetch_add(at as f32, core::sync::atomic::Ordering::Relaxed);
+    let most = block::max(if at == 0 { bf16::NAN } else { bf16::from_f32(at as f32) });
+    let last = warp::shuffle(bf16::from_f32(thread::block_dim_x() as f32 + at as f32), 31);
+    results.own().unwrap().set([sum.to_f32(), total.read(), most.to_f32(), last.to_f32()]);
+}

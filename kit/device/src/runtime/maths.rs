@@ -2,7 +2,7 @@
 
 use core::f32::consts::LOG2_E;
 
-use super::{log_gamma, special, supply};
+use super::{circular, log_gamma, special, supply};
 use crate::fast;
 
 macro_rules! from_libm {
@@ -16,8 +16,8 @@ macro_rules! from_libm {
 
 from_libm!((x: f64) -> f64: acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp10 exp2
     expm1 log log10 log1p log2 sin sinh tan tanh);
-from_libm!((x: f32) -> f32: acosf acoshf asinf asinhf atanf atanhf cbrtf cosf coshf erff erfcf exp10f
-    exp2f expm1f logf log10f log1pf log2f sinf sinhf tanf tanhf);
+from_libm!((x: f32) -> f32: acosf acoshf asinf asinhf atanf atanhf cbrtf coshf erff erfcf exp10f
+    exp2f expm1f logf log10f log1pf log2f sinhf tanf);
 from_libm!((x: f64, y: f64) -> f64: atan2 fdim fmod hypot nextafter pow remainder);
 from_libm!((x: f32, y: f32) -> f32: atan2f fdimf fmodf hypotf nextafterf powf remainderf);
 from_libm!((x: f64, n: i32) -> f64: ldexp scalbn);
@@ -58,7 +58,7 @@ fn give<T>(to: *mut T, value: T) {
 macro_rules! both_widths {
     ($float:ty, $sqrt:ident, $round:ident, $rint:ident: $rsqrt:ident $rcbrt:ident $cbrt:ident
      $powi:ident $nearbyint:ident $llrint:ident $llround:ident $frexp:ident $modf:ident $remquo:ident
-     $sincos:ident $sincospi:ident $nan:ident $finite:ident $isinf:ident $isnan:ident $signbit:ident) => {
+     $sincos:ident = $sin_cos:path, $sincospi:ident $nan:ident $finite:ident $isinf:ident $isnan:ident $signbit:ident) => {
         supply! {
             fn $rsqrt(x: $float) -> $float { 1.0 / core::intrinsics::$sqrt(x) }
             fn $rcbrt(x: $float) -> $float { 1.0 / $cbrt(x) }
@@ -93,7 +93,7 @@ macro_rules! both_widths {
                 remainder
             }
             fn $sincos(x: $float, sine: *mut $float, cosine: *mut $float) {
-                let (sin, cos) = libm::$sincos(x);
+                let (sin, cos) = $sin_cos(x);
                 give(sine, sin);
                 give(cosine, cos);
             }
@@ -111,9 +111,9 @@ macro_rules! both_widths {
 }
 
 both_widths!(f64, sqrtf64, roundf64, round_ties_even_f64: rsqrt rcbrt cbrt powi nearbyint llrint llround
-    frexp modf remquo sincos sincospi nan isfinited isinfd isnand signbitd);
+    frexp modf remquo sincos = libm::sincos, sincospi nan isfinited isinfd isnand signbitd);
 both_widths!(f32, sqrtf32, roundf32, round_ties_even_f32: rsqrtf rcbrtf cbrtf powif nearbyintf llrintf
-    llroundf frexpf modff remquof sincosf sincospif nanf finitef isinff isnanf signbitf);
+    llroundf frexpf modff remquof sincosf = circular::sin_cos, sincospif nanf finitef isinff isnanf signbitf);
 
 supply! {
     /// 2ⁿ·2ʳ, with the GPU's own 2ʳ. `libm`'s has branches and a division.
@@ -126,6 +126,17 @@ supply! {
         let shifted = (x * LOG2_E).max(-126.0).min(127.0) + SHIFT;
         let rest = fma(x, LOG2_E_REST, fma(x, LOG2_E, SHIFT - shifted));
         fast::exp2(rest) * f32::from_bits(shifted.to_bits() << 23)
+    }
+    fn sinf(x: f32) -> f32 { circular::sin_cos(x).0 }
+    fn cosf(x: f32) -> f32 { circular::sin_cos(x).1 }
+    /// Near zero `fast`'s formula cancels, and a polynomial fitted by least squares takes over.
+    fn tanhf(x: f32) -> f32 {
+        use crate::ptx::fma;
+        const TERMS: [f32; 5] = [-0.333_333, 0.133_319_15, -0.053_783_294, 0.020_794_617, -0.005_893_945];
+        let (square, [a, b, c, d, e]) = (x * x, TERMS);
+        let series = fma(fma(fma(fma(e, square, d), square, c), square, b), square, a);
+        let size = if square < 0.36 { fma(x * square, series, x) } else { fast::tanh(x.abs()) };
+        size.copysign(x)
     }
     fn saturatef(x: f32) -> f32 { if x > 0.0 { x.min(1.0) } else { 0.0 } }
     fn frsqrt_rn(x: f32) -> f32 { rsqrt(x.into()) as f32 }

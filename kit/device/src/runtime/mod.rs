@@ -2,6 +2,7 @@
 //! the panic handler's report, and what the adapter's passes call.
 
 mod bits;
+mod circular;
 mod log_gamma;
 mod maths;
 mod panic;

@@ -15,6 +15,7 @@ use anyhow::Result;
 use crate::llvm::Llvm;
 use metadata::Metadata;
 
+pub(crate) use operations::ROUND_TO_BF16;
 pub(crate) use spaces::{DYNAMIC_SHARED, SHARED_MARK};
 
 /// Begins the name of each function that the device library exports for these passes.

@@ -1,11 +1,14 @@
-//! Replaces the two operations that LLVM's NVPTX back end compiles wrongly, and refuses one that
-//! it cannot compile.
+//! Replaces the two operations that LLVM's NVPTX back end compiles wrongly, refuses one that
+//! it cannot compile, and supplies one that Rust cannot write.
 
 use anyhow::{Result, bail};
 
 use super::EXPORTED;
 use super::metadata::Metadata;
 use super::text::{Instruction, debug_node, edit_instructions, split};
+
+/// Nothing defines this function: each call of it becomes an instruction.
+pub(crate) const ROUND_TO_BF16: &str = "__round_to_bf16";
 
 pub(super) fn mend(ir: &str, metadata: &Metadata) -> Result<String> {
     edit_instructions(ir, |instruction| {
@@ -15,6 +18,7 @@ pub(super) fn mend(ir: &str, metadata: &Metadata) -> Result<String> {
                 remainder(instruction, result, operands, metadata).map(Some)
             }
             Some(("atomicrmw", operands)) => Ok(with_fences(instruction, operands)),
+            _ if operation.contains(ROUND_TO_BF16) => Ok(to_bf16(instruction, result, operation)),
             _ if operation.contains("i128 @llvm.fpto") => bail!(
                 "{}: a float cannot be converted to a 128-bit integer; convert it to `i64` or `u64`",
                 metadata.place(debug_node(instruction.line))
@@ -51,6 +55,16 @@ fn remainder(
             metadata.place(debug_node(instruction.line))
         ),
     })
+}
+
+fn to_bf16(instruction: &Instruction, result: &str, call: &str) -> Option<String> {
+    let (_, argument) = call.split_once(&format!("@{ROUND_TO_BF16}("))?;
+    let (value, place) = (split(argument, ' ').pop()?, instruction.attachment());
+    let rounded = format!("%rounded.{}", instruction.number);
+    Some(format!(
+        "  {rounded} = fptrunc float {value} to bfloat{place}\n\
+         {result} = bitcast bfloat {rounded} to i16{place}"
+    ))
 }
 
 /// The back end makes every read-modify-write relaxed. These are the fences of PTX's release and

@@ -19,19 +19,36 @@ pub struct Signature {
 pub enum Type {
     /// A number, `bool` or `char`, by Rust's name for it.
     Primitive(String),
+    /// `f16` or `bf16`.
+    Half(String),
     /// A pointer or a reference, and whether the kernel may write through it.
     Pointer(Box<Type>, bool),
     /// A pointer and a length, and whether the kernel may write through them.
     Slice(Box<Type>, bool),
     /// So many of one type.
     Array(Box<Type>, usize),
-    /// A struct or a tuple: its name, its size and alignment, and its fields in order of offset.
-    Struct(String, (usize, usize), Vec<Field>),
+    /// A struct or a tuple.
+    Struct(Struct),
     /// Anything else, by its size.
     Bytes(usize),
 }
 
-/// A field of a [`Type::Struct`].
+/// A struct or a tuple, as rustc laid it out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Struct {
+    /// The crate and the modules that define it. A tuple has none.
+    pub scope: Vec<String>,
+    /// Its name, with any generic arguments.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Its alignment in bytes.
+    pub align: usize,
+    /// Its fields, in order of offset.
+    pub fields: Vec<Field>,
+}
+
+/// A field of a [`Struct`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     /// Its name.
@@ -86,8 +103,12 @@ fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Typ
         Some("DW_TAG_structure_type") => {
             let scopes =
                 std::iter::successors(Some(node), |&inner| metadata.follow(inner, "scope"));
-            let library =
-                scopes.skip(1).last().and_then(|root| root.text("name")).unwrap_or_default();
+            let mut scope: Vec<_> = scopes.skip(1).filter_map(|it| it.text("name")).collect();
+            scope.reverse();
+            let library = scope.first().map_or("", String::as_str);
+            if library == "half" && ["f16", "bf16"].contains(&name.as_str()) {
+                return (Type::Half(name), false);
+            }
             let is_output = library == "warpline_kit" && name.starts_with("Output<");
             if is_parameter && (is_output || name.starts_with(['&', '*'])) {
                 let pointer = members.first().and_then(|&first| metadata.follow(first, "baseType"));
@@ -108,11 +129,12 @@ fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Typ
                 fields.push(Field { name, bytes: start..start + member.number("size") / 8, of });
             }
             fields.sort_by_key(|field| field.bytes.start);
-            // An atomic or an f16 is the number inside it.
-            let is_wrapper = ["core", "cuda_std", "half"].contains(&library.as_str());
+            // An atomic is the number inside it.
+            let is_wrapper = ["core", "cuda_std"].contains(&library);
+            let align = node.number("align") / 8;
             return match &fields[..] {
                 [only] if is_wrapper && only.bytes.len() == size => (only.of.clone(), is_cell),
-                _ => (Type::Struct(name, (size, node.number("align") / 8), fields), is_cell),
+                _ => (Type::Struct(Struct { scope, name, size, align, fields }), is_cell),
             };
         }
         _ => Type::Bytes(size),

@@ -2,7 +2,7 @@
 //! published sources.
 
 use super::Edit;
-use crate::ir::{DYNAMIC_SHARED, SHARED_MARK};
+use crate::ir::{DYNAMIC_SHARED, ROUND_TO_BF16, SHARED_MARK};
 
 fn edit(file: &'static str, from: impl Into<String>, to: impl Into<String>) -> Edit {
     Edit { file, from: from.into(), to: to.into() }
@@ -15,7 +15,7 @@ pub(crate) fn for_crate(name: &str, version: &str) -> Option<Vec<Edit>> {
         "cuda_std" => {
             vec![language(), registers_and_barriers(), maths(), macros(), assembly(), atomics()]
         }
-        "half" if version.starts_with("1.8.") => vec![native_f16()],
+        "half" if version.starts_with("1.8.") => vec![native_f16(), native_bf16()],
         _ => return None,
     };
     Some(groups.into_iter().flatten().collect())
@@ -248,4 +248,18 @@ fn native_f16() -> Vec<Edit> {
         edits.push(edit(file, widen, format!("f16::from_bits(i) as {float}\n")));
     }
     edits
+}
+
+/// Rust has no `bf16`, so the adapter makes this call LLVM's rounding: one instruction from Ampere on.
+fn native_bf16() -> Vec<Edit> {
+    let file = "bfloat/convert.rs";
+    let (narrow, widen) =
+        ("fn f32_to_bf16(value: f32) -> u16 {", "fn bf16_to_f32(i: u16) -> f32 {");
+    let call = format!(
+        "extern \"C\" {{ fn {ROUND_TO_BF16}(x: f32) -> u16; }} return unsafe {{ {ROUND_TO_BF16}(value) }};"
+    );
+    vec![
+        edit(file, narrow, format!("{narrow} {call}")),
+        edit(file, widen, format!("{widen} return f32::from_bits(u32::from(i) << 16);")),
+    ]
 }

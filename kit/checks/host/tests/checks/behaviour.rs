@@ -1,6 +1,7 @@
 //! Atomics, exchanges, memory spaces and parameters.
 
 use checks::kernels::{Particle, Tuple_u8_i32};
+use checks_common::shapes::Size;
 use warpline::{Geometry, Result};
 
 use crate::{load, simulate, threads};
@@ -121,5 +122,30 @@ fn structs_arrive_as_the_kernel_lays_them_out() -> Result<()> {
             .launch(threads(1))
     }?;
     assert_eq!(sum.to_vec()?, [1.5 + 20.0 - 300.0 + 1.0]);
+    Ok(())
+}
+
+#[test]
+fn halves_are_reduced_and_shuffled_and_shared_floats_are_atomic() -> Result<()> {
+    let (device, kernels) = load();
+    let mut results = device.alloc_of(32)?;
+    unsafe { kernels.in_halves(&mut results).launch(threads(32)) }?;
+    assert_eq!(results.to_vec()?, [[496.0, 496.0, 31.0, 63.0]; 32]);
+    Ok(())
+}
+
+/// `Size` is also the same type on both sides.
+#[test]
+fn an_image_that_does_not_fill_its_blocks_is_right_or_refused() -> Result<()> {
+    let (device, kernels) = simulate();
+    let (size, grid) = (Size { width: 20, height: 20 }, Geometry::new([2, 2, 1], [16, 16, 1]));
+    let mut image = device.alloc_of::<Size>(400)?;
+    let error = unsafe { kernels.places(false, size, &mut image).launch(grid) }.unwrap_err();
+    assert!(error.to_string().contains("own_2d(width)"), "{error}");
+    assert!(error.to_string().contains("images.rs"), "{error}");
+
+    unsafe { kernels.places(true, size, &mut image).launch(grid) }?;
+    let places = (0..400).map(|at| Size { width: at % 20, height: at / 20 });
+    assert_eq!(image.to_vec()?, Vec::from_iter(places));
     Ok(())
 }

@@ -94,3 +94,23 @@ fn the_page_shows_the_fault_in_the_authors_source() {
     assert!(text.contains("race in `races`") && text.contains("`x`"), "{text}");
     assert!(std::fs::read_to_string(page).unwrap().contains("x.add(1).read()"));
 }
+
+#[test]
+fn the_page_says_what_the_launch_says() -> warpline::Result<()> {
+    let (device, kernels) = simulate();
+    let page = concat!(env!("CARGO_TARGET_TMPDIR"), "/views.html");
+    let (mut x, mut rounded) = (device.alloc(33)?, device.alloc_of(32)?);
+    x.slice_mut(..32)?.fill(1.0)?;
+    let call = kernels.round_to_bf16(x.slice(1..)?, &mut rounded);
+    let text = call.explain(threads(32), page)?;
+    assert!(text.contains("uninitialised") && text.contains("thread (31, 0, 0)"), "{text}");
+    finds(call, threads(32), FindingKind::Uninitialised, &["thread (31, 0, 0)"]);
+
+    x.fill(1.0)?;
+    let call = kernels.round_to_bf16(x.slice(1..)?, &mut rounded);
+    let text = call.explain(threads(32), page)?;
+    let sectors = text.lines().find_map(|line| line.trim().strip_prefix("sectors")).unwrap();
+    let launched = unsafe { call.launch(threads(32)) }?.unwrap().report.totals.global_load;
+    assert_eq!((sectors.trim(), launched.sectors), ("5", 5), "{text}");
+    Ok(())
+}

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use warpline::{Arg, Geometry, Result};
+use warpline::{Arg, Geometry, Result, bf16, f16};
 
 use crate::{load, threads};
 
@@ -83,7 +83,6 @@ fn sweep(from: f64, to: f64) -> Vec<[f64; 2]> {
         .collect()
 }
 
-/// It is the one function built on an approximate instruction.
 #[test]
 fn exp_is_within_4_ulps_from_underflow_to_overflow() -> Result<()> {
     let mut points = sweep(-105.0, 90.0);
@@ -92,6 +91,38 @@ fn exp_is_within_4_ulps_from_underflow_to_overflow() -> Result<()> {
         let expected = f64::from(x.exp() as f32);
         assert!(error(got, expected, ulp(expected, true)) <= ULPS, "exp({x}) is {got}");
     }
+    Ok(())
+}
+
+#[test]
+fn sin_cos_and_tanh_are_within_4_ulps_at_every_size() -> Result<()> {
+    let any_bits = (0..20_000_u32).map(|i| f32::from_bits(i.wrapping_mul(0x9e37_79b9)));
+    let near_zeros = (1..70_000).step_by(7).map(|i| (f64::from(i) * PI / 2.0) as f32);
+    // The last is the float nearest to a multiple of π/2.
+    let edges = [-0.0, f32::INFINITY, f32::MAX, 1e5, 1e5_f32.next_up(), 7.729_179e28];
+    let mut points = sweep(-4.0, 4.0);
+    points.extend(any_bits.chain(near_zeros).chain(edges).map(|x| [x.into(), 0.0]));
+    let loaded = load();
+    for (name, exact) in [("sin", f64::sin as fn(_) -> _), ("cos", f64::cos), ("tanh", f64::tanh)] {
+        for (&[x, _], got) in points.iter().zip(apply!(&loaded, f32, f32, name, points)) {
+            let expected = f64::from(exact(x) as f32);
+            assert!(error(got, expected, ulp(expected, true)) <= ULPS, "{name}({x}) is {got}");
+            assert!(got.is_nan() || got.signum() == expected.signum(), "{name}({x}) is {got}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn bf16_rounds_to_the_nearest_and_ties_to_even() -> Result<()> {
+    let (device, kernels) = load();
+    let bits = [0x3f80_8000, 0x3f81_8000, 0x3f80_8001, 0xff7f_ffff, 0x0001_8000, 0x7f80_0001];
+    let values = bits.map(f32::from_bits);
+    let (x, mut rounded) = (device.upload(&values)?, device.alloc_of(values.len())?);
+    unsafe { kernels.round_to_bf16(&x, &mut rounded).launch(threads(32)) }?;
+    let rounded = rounded.to_vec()?;
+    assert_eq!(rounded[..5], values.map(bf16::from_f32)[..5]);
+    assert!(rounded[5].is_nan());
     Ok(())
 }
 
@@ -107,7 +138,8 @@ fn fast_maths_keeps_its_documented_bounds() -> Result<()> {
     type Case = (&'static str, [f64; 2], fn(f64) -> f64, fn(f64, f64) -> f64);
     let loaded = load();
     let two_ulps = |_, exact| 2.0 * ulp(exact, true);
-    let cases: [Case; 13] = [
+    let cases: [Case; 14] = [
+        ("tanh", [-50.0, 50.0], f64::tanh, |_, _| 2_f64.powi(-21)),
         ("exp2", [-100.0, 100.0], f64::exp2, two_ulps),
         ("exp", [-80.0, 80.0], f64::exp, |x, exact| (2.0 + 1.2 * x.abs()) * ulp(exact, true)),
         ("log2", [0.5, 2.0], f64::log2, |_, _| 2_f64.powi(-22)),
@@ -150,9 +182,10 @@ fn rounding_modes_and_bit_functions_do_as_named() -> Result<()> {
 fn halves_add_with_one_rounding() -> Result<()> {
     let (device, kernels) = load();
     // 1 + 2, the largest twice, and the smallest twice.
-    let (a, b) = (device.upload_of(&[0x3c00, 0x7bff, 1])?, device.upload_of(&[0x4000, 0x7bff, 1])?);
+    let upload = |bits: [u16; 3]| device.upload_of(&bits.map(f16::from_bits));
+    let (a, b) = (upload([0x3c00, 0x7bff, 1])?, upload([0x4000, 0x7bff, 1])?);
     let mut sums = device.alloc_of(3)?;
     unsafe { kernels.add_halves(&a, &b, &mut sums).launch(threads(32)) }?;
-    assert_eq!(sums.to_vec()?, [0x4200, 0x7c00, 2]);
+    assert_eq!(sums.to_vec()?, [0x4200, 0x7c00, 2].map(f16::from_bits));
     Ok(())
 }

@@ -2,10 +2,11 @@
 //! context, so each launch has a process of its own.
 
 use std::env;
+use std::io::{self, Write};
 use std::process::Command;
 
 use checks::kernels::Kernels;
-use warpline::{Device, Result, SimLaunch};
+use warpline::{Device, Geometry, Result, SimLaunch};
 
 use crate::{load, threads};
 
@@ -15,14 +16,11 @@ const ALONE: &str = "WARPLINE_TEST_ALONE";
 fn says(words: &[&str], launch: impl FnOnce(&Device, &Kernels) -> Result<Option<SimLaunch>>) {
     if env::var_os(ALONE).is_some() {
         let (device, kernels) = load();
-        let outcome = launch(&device, &kernels).and_then(|simulated| {
-            print!("{}", simulated.map_or(String::new(), |launch| launch.report.output));
-            device.wait()
-        });
-        return println!("{outcome:?}");
+        let outcome = launch(&device, &kernels).and_then(|_| device.wait());
+        return writeln!(io::stdout(), "{outcome:?}").unwrap();
     }
     let (mut child, thread) = (Command::new(env::current_exe().unwrap()), std::thread::current());
-    child.args([thread.name().unwrap(), "--exact", "--nocapture"]).env(ALONE, "1");
+    child.args([thread.name().unwrap(), "--exact"]).env(ALONE, "1");
     let output = child.output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     println!("{said}");
@@ -51,4 +49,14 @@ fn a_failed_assert_eq_gives_its_line_and_its_values() {
 #[test]
 fn a_plain_assertion_is_an_error_that_names_the_simulator() {
     panic_says(5, &["Err(", "the simulator"]);
+}
+
+#[test]
+fn what_was_printed_before_a_trap_is_shown_and_so_is_a_warning() {
+    says(&["so far\nErr(", "warning: race"], |_, _| {
+        let (device, kernels) = crate::simulate();
+        let mut flag = device.alloc_of(1)?;
+        unsafe { kernels.sets_a_flag(false, &mut flag).launch(Geometry::covering(2, 1)) }?;
+        unsafe { kernels.sets_a_flag(true, &mut flag).launch(threads(1)) }
+    });
 }

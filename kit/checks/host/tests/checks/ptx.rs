@@ -1,8 +1,5 @@
 //! What the compiler wrote.
 
-use std::process::Command;
-use std::{env, fs};
-
 use checks::kernels::PTX;
 
 fn count(kernel: &str, words: &str) -> usize {
@@ -27,12 +24,21 @@ fn adding_halves_is_one_instruction_and_a_bounds_check_calls_nothing() {
 }
 
 #[test]
-#[ignore = "needs WARPLINE_PTXAS"]
-fn ptxas_accepts_all_of_it() {
-    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/checks.ptx");
-    fs::write(file, PTX).unwrap();
-    let mut ptxas = Command::new(env::var("WARPLINE_PTXAS").unwrap());
-    let output =
-        ptxas.args(["-O0", "--gpu-name=sm_75", "--output-file=/dev/null", file]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+fn single_precision_needs_no_f64_and_no_stack() {
+    for kernel in ["sin_f32", "cos_f32", "sin_cos_f32", "tanh_f32"] {
+        assert_eq!(
+            [".f64", "call", ".local"].map(|words| count(kernel, words)),
+            [0; 3],
+            "{kernel}"
+        );
+    }
+}
+
+#[test]
+fn a_block_with_more_registers_than_a_gpu_has_is_refused() -> warpline::Result<()> {
+    let (device, kernels) = crate::simulate();
+    let mut x = device.zeros_of(1024)?;
+    let error = unsafe { kernels.many_registers(&mut x).launch(crate::threads(1024)) }.unwrap_err();
+    assert!(error.to_string().contains("launch_bounds!"), "{error}");
+    unsafe { kernels.many_registers(&mut x).launch(crate::threads(256)) }.map(drop)
 }

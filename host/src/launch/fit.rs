@@ -1,0 +1,84 @@
+//! Whether a GPU would load a kernel and find room for its block. The simulator itself needs neither.
+
+use super::Geometry;
+use crate::Result;
+use crate::error::invalid;
+use sim::Module;
+
+/// Starts the comments with which a project's PTX ends. Each gives a kernel's name and the registers that ptxas allots each thread.
+const REGISTERS_NOTE: &str = "// @registers ";
+
+/// A multiprocessor has four of these register files, and a warp lives in one.
+const REGISTERS_A_SCHEDULER: u32 = 16 << 10;
+
+/// Refuses a launch of `entry`, in a module parsed from `ptx`, if a GPU of this capability would.
+pub(crate) fn check(
+    (module, ptx): (&Module, &str),
+    entry: &str,
+    geometry: Geometry,
+    capability: (u32, u32),
+) -> Result<()> {
+    let shared_bytes = module.static_shared_bytes(entry)? + u64::from(geometry.shared_bytes);
+    let threads = geometry.block.into_iter().fold(1, u32::saturating_mul);
+    // The simulator has its own words for a block that no GPU takes.
+    let registers = noted_registers(ptx, entry).filter(|_| threads <= 1024);
+    check_card(module, shared_bytes, capability)
+        .and(registers.map_or(Ok(()), |registers| check_registers(registers, threads)))
+        .map_err(|reason| invalid!("cannot launch `{entry}`: {reason}"))
+}
+
+fn noted_registers(ptx: &str, entry: &str) -> Option<u32> {
+    let notes = ptx.lines().rev().map_while(|line| line.strip_prefix(REGISTERS_NOTE));
+    notes.filter_map(|note| note.strip_prefix(entry)?.strip_prefix(' ')?.parse().ok()).next()
+}
+
+fn check_registers(registers: u32, threads: u32) -> Result<(), String> {
+    // They are allotted eight a thread at a time.
+    let most = 4 * 32 * (REGISTERS_A_SCHEDULER / 32 / registers.clamp(1, 256).next_multiple_of(8));
+    if threads <= most {
+        return Ok(());
+    }
+    Err(format!(
+        "each thread takes {registers} registers, so a GPU has room for {most} threads in a block, \
+         not {threads}. Launch smaller blocks, or have the compiler use fewer registers with \
+         `launch_bounds!(KERNEL, threads = {threads})`"
+    ))
+}
+
+fn check_card(
+    module: &Module,
+    shared_bytes: u64,
+    (major, minor): (u32, u32),
+) -> Result<(), String> {
+    let target = module.target();
+    let number = target.trim_start_matches("sm_").trim_end_matches(char::is_alphabetic);
+    let (needed, own) = (number.parse().unwrap_or(0), 10 * major + minor);
+    // An `a` ties code to one capability, and an `f` to its family.
+    let loads = match target.chars().last() {
+        Some('a') => own == needed,
+        Some('f') => own >= needed && major == needed / 10,
+        _ => own >= needed,
+    };
+    if !loads {
+        return Err(format!(
+            "a GPU of compute capability {major}.{minor} cannot load PTX for {target}. Compile it \
+             for sm_{own} or older, or simulate another card"
+        ));
+    }
+    let kibibytes = match own {
+        70 | 72 => 96,
+        75 => 64,
+        ..80 => 48,
+        80 | 87 => 163,
+        90..120 => 227,
+        _ => 99,
+    };
+    if shared_bytes > kibibytes << 10 {
+        return Err(format!(
+            "it takes {shared_bytes} bytes of shared memory, and a GPU of compute capability \
+             {major}.{minor} gives a block at most {}. Use smaller tiles, or simulate another card",
+            kibibytes << 10
+        ));
+    }
+    Ok(())
+}
