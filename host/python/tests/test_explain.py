@@ -92,7 +92,7 @@ def test_a_slice_of_structs_has_their_count_for_its_length():
 def test_what_was_unwritten_stays_so_for_the_next_launch():
     unwritten = np.full(64, -1, np.int32).view(np.float32)
     result = warpline.explain(REVERSE, "reverse", 1, 64, [unwritten, ramp(), int32(1), int32(1)])
-    assert len(result.findings) == 1 and "nothing written" in str(result)
+    assert [finding["kind"] for finding in result.findings] == ["uninitialised"]
 
 
 def test_numbas_arrays():

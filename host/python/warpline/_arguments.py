@@ -40,8 +40,8 @@ class Arguments:
         element = "struct" if is_struct else _ELEMENTS.get(value.dtype.name)
         if element is None or not value.dtype.isnative:
             raise TypeError(
-                f"{name} has dtype {value.dtype}; pass integers, floats, booleans or structs in the "
-                "machine's byte order, or view it as those"
+                f"{name} has dtype {value.dtype}; pass integers, floats, booleans or structs in "
+                "the machine's byte order, or view it as those"
             )
         if isinstance(value, np.generic):
             return element, value.tobytes()
