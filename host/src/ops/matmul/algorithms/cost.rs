@@ -1,5 +1,5 @@
 //! The estimate of a method's time. It counts the same few things for every entry, and each entry
-//! has its own weights for them, which the benchmarks fit: see docs/fast-kernels.md.
+//! has its own weights for them, which the benchmarks fit: see docs/kernels.md.
 
 use super::slices::Slices;
 use crate::launch::{FLOAT, Hardware};
