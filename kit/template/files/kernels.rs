@@ -1,15 +1,20 @@
 //! What runs on the GPU. Each `#[kernel]` here becomes a method of the host's `Kernels`.
-#![no_std]
+#![cfg_attr(target_os = "cuda", no_std)]
 // Slices are fine as a kernel's parameters.
 #![allow(improper_ctypes_definitions)]
-
-// `println!` formats on the GPU's heap.
-extern crate alloc;
 
 use core::sync::atomic::Ordering::Relaxed;
 
 use cuda_std::prelude::*;
 use warpline_kit::prelude::*;
+
+// Editors check this crate for the host, where cuda_std's prelude lacks working forms of these.
+#[cfg(not(target_os = "cuda"))]
+#[allow(unused_imports)]
+use {
+    cuda_std::GpuFloat,
+    std::{assert_eq, assert_ne, print, println},
+};
 
 /// y = a·x + y, with one thread for each element.
 ///
