@@ -48,7 +48,7 @@ fn reduce_far(x: f32) -> (u32, f32) {
     let word = |at| u128::from(TWO_OVER_PI[(first_bit as usize / 32).min(4) + at]);
     let window = (word(0) << 96 | word(1) << 64 | word(2) << 32 | word(3)) << (first_bit % 32);
     // Quarter turns, with two bits before the point.
-    let turns = ((window >> 32) * u128::from(significand) >> 32) as u64;
+    let turns = (((window >> 32) * u128::from(significand)) >> 32) as u64;
     let rest = (turns << 2) as i64 as f32 * (FRAC_PI_2 / (1_u128 << 64) as f32);
     // Infinity and NaN give NaN.
     ((turns.wrapping_add(1 << 61) >> 62) as u32, fma(x, 0.0, rest))

@@ -17,7 +17,8 @@ fn says(words: &[&str], launch: impl FnOnce(&Device, &Kernels) -> Result<Option<
     if env::var_os(ALONE).is_some() {
         let (device, kernels) = load();
         let outcome = launch(&device, &kernels).and_then(|_| device.wait());
-        return writeln!(io::stdout(), "{outcome:?}").unwrap();
+        // `println!` would be captured.
+        return io::stdout().write_all(format!("{outcome:?}\n").as_bytes()).unwrap();
     }
     let (mut child, thread) = (Command::new(env::current_exe().unwrap()), std::thread::current());
     child.args([thread.name().unwrap(), "--exact"]).env(ALONE, "1");
