@@ -2,7 +2,7 @@
 
 use crate::hard_inputs::Random;
 use itertools::iproduct;
-use warpline::attention::{Attention, Tensor};
+use warpline::attention::{Attention, Pass, Tensor};
 use warpline::{Device, Options};
 
 pub const SEED: u64 = 0x1234_5678_9abc_def0;
@@ -133,6 +133,8 @@ pub struct Case {
     pub has_score_gradient: bool,
     /// It has a forward pass alone, which writes no statistics.
     pub is_inference: bool,
+    /// Whether any row may take the slow route.
+    pub may_be_repaired: bool,
     pub layout: Layout,
 }
 
@@ -161,6 +163,7 @@ impl Case {
             dropout: 0.0,
             has_score_gradient: false,
             is_inference: false,
+            may_be_repaired: true,
             layout: Layout::RowMajor,
         }
     }
@@ -218,14 +221,18 @@ impl Case {
         let mut results: Vec<_> =
             self.shapes().into_iter().map(|shape| Laid::blank(shape, of_results)).collect();
         let [out, of_q, of_k, of_v, of_scores @ ..] = &mut results[..] else { unreachable!() };
+        let attend = |pass: Pass<'_>| {
+            let report = device.attend(pass, &Options::new().check_fallback(true)).unwrap();
+            assert!(self.may_be_repaired || report.fell_back != Some(true), "rows were repaired");
+        };
         if self.is_inference {
-            device.attend(attention.forward(out.written()), &Options::new()).unwrap();
+            attend(attention.forward(out.written()));
             return vec![results.remove(0).into_values()];
         }
         let [batch, heads, queries, _] = self.pairs();
         let mut statistics = Laid::blank([batch, heads, queries, 3], Layout::Transposed);
         let forward = attention.forward_with_statistics(out.written(), statistics.written());
-        device.attend(forward, &Options::new()).unwrap();
+        attend(forward);
 
         let statistics = Laid::of(&keep(statistics.into_values()), self.layout);
         let gradients = [of_q, of_k, of_v].map(Laid::written);
@@ -233,7 +240,7 @@ impl Case {
             attention.backward(out.read(), statistics.read(), out_gradient.read(), gradients);
         let backward =
             of_scores.iter_mut().fold(backward, |pass, of| pass.score_gradient(of.written()));
-        device.attend(backward, &Options::new()).unwrap();
+        attend(backward);
         results.into_iter().map(Laid::into_values).collect()
     }
 }

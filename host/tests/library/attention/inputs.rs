@@ -43,7 +43,10 @@ const RARE: &[(&str, Change)] = &[
         case.v.update(|[.., key, _], value| value * (40.0 * key as f32 / keys).exp2());
         case.is_causal = true;
     }),
-    ("value channels far apart", |case| case.v.update(|[.., at], value| value * spread(at, 30))),
+    ("value channels far apart", |case| {
+        case.v.update(|[.., at], value| value * spread(at, 30));
+        case.may_be_repaired = true;
+    }),
     ("far outside FP16's range", |case| {
         case.q.update(|_, value| value * 1e15);
         case.k.update(|_, value| value * 1e-15);
@@ -80,6 +83,7 @@ fn check_each(device: &Device, changes: &[(&str, Change)]) {
     let widths: &[usize] = sized(device, &[16], &[32, 64, 128, 256]);
     let cases = itertools::iproduct!(widths, changes).map(|(&width, (name, change))| {
         let mut case = Case::new([1, 1, 1], lengths(device), [width; 2]);
+        case.may_be_repaired = false;
         change(&mut case);
         ((name, width), case)
     });
