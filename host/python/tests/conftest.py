@@ -1,25 +1,14 @@
-"""Tests that need a GPU or an absent library are skipped, unless WARPLINE_NEED_GPU is set."""
+"""The array libraries, as fixtures."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from needs import imported, lacking
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-
-def lacking(what):
-    (pytest.fail if os.environ.get("WARPLINE_NEED_GPU") else pytest.skip)(f"there is no {what}")
-
-
-def imported(name):
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError:
-        lacking(name)
 
 
 @pytest.fixture(scope="session")

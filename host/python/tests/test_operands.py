@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import warpline
-from conftest import imported
+from needs import imported
 from numpy.testing import assert_array_equal
 from warpline._libraries import numpy as numpy_library
 
