@@ -25,14 +25,13 @@ const LEFT_OUT: [&str; 7] = [
 /// Git pathspecs for the C header, and the examples and tests that cargo does not build.
 const SOURCE_FILES: [&str; 3] = ["host/capi/*.h", "host/capi/examples", "host/capi/tests/*.py"];
 
-/// The same for the Python package, its benchmark and its GPU tests, which keep their folders.
-const PYTHON_FILES: [&str; 6] = [
+/// The same for the Python package, its benchmark and the tests that can use a GPU, in their folders.
+const PYTHON_FILES: [&str; 5] = [
     "host/python/warpline",
     "host/python/benchmark",
-    "host/python/tests/attention",
-    "host/python/tests/conftest.py",
-    "host/python/tests/test_arithmetic.py",
-    "host/python/tests/test_torch.py",
+    "host/python/tests",
+    ":!host/python/tests/test_explain.py",
+    ":!host/python/tests/test_simulate.py",
 ];
 
 #[derive(clap::Args)]
