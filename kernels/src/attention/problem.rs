@@ -117,9 +117,11 @@ impl Dropout {
     /// Whether the pair with these dice keeps its weight.
     #[inline(always)]
     pub fn keeps(&self, die: u32, other_die: u32) -> bool {
-        // The low word alone would tie the rows whose dice differ only in their top bits.
+        // Every bit of the high word must reach the top: the low word's top bit is the same for the
+        // dice d and 2³¹ − d, whatever the other die.
         let product = u64::from(die) * u64::from(other_die);
-        product as u32 ^ (product >> 32) as u32 >= self.threshold
+        let (low, high) = (product as u32, (product >> 32) as u32);
+        low.wrapping_add(high.wrapping_mul(0x9e37_79b9)) >= self.threshold
     }
 }
 

@@ -4,6 +4,7 @@ use super::case::{Case, Layout, Values};
 use super::reference::{check, faults};
 use crate::devices::{on, sized};
 use crate::hard_inputs::Random;
+use kernels::attention::Dropout;
 use warpline::Device;
 
 const HIDDEN: f32 = f32::NEG_INFINITY;
@@ -112,6 +113,19 @@ fn dropout_drops_the_same_weights_everywhere(device: &Device) {
         ),
     ];
     check(device, cases);
+}
+
+#[test]
+fn queries_with_related_dice_drop_unrelated_keys() {
+    let dropout = Dropout { threshold: 1 << 31, ..Dropout::default() };
+    let keys: Vec<_> = (0..10_000).map(|key| Dropout::die(1, true, 0, key)).collect();
+    for die in (0..20).map(|query| Dropout::die(1, false, 0, query)) {
+        for other in [die ^ 2, die ^ 1 << 31, die.wrapping_neg(), die.wrapping_neg() ^ 1 << 31] {
+            let agrees = |&&key: &&u32| dropout.keeps(die, key) == dropout.keeps(other, key);
+            let agreed = keys.iter().filter(agrees).count();
+            assert!(agreed.abs_diff(5000) < 250, "{die:#x} and {other:#x} agree on {agreed}");
+        }
+    }
 }
 
 on!(cpu, sim, sim_ampere, gpu: a_few_queries_or_keys);
