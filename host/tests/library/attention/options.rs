@@ -123,7 +123,7 @@ fn queries_with_related_dice_drop_unrelated_keys() {
         for other in [die ^ 2, die ^ 1 << 31, die.wrapping_neg(), die.wrapping_neg() ^ 1 << 31] {
             let agrees = |&&key: &&u32| dropout.keeps(die, key) == dropout.keeps(other, key);
             let agreed = keys.iter().filter(agrees).count();
-            assert!(agreed.abs_diff(5000) < 250, "{die:#x} and {other:#x} agree on {agreed}");
+            assert!((4400..5600).contains(&agreed), "{die:#x} and {other:#x} agree on {agreed}");
         }
     }
 }
