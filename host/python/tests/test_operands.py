@@ -122,6 +122,20 @@ def test_compile_runs_it_between_graphs(torch):
         export(torch, function, x, strict=True)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_compile_runs_attention_between_graphs(torch):
+    def results(attend):
+        x = (torch.tensor(A) / 8).requires_grad_()
+        out = attend(x)
+        return out, *torch.autograd.grad(out, x, torch.tensor(A))
+
+    def attend(x):
+        return warpline.attention(x + 1, x, x * 2, is_causal=True) * 2
+
+    compiled = torch.compile(attend, backend="aot_eager")
+    torch.testing.assert_close(results(compiled), results(attend))
+
+
 def test_subclasses_with_operators_of_their_own_are_refused(torch, operation):
     class Wrapper(torch.Tensor):
         @classmethod

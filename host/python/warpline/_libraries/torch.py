@@ -42,6 +42,9 @@ def _refuse_recording(name: str, tensor: Array) -> None:
 
 def _is_tracing() -> bool:
     """Whether `jit.trace`, `make_fx`, `export`, fake tensors or a `torch.func` transform is on."""
+    if torch.compiler.is_dynamo_compiling():
+        # Dynamo fails on some of these tests, so they run between its graphs.
+        return bool(torch.compiler.disable(_is_tracing)())
     core = torch._C  # PyTorch has no public test for most of these.
     key = core._TorchDispatchModeKey
     return bool(
