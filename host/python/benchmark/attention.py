@@ -42,7 +42,8 @@ def compare(ours: Call, peer: Call, clock: Clock, force: bool) -> Row:
     on, off = partial(clock, ours, on=True, force=force), partial(clock, peer, on=False)
     on(1), off(1)
     on, off = (partial(side, min(math.ceil(BURST / side(2)), 40)) for side in (on, off))
-    return in_turn(on, off, rounds=7)
+    # The host's times scatter more than the GPU's.
+    return in_turn(on, off, rounds=7 if clock is on_the_gpu else 21)
 
 
 def passes(case: Case, on: bool, force: bool = False) -> tuple[Call, Call]:

@@ -1,4 +1,4 @@
-"""Sends PyTorch's FP32 and complex products and solves on the GPU to Warpline.
+"""Sends PyTorch's FP32 products, solves and attention on the GPU to Warpline.
 
     import warpline
     warpline.torch.enable()
@@ -17,7 +17,7 @@ __all__ = ["Stats", "disable", "enable", "enabled", "is_enabled", "stats"]
 
 
 def enable(*, force: bool = False, count_fallbacks: bool = False) -> None:
-    """Has Warpline run `mm`, `addmm`, `bmm`, `baddbmm` and the solvers' parts where it is faster.
+    """Has Warpline run matrix products, attention and the solvers' parts where it is faster.
 
     With `force` it also runs those that would gain nothing, which suits tests.
     `count_fallbacks` fills in `Stats.fell_back`, at the cost of a 4-byte copy for each product.
