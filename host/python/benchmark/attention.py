@@ -132,7 +132,7 @@ def random_shapes() -> Iterator[list[str]]:
 def time_random(row: list[str]) -> Row:
     """The same call on and off, with the host's time. One that is declined is also forced."""
     case = from_suite(row)
-    timed = partial(time_passes, case, case, by_the_wall)
+    timed = partial(time_passes, case, case, partial(by_the_wall, warm=True))
     record = {"shape": [*map(int, row[1:7])], "mask": row[7]} | timed()
     return record if record["is_taken"] else record | {"forced": timed(force=True)}
 

@@ -44,9 +44,16 @@ def in_turn(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -
     return dict(zip(("seconds", "peer_seconds"), map(statistics.median, times), strict=True))
 
 
-def by_the_wall(call: Call, count: int, on: bool, wait: bool = True, force: bool = False) -> float:
-    """The seconds for each of `count` calls: until the GPU is done, or until they are queued."""
+def by_the_wall(
+    call: Call, count: int, on: bool, wait: bool = True, force: bool = False, warm: bool = False
+) -> float:
+    """The seconds for each of `count` calls: until the GPU is done, or until they are queued.
+
+    `warm` leaves out a first call, which finds the host's caches as the switch left them.
+    """
     with warpline.torch.enabled(on, force=force):
+        if warm:
+            call()
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(count):

@@ -33,6 +33,13 @@ def assert_within_contract(ours, theirs, exact):
     assert not faults, "; ".join(faults)
 
 
+def assert_close_as_a_whole(ours, theirs, exact):
+    """The same bound, on the norm of each result's error."""
+    for name, our, their, truth in zip(NAMES[: len(exact)], ours, theirs, exact, strict=True):
+        error, peer_error = (float((it - truth).norm() / truth.norm()) for it in (our, their))
+        assert error <= max(1e-6, 2 * peer_error), name
+
+
 def assert_accurate(case, by):
     """`by` computes the case as the contract says. Returns its results, and PyTorch's."""
     ours = case.results(by=by)

@@ -4,7 +4,14 @@ from dataclasses import replace
 
 import pytest
 import warpline
-from attention_checks import assert_accurate, assert_within_contract, cases, counted, torch
+from attention_checks import (
+    assert_accurate,
+    assert_close_as_a_whole,
+    assert_within_contract,
+    cases,
+    counted,
+    torch,
+)
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as imported_earlier
 
@@ -47,6 +54,19 @@ def test_a_hundred_thousand_positive_values(gpu):
     few = case.q[:, :, :8], case.k, case.v
     exact = gpu.sdpa(*(it.double() for it in few))
     assert_within_contract([gpu.sdpa(*few)], [theirs[0][:, :, :8]], [exact])
+
+
+@pytest.mark.parametrize(("queries", "width"), [(1, 64), (8, 64), (300, 1), (300, 2)])
+@pytest.mark.parametrize("change", [torch.clone, torch.abs], ids=["signed", "positive"])
+def test_a_few_queries_or_channels_against_many_keys(gpu, queries, width, change):
+    # A key's gradient is then one number's multiple, and its relative error tells how near to zero
+    # that fell. So each result is judged as a whole.
+    case = cases.normal((2, 4, 4), (queries, 100_000), (width, width))
+    case = replace(case, v=change(case.v), out_gradient=change(case.out_gradient))
+    ours = case.results()
+    assert counted() == (2, set())
+    with warpline.torch.enabled(False):
+        assert_close_as_a_whole(ours, case.results(), case.results(torch.float64))
 
 
 def test_rows_masked_by_the_least_float_have_their_true_gradients(stage):
@@ -111,17 +131,12 @@ def test_pytorchs_own_samples(gpu):
             theirs.append(case.results())
             exact.append(case.results(torch.float64))
 
-    def joined(results, index):
-        return torch.cat([of_sample[index].flatten() for of_sample in results])
+    def joined(results):
+        return [torch.cat([it.flatten() for it in same]) for same in zip(*results, strict=True)]
 
     # A sample has a few rows, so sharp that even FP64 loses their gradients.
     # So all are judged as one.
-    for index in range(4):
-        truth = joined(exact, index)
-        error, peer_error = (
-            (joined(it, index) - truth).norm() / truth.norm() for it in (ours, theirs)
-        )
-        assert error <= max(1e-6, 2 * peer_error), index
+    assert_close_as_a_whole(joined(ours), joined(theirs), joined(exact))
 
 
 def test_more_than_four_billion_scores(gpu):
