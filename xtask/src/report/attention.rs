@@ -35,14 +35,24 @@ struct Times {
     peer_seconds: f64,
 }
 
+impl Times {
+    fn ratio(self) -> f64 {
+        self.peer_seconds / self.seconds
+    }
+}
+
+fn capped_mean(times: impl Iterator<Item = Times>) -> String {
+    mean(times.map(|it| it.ratio().min(GREATEST_IN_A_MEAN)))
+}
+
 fn line<'a>(label: &str, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
     let rows: Vec<_> = rows.collect();
     let ratios = |pass: fn(&Row) -> Option<Times>| {
-        let ratios = rows.iter().filter_map(|row| pass(row)).map(|it| it.peer_seconds / it.seconds);
-        let range = range(ratios.clone(), ratio);
-        match ratios.clone().count() {
+        let times = rows.iter().filter_map(|row| pass(row));
+        let range = range(times.clone().map(Times::ratio), ratio);
+        match times.clone().count() {
             ..2 => range,
-            _ => format!("{range} ({})", mean(ratios.map(|it| it.min(GREATEST_IN_A_MEAN)))),
+            _ => format!("{range} ({})", capped_mean(times)),
         }
     };
     let errors =
@@ -72,6 +82,19 @@ pub fn section(Record { card, torch, commit, rows }: &Record) -> String {
     let headings = ["Work", ">Cases", ">Forward (mean)", ">Backward (mean)", ">Error"];
     let table = markdown(&headings, sets.into_iter().chain(models));
     format!("{card}, PyTorch {torch}, commit {commit}.\n\n{table}")
+}
+
+/// The text of the marker `attention-headline`.
+pub fn headline(Record { card, rows, .. }: &Record) -> String {
+    let table = |table: &'static str| rows.iter().filter(move |row| row.table == table);
+    let suite = [
+        ("Attention, forward".to_owned(), capped_mean(table("suite").filter_map(|it| it.forward))),
+        ("Attention, backward".into(), capped_mean(table("suite").filter_map(|it| it.backward))),
+    ];
+    let models = table("models")
+        .filter_map(|row| Some((format!("All of {}", row.name), ratio(row.forward?.ratio()))));
+    let lines = suite.into_iter().chain(models).map(|(work, figure)| vec![work, figure]);
+    markdown(&[card, ">Times PyTorch's FP32"], lines)
 }
 
 #[test]

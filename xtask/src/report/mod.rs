@@ -45,6 +45,7 @@ pub fn run(args: &Args) -> Result<()> {
     let section = |name: &str| match name.strip_prefix("torch-") {
         Some(name) => torch::section(name, &torch_record),
         None if name == "attention" => Ok(attention::section(&attention_record)),
+        None if name == "attention-headline" => Ok(attention::headline(&attention_record)),
         None => tables::section(name, &record),
     };
 
