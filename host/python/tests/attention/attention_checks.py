@@ -37,7 +37,7 @@ def assert_close_as_a_whole(ours, theirs, exact):
     """The same bound, on the norm of each result's error."""
     for name, our, their, truth in zip(NAMES[: len(exact)], ours, theirs, exact, strict=True):
         error, peer_error = (float((it - truth).norm() / truth.norm()) for it in (our, their))
-        assert error <= max(1e-6, 2 * peer_error), name
+        assert error <= max(1e-6, 2 * peer_error), f"{name}: {error:.1e} ({peer_error:.1e})"
 
 
 def assert_accurate(case, by):

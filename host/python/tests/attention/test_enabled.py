@@ -56,12 +56,13 @@ def test_a_hundred_thousand_positive_values(gpu):
     assert_within_contract([gpu.sdpa(*few)], [theirs[0][:, :, :8]], [exact])
 
 
-@pytest.mark.parametrize(("queries", "width"), [(1, 64), (8, 64), (300, 1), (300, 2)])
+@ROUTES
+@pytest.mark.parametrize(("queries", "width"), [(1, 64), (8, 64), (300, 1), (300, 2), (300, 7)])
 @pytest.mark.parametrize("change", [torch.clone, torch.abs], ids=["signed", "positive"])
-def test_a_few_queries_or_channels_against_many_keys(gpu, queries, width, change):
+def test_a_few_queries_or_channels_against_many_keys(gpu, heads, queries, width, change):
     # A key's gradient is then one number's multiple, and its relative error tells how near to zero
     # that fell. So each result is judged as a whole.
-    case = cases.normal((2, 4, 4), (queries, 100_000), (width, width))
+    case = cases.normal(heads, (queries, 100_000), (width, width))
     case = replace(case, v=change(case.v), out_gradient=change(case.out_gradient))
     ours = case.results()
     assert counted() == (2, set())
@@ -132,7 +133,7 @@ def test_pytorchs_own_samples(gpu):
             exact.append(case.results(torch.float64))
 
     def joined(results):
-        return [torch.cat([it.flatten() for it in same]) for same in zip(*results, strict=True)]
+        return [torch.cat([of_sample[i].flatten() for of_sample in results]) for i in range(4)]
 
     # A sample has a few rows, so sharp that even FP64 loses their gradients.
     # So all are judged as one.

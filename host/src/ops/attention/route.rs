@@ -4,6 +4,8 @@ use kernels::attention::{FUSED, PREPARE, Pass, Shape, TILE, Tiling, plain};
 
 /// With no more queries than this, reading the keys is nearly all of the time.
 const FEW_QUERIES: u32 = 8;
+/// FP32 rounds a shorter dot product so seldom that halves, with two bits fewer, fall behind it.
+const FEWEST_CHANNELS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Route {
@@ -19,6 +21,9 @@ impl Route {
         // A backward pass needs the very scores that its statistics were made from.
         if shape.queries <= FEW_QUERIES && !has_statistics {
             return Self::Plain { is_sliced: shape.keys > plain::SLICE };
+        }
+        if shape.width.min(shape.value_width) < FEWEST_CHANNELS {
+            return Self::Plain { is_sliced: false };
         }
         let width = shape.width.max(shape.value_width).next_power_of_two().max(PREPARE[0].1);
         // Each task splits the stream again, which pays where a key head has only one or two.

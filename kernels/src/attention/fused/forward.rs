@@ -16,7 +16,24 @@ pub struct Forward {
     /// Each row's greatest score so far.
     peaks: [f32; 2],
     /// This thread's part of each row's sum of weights.
-    sums: [f32; 2],
+    sums: [Compensated; 2],
+}
+
+/// Kahan's sum. An error in a row's sum of weights is one in all of its gradients, and over a long
+/// row a plain sum's would outgrow the rest.
+#[derive(Clone, Copy, Default)]
+struct Compensated {
+    sum: f32,
+    excess: f32,
+}
+
+impl Compensated {
+    #[inline(always)]
+    fn faded_plus(self, fade: f32, term: f32) -> Self {
+        let term = fma(-self.excess, fade, term);
+        let sum = fma(self.sum, fade, term);
+        Self { sum, excess: fma(-self.sum, fade, sum) - term }
+    }
 }
 
 impl<const T: Tiling, const N: usize> Sums<T, N> for Forward
@@ -25,7 +42,7 @@ where
 {
     #[inline(always)]
     unsafe fn new(_: &Job, _: &Rows<T>, _: &Own<T>) -> Self {
-        Self { totals: [0.0; _], peaks: [HIDDEN; 2], sums: [0.0; 2] }
+        Self { totals: [0.0; _], peaks: [HIDDEN; 2], sums: Default::default() }
     }
 
     #[inline(always)]
@@ -43,7 +60,8 @@ where
             let mut weights: [f32; N] =
                 from_fn(|i| weight(fma(values[i], factors[row(i)], -offset(peaks[row(i)]))));
             let sums = by_rows(&weights, |a, b| a + b);
-            (self.peaks, self.sums) = (peaks, from_fn(|r| fma(self.sums[r], fades[r], sums[r])));
+            (self.peaks, self.sums) =
+                (peaks, from_fn(|r| self.sums[r].faded_plus(fades[r], sums[r])));
             own.drop(job, step, &mut weights);
             step.first.leave();
 
@@ -68,7 +86,7 @@ where
 
     #[inline(always)]
     unsafe fn write(self, job: &Job, rows: &Rows<T>) {
-        let (problem, sums) = (&job.problem, self.sums.map(|sum| warp::sum_of(sum, 4)));
+        let (problem, sums) = (&job.problem, self.sums.map(|it| warp::sum_of(it.sum, 4)));
         // SAFETY: the caller's promise, and only real rows are written.
         unsafe {
             rows.write(
