@@ -4,7 +4,7 @@
 //! the value's product with the result's gradient. Both are divided by the weights' sum last.
 
 use super::{Mask, Pass, Problem, Tensor};
-use crate::ptx::global;
+use crate::ptx::{fma, global};
 use core::f32::consts::LOG2_E;
 use core::ops::Range;
 use warpline_kit::fast;
@@ -148,5 +148,23 @@ impl Mask {
             }
         }
         biases
+    }
+}
+
+/// Kahan's sum. An error in a row's sum of weights is one in all of its gradients, and over a long
+/// row a plain sum's would outgrow the rest.
+#[derive(Clone, Copy, Default)]
+pub struct Compensated {
+    pub sum: f32,
+    excess: f32,
+}
+
+impl Compensated {
+    /// `fade` times this, plus `term`.
+    #[inline(always)]
+    pub fn faded_plus(self, fade: f32, term: f32) -> Self {
+        let term = fma(-self.excess, fade, term);
+        let sum = fma(self.sum, fade, term);
+        Self { sum, excess: fma(-self.sum, fade, sum) - term }
     }
 }

@@ -5,7 +5,7 @@ use super::places::Step;
 use super::products::{Own, Weights};
 use super::rows::{Rows, Totals, first_column, row};
 use super::scores::Scores;
-use crate::attention::softmax::{self, HIDDEN, offset, weight};
+use crate::attention::softmax::{self, Compensated, HIDDEN, offset, weight};
 use crate::attention::{Job, Pass, Tiling};
 use crate::ptx::wgmma::Accumulator;
 use crate::ptx::{fma, pinned, warp};
@@ -17,23 +17,6 @@ pub struct Forward {
     peaks: [f32; 2],
     /// This thread's part of each row's sum of weights.
     sums: [Compensated; 2],
-}
-
-/// Kahan's sum. An error in a row's sum of weights is one in all of its gradients, and over a long
-/// row a plain sum's would outgrow the rest.
-#[derive(Clone, Copy, Default)]
-struct Compensated {
-    sum: f32,
-    excess: f32,
-}
-
-impl Compensated {
-    #[inline(always)]
-    fn faded_plus(self, fade: f32, term: f32) -> Self {
-        let term = fma(-self.excess, fade, term);
-        let sum = fma(self.sum, fade, term);
-        Self { sum, excess: fma(-self.sum, fade, sum) - term }
-    }
 }
 
 impl<const T: Tiling, const N: usize> Sums<T, N> for Forward

@@ -3,7 +3,7 @@
 use super::pairs::{COLUMNS, Quad, Turn, for_each_quad, lane, warp_index};
 use super::sums::{Room, Streamed};
 use super::{BLOCKS, SLICE, THREADS};
-use crate::attention::softmax::{self, HIDDEN, offset, weight};
+use crate::attention::softmax::{self, Compensated, HIDDEN, offset, weight};
 use crate::attention::{Job, Pass, Problem};
 use crate::ptx::{fma, global, launch_bounds, warp};
 use cuda_std::{kernel, thread};
@@ -41,7 +41,7 @@ unsafe fn attend(job: &Job, room: Room, quad: &Quad, slice: u32) {
     let keys = Streamed { tensor: &problem.k, is_keys: true, width: shape.width };
     let values = Streamed { tensor: &problem.v, is_keys: true, width };
     let end = if partials == 0 { shape.keys } else { shape.keys.min((slice + 1) * SLICE) };
-    let (mut peak, mut sum) = (HIDDEN, 0.0);
+    let (mut peak, mut sum) = (HIDDEN, Compensated::default());
     // SAFETY: the caller's promise.
     unsafe {
         room.open(job, quad, [(&problem.q, shape.width)]);
@@ -54,12 +54,12 @@ unsafe fn attend(job: &Job, room: Room, quad: &Quad, slice: u32) {
             let new_peak = peak.max(warp::max_of(score, COLUMNS));
             let (fade, weight) =
                 (weight(peak - offset(new_peak)), weight(score - offset(new_peak)));
-            (peak, sum) = (new_peak, fma(sum, fade, weight));
+            (peak, sum) = (new_peak, sum.faded_plus(fade, weight));
             room.add(values, turn, weight * turn.pair.gain(job), fade);
         };
         quad.for_each_turn(job, slice * SLICE..end, visit);
 
-        let [its_peak, its_sum] = room.swap([peak, warp::sum_of(sum, COLUMNS)]);
+        let [its_peak, its_sum] = room.swap([peak, warp::sum_of(sum.sum, COLUMNS)]);
         let peak = offset(warp::max_of(its_peak, COLUMNS));
         let fade = weight(its_peak - peak);
         let sum = warp::sum_of(its_sum * fade, COLUMNS);
