@@ -183,10 +183,10 @@ def test_compiled_after_the_switch(stage, heads, kind):
 
 
 def test_a_compiler_gets_grouped_heads_repeated(rehearsal):
+    from torch._dynamo.backends.common import aot_autograd
+
     graphs = []
-    backend = torch._dynamo.backends.common.aot_autograd(
-        fw_compiler=lambda graph, _: graphs.append(graph.code) or graph
-    )
+    backend = aot_autograd(fw_compiler=lambda graph, _: graphs.append(graph.code) or graph)
     case = cases.normal((1, 6, 2), (5, 7), (8, 8), "cpu")
     inputs = case.q, case.k, case.v
     out = case.attend(inputs, torch.compile(rehearsal.sdpa, backend=backend, dynamic=True))

@@ -73,6 +73,7 @@ pub struct Aten {
     /// Whether the fused kernel, and the unfused ones, may run.
     allows: [Setting; 2],
     has_dispatch_mode: unsafe extern "C" fn() -> bool,
+    requires_grad: unsafe extern "C" fn(*const usize) -> bool,
     /// What an undefined tensor points to.
     undefined: usize,
     /// The table of methods of a tensor that is not nested, sparse or a transform's wrapper.
@@ -125,6 +126,7 @@ impl Aten {
                     function("_ZNK2at7Context18userEnabledMathSDPEv")?,
                 ],
                 has_dispatch_mode: function("_ZN3c104impl21dispatch_mode_enabledEv")?,
+                requires_grad: function("_ZNK3c1010TensorImpl13requires_gradEv")?,
                 undefined: data("_ZN3c1019UndefinedTensorImpl10_singletonE")?,
                 // An object points past the two words at the head of its class's table.
                 dense_methods: data("_ZTVN3c1010TensorImplE")? + 2 * size_of::<usize>(),
@@ -147,6 +149,11 @@ impl Aten {
     pub fn is_watched(&self) -> bool {
         // SAFETY: it reads a setting.
         unsafe { (self.has_dispatch_mode)() }
+    }
+
+    pub fn requires_grad(&self, tensor: &Tensor) -> bool {
+        // SAFETY: it is a method of what a tensor points to, and reads a flag.
+        unsafe { (self.requires_grad)(tensor.0) }
     }
 
     pub fn undefined(&self) -> Tensor {

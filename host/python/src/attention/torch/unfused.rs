@@ -113,8 +113,8 @@ unsafe extern "C-unwind" fn math(
             value_width,
             is_causal,
             is_masked: mask.get().is_some(),
-            // Nothing here says whether it is, and only generation has so few queries.
-            is_training: queries > 8.0,
+            // Beyond generation's few queries, the detour is only worth a training call's margin.
+            is_training: queries > 8.0 || [q, k, v].iter().any(|it| torch.aten.requires_grad(it)),
             is_fused: false,
         };
         torch.weigh(work, q, device)
