@@ -3,23 +3,15 @@
 use benches::table::{markdown, ratio};
 use serde::Deserialize;
 
+use super::python::Record;
 use super::tables::{mean, range, share};
 
 /// No ratio counts for more in a mean, or one kind of shape would decide it.
 const GREATEST_IN_A_MEAN: f64 = 8.0;
 
-#[derive(Deserialize)]
-pub struct Record {
-    card: String,
-    torch: String,
-    commit: String,
-    rows: Vec<Row>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Row {
-    table: String,
+pub struct Row {
     name: String,
     is_taken: bool,
     forward: Option<Times>,
@@ -69,32 +61,37 @@ fn line<'a>(label: &str, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
 }
 
 /// The text of the marker `attention`.
-pub fn section(Record { card, torch, commit, rows }: &Record) -> String {
-    let table = |table: &'static str| rows.iter().filter(move |row| row.table == table);
+pub fn section(record: &Record<Row>) -> String {
     let sets = [
-        line("The suite", table("suite")),
-        line("Usual hard inputs", table("usual")),
-        line("Rare hard inputs", table("rare")),
-        line("Random shapes that are taken", table("random").filter(|row| row.is_taken)),
-        line("Those that are declined", table("random").filter(|row| !row.is_taken)),
+        line("The suite", record.table("suite")),
+        line("Usual hard inputs", record.table("usual")),
+        line("Rare hard inputs", record.table("rare")),
+        line("Random shapes that are taken", record.table("random").filter(|row| row.is_taken)),
+        line("Those that are declined", record.table("random").filter(|row| !row.is_taken)),
     ];
-    let models = table("models").map(|row| line(&row.name, [row].into_iter()));
+    let models = record.table("models").map(|row| line(&row.name, [row].into_iter()));
     let headings = ["Work", ">Cases", ">Forward (mean)", ">Backward (mean)", ">Error"];
     let table = markdown(&headings, sets.into_iter().chain(models));
-    format!("{card}, PyTorch {torch}, commit {commit}.\n\n{table}")
+    format!("{}\n\n{table}", record.machine())
 }
 
 /// The text of the marker `attention-headline`.
-pub fn headline(Record { card, rows, .. }: &Record) -> String {
-    let table = |table: &'static str| rows.iter().filter(move |row| row.table == table);
+pub fn headline(record: &Record<Row>) -> String {
     let suite = [
-        ("Attention, forward".to_owned(), capped_mean(table("suite").filter_map(|it| it.forward))),
-        ("Attention, backward".into(), capped_mean(table("suite").filter_map(|it| it.backward))),
+        (
+            "Attention, forward".to_owned(),
+            capped_mean(record.table("suite").filter_map(|it| it.forward)),
+        ),
+        (
+            "Attention, backward".into(),
+            capped_mean(record.table("suite").filter_map(|it| it.backward)),
+        ),
     ];
-    let models = table("models")
+    let models = record
+        .table("models")
         .filter_map(|row| Some((format!("All of {}", row.name), ratio(row.forward?.ratio()))));
     let lines = suite.into_iter().chain(models).map(|(work, figure)| vec![work, figure]);
-    markdown(&[card, ">Times PyTorch's FP32"], lines)
+    markdown(&[&record.card, ">Times PyTorch's FP32"], lines)
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod attention;
 mod charts;
+mod python;
 mod svg;
 mod tables;
 #[cfg(test)]

@@ -4,21 +4,13 @@ use anyhow::{Result, bail};
 use benches::table::{figure, markdown, ratio};
 use serde::Deserialize;
 
+use super::python::Record;
 use super::tables::{range, share};
-
-#[derive(Deserialize)]
-pub struct Record {
-    card: String,
-    torch: String,
-    commit: String,
-    rows: Vec<Row>,
-}
 
 /// Warpline's figures, and as `peer` PyTorch's own. Only a model has all of them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Row {
-    table: String,
+pub struct Row {
     name: String,
     seconds: f64,
     peer_seconds: f64,
@@ -49,30 +41,29 @@ impl Row {
 }
 
 /// The text of the marker `torch-NAME`.
-pub fn section(name: &str, Record { card, torch, commit, rows }: &Record) -> Result<String> {
-    let table = |table: &'static str| rows.iter().filter(move |row| row.table == table);
+pub fn section(name: &str, record: &Record<Row>) -> Result<String> {
     Ok(match name {
-        "machine" => format!("{card}, PyTorch {torch}, commit {commit}."),
+        "machine" => record.machine(),
         "models" => markdown(
             &["Work", ">On, ms", ">Off, ms", ">Ratio", "Target"],
-            table("models").map(Row::times),
+            record.table("models").map(Row::times),
         ),
         "error" => {
             let [closer, inputs] =
-                [0, 1].map(|at| table("models").map(|row| row.closer[at]).sum::<u64>());
+                [0, 1].map(|at| record.table("models").map(|row| row.closer[at]).sum::<u64>());
             format!(
                 "With Warpline on, it is {} times as large, and it is the smaller on {closer} of \
                  all {inputs} inputs.",
-                range(table("models").map(|row| row.error / row.peer_error), share),
+                range(record.table("models").map(|row| row.error / row.peer_error), share),
             )
         }
         "costs" => format!(
             "Peak memory is {} times PyTorch's own. One call takes the host {} µs, where PyTorch's \
              `mm` takes {}. `warpline.add` has {} times the speed of `torch.add`.",
-            range(table("models").map(|row| row.peak_bytes / row.peer_peak_bytes), share),
-            range(table("host").map(|row| row.seconds * 1e6), figure),
-            range(table("host").map(|row| row.peer_seconds * 1e6), figure),
-            range(table("add").map(Row::ratio), ratio),
+            range(record.table("models").map(|row| row.peak_bytes / row.peer_peak_bytes), share),
+            range(record.table("host").map(|row| row.seconds * 1e6), figure),
+            range(record.table("host").map(|row| row.peer_seconds * 1e6), figure),
+            range(record.table("add").map(Row::ratio), ratio),
         ),
         _ => bail!("there is no table called `torch-{name}`; xtask/src/report lists them"),
     })
