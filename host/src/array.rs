@@ -27,6 +27,8 @@ pub struct DeviceArray<T = f32> {
     host: Vec<T>,
     /// Holds them on a GPU.
     buffer: Option<gpu::Buffer>,
+    /// Holds none, but stands for another owner's.
+    is_borrowed: bool,
     address: u64,
     len: usize,
     device: Device,
@@ -84,6 +86,27 @@ impl Device {
         Ok(array)
     }
 
+    /// An array over `len` values that another library owns on this GPU, with no copy. Dropping it
+    /// frees nothing. On the simulator, the address is one of its other arrays'.
+    ///
+    /// # Safety
+    /// The memory stays allocated until all work on the array has finished, and its owner does not
+    /// use it meanwhile, except in order with that work.
+    pub unsafe fn borrow<T: Pod>(&self, address: u64, len: usize) -> Result<DeviceArray<T>> {
+        if let Backend::Cpu = self.backend() {
+            return Err(Error::Unsupported("the cpu device takes host slices instead".to_owned()));
+        }
+        let end =
+            (len as u64).checked_mul(size_of::<T>() as u64).and_then(|it| it.checked_add(address));
+        if end.is_none()
+            || len > 0 && (address == 0 || !address.is_multiple_of(align_of::<T>() as u64))
+        {
+            return Err(invalid!("{} cannot lie at {address:#x}", count::<T>(len)));
+        }
+        let device = self.clone();
+        Ok(DeviceArray { host: Vec::new(), buffer: None, is_borrowed: true, address, len, device })
+    }
+
     /// The simulator's findings call the array by `label`.
     pub(crate) fn alloc_labelled<T: Pod>(&self, label: &str, len: usize) -> Result<DeviceArray<T>> {
         const {
@@ -105,7 +128,7 @@ impl Device {
                 host.as_ptr().addr() as u64
             }
         };
-        Ok(DeviceArray { host, buffer, address, len, device: self.clone() })
+        Ok(DeviceArray { host, buffer, is_borrowed: false, address, len, device: self.clone() })
     }
 
     /// Checks that each named view lies on this device.
@@ -145,7 +168,7 @@ impl<T> Drop for DeviceArray<T> {
     fn drop(&mut self) {
         match (self.device.backend(), self.buffer.take()) {
             (Backend::Gpu(gpu), Some(buffer)) => gpu.free(buffer),
-            (Backend::Sim(simulator), _) => {
+            (Backend::Sim(simulator), _) if !self.is_borrowed => {
                 simulator.free(self.address, (size_of::<T>() * self.len) as u64)
             }
             _ => {}

@@ -1,6 +1,7 @@
 //! A kernel together with its arguments, as a project's generated methods return it.
 
 use crate::{Arg, Function, Geometry, Result, SimLaunch};
+use std::ffi::c_void;
 use std::io::{self, Write};
 
 /// A kernel and its arguments, ready to launch any number of times.
@@ -40,6 +41,15 @@ impl Call<'_> {
         }
         launch.unless_faulty().map(Some)
     }
+
+    /// As [`Function::launch_on`]: queues it on another library's stream.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`] and [`Function::launch_on`].
+    pub unsafe fn launch_on(&self, stream: *mut c_void, geometry: Geometry) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.function.launch_on(stream, geometry, &self.args) }
+    }
 }
 
 #[cfg(feature = "explain")]
@@ -48,6 +58,7 @@ mod page {
     use crate::array::Untyped;
     use crate::device::{Backend, simulator::MOST_RESIDENT_BLOCKS};
     use crate::error::invalid;
+    use crate::launch::fit;
     use crate::{Error, Geometry, Result};
     use explain::{Array, Element, Ptx, Sources, Workload};
     use std::collections::btree_map::{BTreeMap, Entry};
@@ -61,7 +72,6 @@ mod page {
         pub fn explain(&self, geometry: Geometry, page: impl AsRef<Path>) -> Result<String> {
             let (module, page) = (self.function.module(), page.as_ref());
             self.function.check(&self.args)?;
-            self.function.check_fit(geometry)?;
             let workload = self.workload(geometry)?;
 
             let (info, mut options) = (module.device().info(), explain::Options::default());
@@ -82,6 +92,7 @@ mod page {
             let Geometry { grid, block, shared_bytes } = geometry;
             let mut launch = sim::Launch::new(entry, grid, block).shared_bytes(shared_bytes);
             let ptx = Ptx::parse(module.text(), "kernels.ptx").map_err(refused)?;
+            fit::check(ptx.parsed(), entry, geometry, module.device().info().capability)?;
             let mut workload = Workload::new(entry, &format!("{entry}({})", self.names.join(", ")));
             let mut buffers = BTreeMap::new();
             for (&name, arg) in self.names.iter().zip(&self.args) {

@@ -65,6 +65,8 @@ pub use error::{DriverError, Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use launch::Geometry;
 pub use matrix::Matrix;
+#[doc(hidden)]
+pub use module::lent;
 pub use module::{Arg, Function, Module};
 pub use ops::Op;
 pub use ops::attention;

@@ -137,6 +137,11 @@ impl Simulator {
         Ok(lock(&self.memory).machine.read(from, bytemuck::cast_slice_mut(to))?)
     }
 
+    /// As [`sim::Machine::declare`].
+    pub fn declare(&self, address: u64, element: &'static str, bytes: u32) -> Result<()> {
+        Ok(lock(&self.memory).machine.declare(address, element, bytes)?)
+    }
+
     pub fn write_variable(&self, module: &sim::Module, name: &str, bytes: &[u8]) -> Result<()> {
         Ok(lock(&self.memory).machine.write_variable(module, name, bytes)?)
     }
@@ -151,7 +156,6 @@ impl Simulator {
     }
 
     /// The bytes from `address` on that nothing has written, as offsets.
-    #[cfg(feature = "explain")]
     pub fn unwritten(&self, address: u64, bytes: u64) -> Result<sim::Extents> {
         let holes = lock(&self.memory).machine.unwritten(address, bytes)?;
         Ok(holes.iter().map(|hole| hole.start - address..hole.end - address).collect())
@@ -164,8 +168,9 @@ impl Simulator {
         entry: &str,
         geometry: Geometry,
         args: impl Iterator<Item = &'a [u8]>,
+        progress: &dyn Fn(f64),
     ) -> Result<SimLaunch> {
-        self.simulate(module, sim_launch(entry, geometry, args), USER_STEPS_PER_BYTE, &|_| {})
+        self.simulate(module, sim_launch(entry, geometry, args), USER_STEPS_PER_BYTE, progress)
     }
 
     fn simulate(

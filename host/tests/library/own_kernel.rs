@@ -115,3 +115,24 @@ fn the_simulator_refuses_what_its_card_would() {
     launch("H100", &noted, block(896)).unwrap();
     invalid(launch("H100", &noted, block(897)), "room for 896 threads");
 }
+
+on!(sim, gpu: it_runs_on_borrowed_memory_and_on_a_gpu_a_borrowed_stream);
+fn it_runs_on_borrowed_memory_and_on_a_gpu_a_borrowed_stream(device: &Device) {
+    let is_gpu = !device.raw_stream().is_null();
+    let owner = if is_gpu { Device::gpu(0).unwrap() } else { device.clone() };
+    let scale = device.load_ptx(SCALE).unwrap().function("scale").unwrap();
+    let owned = owner.upload(&[1.0, 2.0, 0.0, 0.0]).unwrap();
+    // SAFETY: the halves lie apart, and their owner next uses them on the same stream.
+    unsafe {
+        let [x, mut y] = [0, 8].map(|at| device.borrow::<f32>(owned.address() + at, 2).unwrap());
+        let args =
+            vec![("x", Arg::slice(&x)), ("by", 3_f32.into()), ("y", Arg::pointer_mut(&mut y))];
+        let call = scale.with(args);
+        let queued = call.launch_on(owner.raw_stream(), geometry());
+        if !is_gpu {
+            refused(queued, ErrorKind::Unsupported, "has no streams");
+            call.launch(geometry()).unwrap();
+        }
+    }
+    assert_eq!(owned.to_vec().unwrap(), [1.0, 2.0, 3.0, 6.0]);
+}

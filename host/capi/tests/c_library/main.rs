@@ -12,4 +12,5 @@ mod linking;
 mod manual;
 mod memory;
 mod mock;
+mod own_kernel;
 mod packaging;

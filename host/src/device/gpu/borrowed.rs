@@ -7,10 +7,10 @@ use super::place::Place;
 use super::pointer::{self, Owner};
 use super::queue::Queue;
 use super::symbols::cuCtxGetDevice;
-use crate::Result;
 use crate::device::execute::Executor;
 use crate::device::lock;
 use crate::error::invalid;
+use crate::{Error, Result};
 use cust::sys::{CUcontext, CUstream};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -84,6 +84,31 @@ pub(crate) unsafe fn wait_for(stream: *mut c_void, output: u64) -> Result<()> {
     unsafe { in_context(stream, &[("the output", output)], |_, _, queue| queue.wait()) }
 }
 
+/// Calls `work` for a stream of `context`, or of a green context within it. A default stream is the
+/// current context's if that is such a one.
+///
+/// # Safety
+/// `stream` is null or a live stream.
+pub(super) unsafe fn within<T>(
+    context: &Context,
+    stream: *mut c_void,
+    operands: &[(&str, u64)],
+    work: impl FnOnce(Queue<'static>) -> Result<T>,
+) -> Result<T> {
+    let current = context::current()?;
+    let is_elsewhere = Queue::Borrowed(stream.cast()).is_default()
+        && current != context.raw()
+        // SAFETY: a default stream is the current context's, and there is one.
+        && (current.is_null() || unsafe { Place::with_context(null_mut()) }?.1 != context.raw());
+    let _bound = is_elsewhere.then(|| context.bind()).transpose()?;
+    let checked = |_, raw, queue| match raw == context.raw() {
+        true => work(queue),
+        false => Err(invalid!("the stream is not in the primary context of the kernel's GPU")),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { in_streams_context(stream.cast(), operands, owners(operands)?, checked) }
+}
+
 /// Calls `work` with the right context current.
 ///
 /// # Safety
@@ -97,11 +122,7 @@ unsafe fn in_context<T>(
     STARTED.get_or_init(driver::start).clone()?;
 
     let stream: CUstream = stream.cast();
-    let owners = operands.iter().map(|&(_, address)| Owner::of(address));
-    let owners = owners.collect::<Result<Vec<_>>>()?;
-    let unknown = |(name, address): (&str, u64)| {
-        invalid!("{name} ({address:#x}) is not memory that CUDA knows; pass a device pointer")
-    };
+    let owners = owners(operands)?;
     let _default = if Queue::Borrowed(stream).is_default() {
         let owner = owners.iter().flatten().next().ok_or_else(|| unknown(operands[0]))?;
         // SAFETY: the context is current already, or owns the caller's live memory, or is our share.
@@ -109,6 +130,28 @@ unsafe fn in_context<T>(
     } else {
         None
     };
+    // SAFETY: the caller's promise.
+    unsafe { in_streams_context(stream, operands, owners, work) }
+}
+
+fn owners(operands: &[(&str, u64)]) -> Result<Vec<Option<Owner>>> {
+    operands.iter().map(|&(_, address)| Owner::of(address)).collect()
+}
+
+fn unknown((name, address): (&str, u64)) -> Error {
+    invalid!("{name} ({address:#x}) is not memory that CUDA knows; pass a device pointer")
+}
+
+/// As [`in_context`], but a default stream is the current context's.
+///
+/// # Safety
+/// `stream` is null or a live stream.
+unsafe fn in_streams_context<T>(
+    stream: CUstream,
+    operands: &[(&str, u64)],
+    owners: Vec<Option<Owner>>,
+    work: impl FnOnce(Place, CUcontext, Queue<'static>) -> Result<T>,
+) -> Result<T> {
     // SAFETY: the caller's promise.
     let (place, raw) = unsafe { Place::with_context(stream) }?;
     let queue = place.share.map_or(Queue::Borrowed(stream), |share| Queue::Green(stream, share));

@@ -62,19 +62,22 @@ fn compiler_log(ptx: &CStr) -> String {
     log.to_string_lossy().trim_end().to_owned()
 }
 
-/// The address of a variable of `module`, whose context is current.
-pub(super) fn variable(module: &Module, name: &str) -> Result<u64> {
+/// The address and size of a variable of `module`, whose context is current, if it has that one.
+pub(super) fn variable(module: &Module, name: &str) -> Result<Option<(u64, usize)>> {
+    const NOT_FOUND: i32 = 500;
     const _: () = assert!(size_of::<cust::module::Module>() == size_of::<cust::sys::CUmodule>());
     let symbol = CString::new(name).map_err(|_| invalid!("{name:?} holds a NUL byte"))?;
-    let mut address = 0;
+    let (mut address, mut size) = (0, 0);
     // SAFETY: cust's module is its handle and nothing else; its own look-up needs the variable's
-    // type. The name ends in NUL, and the driver writes one integer.
-    unsafe {
+    // type. The name ends in NUL, and the driver writes two integers.
+    let found = unsafe {
         let handle = std::mem::transmute_copy::<cust::module::Module, _>(module);
-        cuModuleGetGlobal_v2(&mut address, null_mut(), handle, symbol.as_ptr())
+        cuModuleGetGlobal_v2(&mut address, &mut size, handle, symbol.as_ptr())
+    };
+    if found as i32 == NOT_FOUND {
+        return Ok(None);
     }
-    .check(format_args!("finding `{name}`"))?;
-    Ok(address)
+    found.check(format_args!("finding `{name}`")).map(|()| Some((address, size)))
 }
 
 /// One kernel, ready to launch.

@@ -104,6 +104,12 @@ impl Gpu {
         self.bound(|queue| self.wait_and_release(queue))
     }
 
+    /// Waits for every stream of the context, other libraries' too.
+    pub fn wait_for_all(&self) -> Result<()> {
+        let wait = cust::context::CurrentContext::synchronize;
+        self.bound(|_| with_cust(wait).check("waiting for the GPU"))
+    }
+
     /// Why scratch cannot come from a memory pool on this GPU, if it cannot.
     pub fn pool_failure(&self) -> Result<Option<Error>> {
         self.bound(|_| Ok(self.engine.scratch.pool().as_ref().err().cloned()))
@@ -189,8 +195,8 @@ impl Gpu {
         self.bound(|_| outside_capture(|| Function::find(module, name, self.engine.shared_bytes)))
     }
 
-    /// The address of one of a module's variables.
-    pub fn variable(&self, module: &Module, name: &str) -> Result<u64> {
+    /// The address and size of one of a module's variables, if it has that one.
+    pub fn variable(&self, module: &Module, name: &str) -> Result<Option<(u64, usize)>> {
         self.bound(|_| function::variable(module, name))
     }
 
@@ -202,10 +208,33 @@ impl Gpu {
         geometry: Geometry,
         args: &[&[u8]],
     ) -> Result<()> {
-        let mut args: Vec<_> = args.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         // SAFETY: the caller's promise.
-        self.bound(|queue| unsafe { function.launch(queue, geometry, false, &mut args) })
+        self.bound(|queue| unsafe { function.launch(queue, geometry, false, &mut pointers(args)) })
     }
+
+    /// As [`Self::launch`], on a caller's stream, once it is known to reach `operands`.
+    ///
+    /// # Safety
+    /// As there, and `stream` is null or a live stream.
+    pub unsafe fn launch_on(
+        &self,
+        stream: *mut c_void,
+        operands: &[(&str, u64)],
+        function: &Function,
+        geometry: Geometry,
+        args: &[&[u8]],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            borrowed::within(&self.engine.context, stream, operands, |queue| {
+                function.launch(queue, geometry, false, &mut pointers(args))
+            })
+        }
+    }
+}
+
+fn pointers(args: &[&[u8]]) -> Vec<*mut c_void> {
+    args.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect()
 }
 
 impl Drop for Gpu {

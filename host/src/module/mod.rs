@@ -1,14 +1,22 @@
 //! Kernels of the caller's own, launched by name with their arguments checked against the PTX.
 
-use crate::array::Untyped;
+mod arg;
+#[doc(hidden)]
+pub mod lent;
+mod outline;
+
+pub use arg::Arg;
+
 use crate::device::{Backend, cpu_runs_no_ptx, gpu, lock};
 use crate::error::invalid;
 use crate::launch::fit;
-use crate::{Device, DeviceSlice, DeviceSliceMut, Geometry, Result, SimLaunch};
+use crate::{Device, Error, Geometry, Result, SimLaunch};
 use bytemuck::Pod;
 use sim::ParameterKind;
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// PTX loaded on a GPU or the simulator, by [`Device::load_ptx`].
@@ -19,8 +27,11 @@ struct Loaded {
     text: String,
     /// What the host has put in each variable, for [`Call::explain`](crate::Call).
     settings: Mutex<BTreeMap<String, Vec<u8>>>,
+    /// On a GPU, only the kernels' headers.
     parsed: sim::Module,
     on_gpu: Option<gpu::Module>,
+    /// Whether it has run on a stream other than its device's.
+    has_strayed: AtomicBool,
     device: Device,
 }
 
@@ -32,28 +43,20 @@ pub struct Function {
     module: Module,
 }
 
-/// An argument of a launch. Numbers convert with `Arg::from`.
-#[derive(Clone, Debug)]
-pub struct Arg<'a> {
-    pub(crate) bytes: Vec<u8>,
-    kind: ParameterKind,
-    pub(crate) array: Option<Untyped<'a>>,
-}
-
 impl Device {
     /// Loads PTX from any compiler. If a GPU refuses it, the error holds the driver's log.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
-        let on_gpu = match self.backend() {
-            Backend::Gpu(gpu) => Some(gpu.load(ptx)?),
-            Backend::Sim(_) => None,
+        let (on_gpu, parsed) = match self.backend() {
+            Backend::Gpu(gpu) => (Some(gpu.load(ptx)?), sim::Module::parse(&outline::of(ptx))?),
+            Backend::Sim(_) => (None, sim::Module::parse(ptx)?),
             Backend::Cpu => return Err(cpu_runs_no_ptx()),
         };
-        let parsed = sim::Module::parse(ptx)?;
         Ok(Module(Arc::new(Loaded {
             text: ptx.to_owned(),
             settings: Mutex::default(),
             parsed,
             on_gpu,
+            has_strayed: false.into(),
             device: self.clone(),
         })))
     }
@@ -73,30 +76,36 @@ impl Module {
     /// Overwrites the start of a variable in constant or global memory, after the work that is
     /// queued: CUDA C's `cudaMemcpyToSymbol`.
     pub fn set_variable<T: Pod>(&self, name: &str, values: &[T]) -> Result<()> {
-        let (Loaded { parsed, on_gpu, device, .. }, bytes) =
+        let (Loaded { parsed, on_gpu, has_strayed, device, .. }, bytes) =
             (&*self.0, bytemuck::cast_slice(values));
-        if !parsed.variables().any(|variable| variable.name == name && variable.size >= bytes.len())
-        {
-            let known = parsed.variables().filter(|variable| !variable.name.contains('$'));
-            let known =
-                known.map(|variable| format!("`{}` of {} bytes", variable.name, variable.size));
-            return Err(invalid!(
-                "the module has no variable `{name}` with room for {} bytes; it has [{}]",
-                bytes.len(),
-                Vec::from_iter(known).join(", ")
-            ));
+        let absent = |known: String| {
+            let len = bytes.len();
+            invalid!("the module has no variable `{name}` with room for {len} bytes{known}")
+        };
+        match (device.backend(), on_gpu) {
+            (Backend::Gpu(gpu), Some(module)) => {
+                let found = gpu.variable(module, name)?.filter(|&(_, size)| size >= bytes.len());
+                let (address, _) = found.ok_or_else(|| absent(String::new()))?;
+                if has_strayed.load(Ordering::Relaxed) {
+                    gpu.wait_for_all()?;
+                }
+                // SAFETY: the variable is at least as long as `bytes`.
+                unsafe { gpu.write(address, bytes) }?;
+            }
+            (Backend::Sim(simulator), _) => {
+                if !parsed.variables().any(|it| it.name == name && it.size >= bytes.len()) {
+                    let known = parsed.variables().filter(|it| !it.name.contains('$'));
+                    let known = known.map(|it| format!("`{}` of {} bytes", it.name, it.size));
+                    return Err(absent(format!("; it has [{}]", Vec::from_iter(known).join(", "))));
+                }
+                simulator.write_variable(parsed, name, bytes)?;
+            }
+            _ => return Err(cpu_runs_no_ptx()),
         }
         let mut settings = lock(&self.0.settings);
         let setting = settings.entry(name.to_owned()).or_default();
         setting.splice(..bytes.len().min(setting.len()), bytes.iter().copied());
-        match (device.backend(), on_gpu) {
-            // SAFETY: the variable is at least as long as `bytes`.
-            (Backend::Gpu(gpu), Some(module)) => unsafe {
-                gpu.write(gpu.variable(module, name)?, bytes)
-            },
-            (Backend::Sim(simulator), _) => simulator.write_variable(parsed, name, bytes),
-            _ => Err(cpu_runs_no_ptx()),
-        }
+        Ok(())
     }
 
     pub(crate) fn settings(&self) -> BTreeMap<String, Vec<u8>> {
@@ -133,6 +142,46 @@ impl Function {
         unsafe { self.run(geometry, args) }?.map(SimLaunch::unless_faulty).transpose()
     }
 
+    /// Queues the kernel on another library's `stream`, where a CUDA graph may capture it. The stream
+    /// is in the primary context of this GPU, as those of the CUDA runtime are, or in a green one.
+    /// [`Device::borrow`] makes arguments of that library's memory.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`], and `stream` is null or a live `CUstream`. Nothing orders its work
+    /// with the device's, so the caller does. The module and the arrays outlive the work, and any
+    /// graph that has captured it.
+    pub unsafe fn launch_on(
+        &self,
+        stream: *mut c_void,
+        geometry: Geometry,
+        args: &[Arg<'_>],
+    ) -> Result<()> {
+        self.check(args)?;
+        let bytes = Vec::from_iter(args.iter().map(|arg| arg.bytes.as_slice()));
+        let arrays = args.iter().filter_map(|arg| arg.array.as_ref()).filter(|it| it.bytes > 0);
+        let operands = Vec::from_iter(arrays.map(|array| ("an argument", array.address)));
+        // SAFETY: the arguments fit, and the rest is the caller's promise.
+        unsafe { self.queue_on(stream, geometry, &bytes, &operands) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch_on`], and `bytes` fit the parameters. `operands` are checked.
+    unsafe fn queue_on(
+        &self,
+        stream: *mut c_void,
+        geometry: Geometry,
+        bytes: &[&[u8]],
+        operands: &[(&str, u64)],
+    ) -> Result<()> {
+        let Loaded { device, has_strayed, .. } = &*self.module.0;
+        let (Backend::Gpu(gpu), Some(function)) = (device.backend(), &self.on_gpu) else {
+            return Err(Error::Unsupported(format!("{device} has no streams; use `launch`")));
+        };
+        has_strayed.store(true, Ordering::Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { gpu.launch_on(stream, operands, function, geometry, bytes) }
+    }
+
     /// # Safety
     /// As for [`Self::launch`], from which it differs in leaving any findings in the report.
     pub(crate) unsafe fn run(
@@ -140,26 +189,33 @@ impl Function {
         geometry: Geometry,
         args: &[Arg<'_>],
     ) -> Result<Option<SimLaunch>> {
-        let Loaded { parsed, device, .. } = &*self.module.0;
         self.check(args)?;
-        let bytes = args.iter().map(|arg| arg.bytes.as_slice());
+        let bytes = Vec::from_iter(args.iter().map(|arg| arg.bytes.as_slice()));
+        // SAFETY: the arguments fit, and the caller vouches for the kernel.
+        unsafe { self.run_bytes(geometry, &bytes, &|_| {}) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`], and `bytes` fit the parameters.
+    unsafe fn run_bytes(
+        &self,
+        geometry: Geometry,
+        bytes: &[&[u8]],
+        progress: &dyn Fn(f64),
+    ) -> Result<Option<SimLaunch>> {
+        let Loaded { parsed, text, device, .. } = &*self.module.0;
         match (device.backend(), &self.on_gpu) {
-            (Backend::Gpu(gpu), Some(function)) => {
-                // SAFETY: the arguments fit, and the caller vouches for the kernel.
-                unsafe { gpu.launch(function, geometry, &bytes.collect::<Vec<_>>()) }?;
-                Ok(None)
-            }
+            // SAFETY: the caller's promise.
+            (Backend::Gpu(gpu), Some(function)) => unsafe {
+                gpu.launch(function, geometry, bytes).map(|()| None)
+            },
             (Backend::Sim(simulator), _) => {
-                self.check_fit(geometry)?;
-                simulator.launch(parsed, &self.entry.name, geometry, bytes).map(Some)
+                let (name, bytes) = (&self.entry.name, bytes.iter().copied());
+                fit::check((parsed, text), name, geometry, device.info().capability)?;
+                simulator.launch(parsed, name, geometry, bytes, progress).map(Some)
             }
             _ => Err(cpu_runs_no_ptx()),
         }
-    }
-
-    pub(crate) fn check_fit(&self, geometry: Geometry) -> Result<()> {
-        let Loaded { parsed, text, device, .. } = &*self.module.0;
-        fit::check((parsed, text), &self.entry.name, geometry, device.info().capability)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -206,55 +262,6 @@ fn describe(kind: ParameterKind, size: usize) -> String {
         _ => format!("a value of {size} bytes"),
     }
 }
-
-impl<'a> Arg<'a> {
-    /// A `*const T` to an array or a view.
-    pub fn pointer<T: Pod>(view: impl Into<DeviceSlice<'a, T>>) -> Self {
-        let view = view.into();
-        let bytes = view.address().to_le_bytes().to_vec();
-        Self { bytes, kind: ParameterKind::Pointer, array: Some(view.untyped()) }
-    }
-
-    /// A `*mut T` to an array or a view.
-    pub fn pointer_mut<T: Pod>(view: impl Into<DeviceSliceMut<'a, T>>) -> Self {
-        Self::pointer(view.into().into_shared())
-    }
-
-    /// A Rust `&[T]`: one parameter that holds the address and the length.
-    pub fn slice<T: Pod>(view: impl Into<DeviceSlice<'a, T>>) -> Self {
-        let view = view.into();
-        let bytes = [view.address(), view.len() as u64].map(u64::to_le_bytes).concat();
-        Self { bytes, kind: ParameterKind::Bytes, array: Some(view.untyped()) }
-    }
-
-    /// As [`slice`](Self::slice), for a kernel that writes.
-    pub fn slice_mut<T: Pod>(view: impl Into<DeviceSliceMut<'a, T>>) -> Self {
-        Self::slice(view.into().into_shared())
-    }
-
-    /// Any plain value, such as an array or a `#[repr(C)]` struct.
-    pub fn value<T: Pod>(value: T) -> Self {
-        Self::bytes(bytemuck::bytes_of(&value))
-    }
-
-    /// Any other value, as its bytes.
-    pub fn bytes(bytes: &[u8]) -> Self {
-        Self { bytes: bytes.to_vec(), kind: ParameterKind::Bytes, array: None }
-    }
-}
-
-macro_rules! number_args {
-    ($kind:ident: $($number:ty),*) => {$(
-        impl From<$number> for Arg<'_> {
-            fn from(number: $number) -> Self {
-                Self { kind: ParameterKind::$kind, ..Self::bytes(&number.to_le_bytes()) }
-            }
-        }
-    )*};
-}
-
-number_args!(Integer: u8, i8, u16, i16, u32, i32, u64, i64, usize, isize);
-number_args!(Float: f32, f64);
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
