@@ -186,7 +186,8 @@ fn laid_out(fields: &[Arg], name: &str, memory: &mut Memory) -> Result<Value> {
     Ok(Value { bytes, alignment })
 }
 
-fn describe(parameter: &Parameter) -> String {
+/// What the PTX says that a parameter is, in words.
+pub fn describe(parameter: &Parameter) -> String {
     match (parameter.kind, parameter.size) {
         (ParameterKind::Pointer, _) => "a pointer".to_owned(),
         (ParameterKind::Float, size) => format!("an f{}", size * 8),

@@ -63,6 +63,8 @@ pub use simulate::Options;
 pub use sources::{Place, Sources};
 pub use text::text;
 pub use workload::Workload;
+#[doc(hidden)]
+pub use {arguments::describe, names::parameter_types, names::shown};
 
 /// Input that cannot be run, with the cause in words. A kernel's bugs are findings instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -23,6 +23,28 @@ fn plain(symbol: &str) -> String {
     name
 }
 
+/// The types of a C++ function's parameters, such as `float const*`. None for any other symbol.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
+    let declaration = parsed.demangle().ok()?;
+    let (mut types, mut depth, mut end) = (Vec::new(), 0, declaration.len().checked_sub(1)?);
+    for (at, character) in declaration[..end].char_indices().rev() {
+        match character {
+            '(' | ',' if depth == 0 => {
+                types.insert(0, declaration[at + 1..end].trim().to_owned());
+                end = at;
+                if character == '(' {
+                    return Some(types);
+                }
+            }
+            ')' | '>' => depth += 1,
+            '(' | '<' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
 /// `reduce<256>` for `reduce<(unsigned int)256>`.
 fn without_casts(name: &str) -> String {
     let is_number = |rest: &str| rest.starts_with(|c: char| c == '-' || c.is_ascii_digit());

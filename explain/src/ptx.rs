@@ -71,7 +71,11 @@ impl Ptx {
         (&self.module, &self.text)
     }
 
-    pub(crate) fn variable(&self, name: &str) -> Result<Parameter> {
+    /// The `.global` or `.const` variable of this name, mangled or as its source has it.
+    ///
+    /// # Errors
+    /// Unless there is exactly one such. The error lists the choices.
+    pub fn variable(&self, name: &str) -> Result<Parameter> {
         let mut variables: Vec<_> = self.module.variables().collect();
         let symbols: Vec<_> = variables.iter().map(|variable| variable.name.as_str()).collect();
         let position = names::find(&symbols, name, ["variable", "variables"]);
@@ -79,7 +83,7 @@ impl Ptx {
     }
 
     /// How many of an entry's last parameters look like Triton's scratch, and are never read.
-    pub(crate) fn optional_parameters(&self, entry: &Entry) -> usize {
+    pub fn optional_parameters(&self, entry: &Entry) -> usize {
         let is_unread = |parameter: &&Parameter| {
             entry.required_block.is_some()
                 && parameter.kind == ParameterKind::Pointer

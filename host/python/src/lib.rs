@@ -4,6 +4,7 @@
 mod add;
 mod attention;
 mod interrupt;
+mod kernels;
 mod matmul;
 mod simulation;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -24,6 +25,9 @@ mod _native {
         add::add, add::add_small, attention::attend, command, matmul::holds_matrices,
         matmul::matmul, release_memory, simulation::simulate, view::View, wait,
     };
+
+    #[pymodule_export]
+    use super::kernels::{Kernel, Launch, Module};
 
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[pymodule_export]

@@ -99,6 +99,8 @@ def test_numbas_arrays():
     x = ramp(100)
     warpline.explain(KERNELS / "numba_scale.ptx", None, 4, 32, [x, np.float32(2)], arrays="numba")
     assert_array_equal(x, 2 * ramp(100))
+    warpline.load(KERNELS / "numba_scale.ptx").scale[4, 32](x, 3)
+    assert_array_equal(x, 6 * ramp(100))
 
 
 def test_variables():

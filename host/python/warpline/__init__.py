@@ -2,7 +2,7 @@
 
 `matmul`, `add` and `attention` take PyTorch, CuPy, JAX and NumPy arrays. `warpline.torch.enable()`
 speeds up a PyTorch program as it stands, and `enable()` any other library that uses cuBLAS.
-`explain` runs any compiler's kernel on NumPy arrays.
+`load` launches your own kernels on those arrays, and `explain` shows what one does and costs.
 """
 
 from warpline import _native
@@ -10,18 +10,25 @@ from warpline import torch as torch
 from warpline._arithmetic import add, matmul, release_memory
 from warpline._attention import attention
 from warpline._explain import explain
+from warpline._load import KernelError, Kernels, KernelWarning, load
+from warpline._native import Kernel
 from warpline._report import Finding, Report
 from warpline._switch import disable, enable, stats
 
 # `torch` is left out, or `from warpline import *` would hide PyTorch.
 __all__ = [
     "Finding",
+    "Kernel",
+    "KernelError",
+    "KernelWarning",
+    "Kernels",
     "Report",
     "add",
     "attention",
     "disable",
     "enable",
     "explain",
+    "load",
     "matmul",
     "release_memory",
     "stats",

@@ -1,10 +1,14 @@
 from collections.abc import Callable, Sequence
-from typing import TypeVar, final
+from os import PathLike
+from typing import Any, NoReturn, TypeVar, final
 
-from warpline._explain import _Launch
+from warpline._explain import Size, _Launch
 
 __all__ = [
     "VERSION",
+    "Kernel",
+    "Launch",
+    "Module",
     "View",
     "add",
     "add_small",
@@ -32,6 +36,28 @@ class View:
     def __new__(cls, capsule: object) -> View: ...
     @property
     def is_row_major(self) -> bool: ...
+
+@final
+class Module:
+    def __new__(cls, text: str, path: str | PathLike[str], device: str) -> Module: ...
+    @property
+    def symbols(self) -> list[str]: ...
+    @property
+    def whole(self) -> str | None: ...
+    def kernel(self, name: str) -> Kernel: ...
+    def dtype(self, name: str) -> Any: ...  # noqa: ANN401
+    def set_variable(self, name: str, bytes: bytes) -> bool: ...
+
+@final
+class Kernel:
+    def __getitem__(
+        self, shape: tuple[Size, Size | None] | tuple[Size, Size | None, int], /
+    ) -> Launch: ...
+    def __call__(self, *args: object, **keywords: object) -> NoReturn: ...
+
+@final
+class Launch:
+    def __call__(self, *args: object, **keywords: object) -> None: ...
 
 def add(a: View, b: View, c: View, stream: int) -> bool: ...
 def add_small(a: _ArrayT, b: _ArrayT) -> _ArrayT | None: ...

@@ -164,7 +164,7 @@ const _: () = assert!(size_of::<{name}>() == {size} && align_of::<{name}>() == {
             0 => String::new(),
             gap => format!("    pub padding_{from}: [u8; {gap}],\n"),
         };
-        for Field { name, bytes, of } in fields {
+        for Field { name, bytes, of, .. } in fields {
             body +=
                 &format!("{}    pub r#{name}: {},\n", padding(end, bytes.start), self.plain(of));
             end = bytes.end;

@@ -3,6 +3,7 @@
 
 mod assembly;
 mod bindings;
+mod statics;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::{env, fs, process};
 use anyhow::{Context, Result, ensure};
 use cuda_builder::CudaBuilder;
 use rustc_codegen_nvvm::tools::{RUST_SRC_VARIABLE, find_or_fetch_rust_src};
-use rustc_codegen_nvvm::{Build, Mode, ptx, ptxas, serve_if_asked};
+use rustc_codegen_nvvm::{Build, Mode, SIGNATURE_NOTE, Signature, ptx, ptxas, serve_if_asked};
 
 /// Runs `builder`, and writes `kernels.rs` in `OUT_DIR`: the PTX, and a method to launch each kernel.
 /// If the kernels do not compile, or ptxas refuses one, it prints why and ends the script.
@@ -63,20 +64,31 @@ fn run(arch: cuda_builder::NvvmArch) -> Result<()> {
     let compiled = build.compile(arch, &[])?;
 
     let (mut cut, mut whole) = (ptx::cut(&compiled.ptx)?, ptx::whole(&compiled.ptx)?);
-    match ptxas::find_or_fetch(target_dir) {
+    let registers = match ptxas::find_or_fetch(target_dir) {
         Ok(ptxas) => {
-            let cache = target_dir.join("cuda-builder/registers");
-            let notes = assembly::register_notes(&ptxas, &cut, &cache)?;
-            for (module, note) in cut.values_mut().zip(notes.values()) {
-                *module += note;
-                whole += note;
-            }
+            assembly::register_notes(&ptxas, &cut, &target_dir.join("cuda-builder/registers"))?
         }
-        Err(error) => println!("cargo::warning=a GPU may refuse these kernels, since {error}"),
+        Err(error) => {
+            println!("cargo::warning=a GPU may refuse these kernels, since {error}");
+            BTreeMap::new()
+        }
+    };
+    let shared_file = statics::note_sharing(&mut cut, &env::var("CARGO_PKG_NAME")?);
+    let mut notes = Vec::new();
+    for signature in &compiled.signatures {
+        notes.push((&signature.name, format!("{SIGNATURE_NOTE}{}\n", ascii_json(signature)?)));
+    }
+    // The registers come last, where a launch looks for them.
+    for (name, note) in notes.iter().map(|(name, note)| (*name, note)).chain(&registers) {
+        cut.entry(name.clone()).and_modify(|module| *module += note);
+        whole += note;
     }
 
     let modules = out_dir.join("modules");
     ptx::write_modules(&modules, &cut)?;
+    if let Some(file) = shared_file {
+        fs::write(modules.join(file), &whole)?;
+    }
     fs::write(out_dir.join("kernels.ptx"), whole)?;
     let methods = bindings::generate(&compiled.signatures, own_crates()?);
     fs::write(out_dir.join("kernels.rs"), methods)?;
@@ -94,6 +106,15 @@ fn run(arch: cuda_builder::NvvmArch) -> Result<()> {
     // `warpline build-ptx` finds this in cargo's messages.
     println!("cargo::rustc-env=WARPLINE_MODULES={}", modules.display());
     Ok(())
+}
+
+/// PTX is ASCII, even in its comments, and Rust's names need not be.
+fn ascii_json(signature: &Signature) -> Result<String> {
+    let escape = |unit| match u8::try_from(unit) {
+        Ok(byte @ ..128) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    Ok(serde_json::to_string(signature)?.encode_utf16().map(escape).collect())
 }
 
 /// The crates that the host depends on by path: each one's own name, and the host's name for it.

@@ -1,6 +1,8 @@
 //! The files of a project made by `warpline new`. This crate is Warpline's inside, and its items may
 //! change in any release.
 
+use std::collections::BTreeMap;
+
 /// Where a project finds Warpline.
 #[derive(Debug, PartialEq)]
 pub enum Source {
@@ -34,12 +36,45 @@ const FILES: [(&str, &str); 11] = files! {
     "host/tests/kernels.rs" = "tests.rs",
 };
 
+/// What `--python` adds. A file that is there already grows by this text.
+const PYTHON_FILES: [(&str, &str); 8] = files! {
+    ".gitignore" = "python/gitignore",
+    "README.md" = "python/README.md",
+    "kernels/src/lib.rs" = "python/kernels.rs",
+    "pyproject.toml" = "python/pyproject.toml.in",
+    "hatch_build.py" = "python/hatch_build.py",
+    "python/PROJECT_CRATE/__init__.py" = "python/package.py",
+    "tests/conftest.py" = "python/conftest.py",
+    "tests/test_operators.py" = "python/tests.py",
+};
+
 /// Each file's path and text, for a project with this package `name`.
-pub fn files(name: &str, source: &Source) -> impl Iterator<Item = (&'static str, String)> {
-    FILES.into_iter().map(move |(path, text)| {
-        let text = text.replace("PROJECT_CRATE", &name.replace('-', "_")).replace("PROJECT", name);
-        (path, text.split_inclusive('\n').map(|line| with_source(line, source)).collect())
-    })
+pub fn files(name: &str, source: &Source, has_python: bool) -> BTreeMap<String, String> {
+    let named = |text: &str| {
+        text.replace("PROJECT_CRATE", &name.replace('-', "_")).replace("PROJECT", name)
+    };
+    let mut files = BTreeMap::<_, String>::new();
+    for (path, text) in FILES.iter().chain(PYTHON_FILES.iter().filter(|_| has_python)) {
+        let text = named(text);
+        let lines = text.split_inclusive('\n').map(|line| match line.contains("REQUIREMENT") {
+            true => line.replace("REQUIREMENT", &source.requirement()),
+            false => with_source(line, source),
+        });
+        files.entry(named(path)).or_default().extend(lines);
+    }
+    files
+}
+
+impl Source {
+    /// Warpline's Python package, as one word of a `pip` command.
+    pub fn requirement(&self) -> String {
+        let word = match self {
+            Self::Git { url, commit: None } => format!("git+{url}"),
+            Self::Git { url, commit: Some(commit) } => format!("git+{url}@{commit}"),
+            Self::Path(checkout) => checkout.clone(),
+        };
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// Fills in `SOURCE(FOLDER)`, where the folder is a crate's in the checkout.

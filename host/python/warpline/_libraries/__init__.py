@@ -4,7 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from functools import cache
 from importlib import import_module
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from warpline._native import View
 
@@ -22,6 +22,20 @@ _ARRAY_TYPES = {
 }
 
 
+class Loan(NamedTuple):
+    """An array's memory, as one of the user's kernels is lent it."""
+
+    address: int
+    bytes: int
+    is_contiguous: bool
+    # None in host memory.
+    gpu: int | None = None
+    # None if the library shows none, so that the launch must be waited for.
+    stream: int | None = None
+    is_writable: bool = True
+    is_tensor: bool = False
+
+
 class Library(ABC):
     """One library, on the device and the stream of one call."""
 
@@ -37,6 +51,16 @@ class Library(ABC):
     @abstractmethod
     def locate(name: str, array: Array) -> Device:
         """The array's device. Raises if the array, called `name`, is of a sort that will not do."""
+
+    @staticmethod
+    @abstractmethod
+    def lend(name: str, array: Array) -> Loan | None:
+        """As `locate`, for an array of any dtype. None for a scalar."""
+
+    @staticmethod
+    def current_place() -> tuple[int, int] | None:
+        """The library's current GPU and stream, if it has started CUDA."""
+        return None
 
     @abstractmethod
     def view(self, array: Array) -> View:
@@ -92,17 +116,37 @@ def library_of(**operands: Array) -> Library:
     return kind(device)
 
 
+def lend(name: str, value: object) -> Loan | None:
+    """The memory of a kernel's argument. None if it is no array."""
+    adapter = _adapter_of(value)
+    if adapter is None and isinstance(value, getattr(sys.modules.get("jax"), "Ref", ())):
+        adapter = _adapter("jax")
+    return adapter.lend(name, value) if adapter else None
+
+
+def current_place() -> tuple[int, int] | None:
+    """The GPU and the stream for a kernel that is given no array."""
+    places = (_adapter(it).current_place() for it in ("torch", "cupy") if it in sys.modules)
+    return next(filter(None, places), None)
+
+
 def _kind(name: str, array: object) -> type[Library]:
+    if adapter := _adapter_of(array):
+        return adapter
+    raise TypeError(
+        f"{name} is a {type(array).__name__}; "
+        "Warpline takes float32 arrays of NumPy, PyTorch, CuPy and JAX"
+    )
+
+
+def _adapter_of(array: object) -> type[Library] | None:
     for library, types in _ARRAY_TYPES.items():
         # An array cannot be of a library that nothing has imported.
         module = sys.modules.get(library)
         for attribute in types:
             if isinstance(array, getattr(module, attribute, ())):
                 return _adapter(library)
-    raise TypeError(
-        f"{name} is a {type(array).__name__}; "
-        "Warpline takes float32 arrays of NumPy, PyTorch, CuPy and JAX"
-    )
+    return None
 
 
 @cache

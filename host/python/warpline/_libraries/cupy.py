@@ -2,7 +2,7 @@
 
 import cupy
 
-from warpline._libraries import Array, Device, Library, Shape
+from warpline._libraries import Array, Device, Library, Loan, Shape
 from warpline._native import View
 
 # DLPack's stream for "order nothing".
@@ -22,6 +22,18 @@ class Adapter(Library):
     @staticmethod
     def locate(name: str, array: Array) -> Device:
         return array.device
+
+    @staticmethod
+    def lend(name: str, array: Array) -> Loan:
+        memory = array.data
+        stream = cupy.cuda.get_current_stream(memory.device_id).ptr
+        return Loan(memory.ptr, array.nbytes, array.flags.c_contiguous, memory.device_id, stream)
+
+    @staticmethod
+    def current_place() -> tuple[int, int] | None:
+        if not cupy.cuda.is_available():
+            return None
+        return cupy.cuda.get_device_id(), cupy.cuda.get_current_stream().ptr
 
     def view(self, array: Array) -> View:
         with self.device:

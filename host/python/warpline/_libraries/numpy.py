@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpline._libraries import Array, Device, Library, Shape
+from warpline._libraries import Array, Device, Library, Loan, Shape
 from warpline._native import View
 
 # Before 2.1, DLPack could not carry an array that is read-only.
@@ -27,6 +27,18 @@ class Adapter(Library):
         if name == "out" and not (array.flags.writeable and array.flags.aligned):
             raise ValueError("out is read-only, or is not aligned to a float's 4 bytes")
         return "cpu"
+
+    @staticmethod
+    def lend(name: str, array: Array) -> Loan | None:
+        if isinstance(array, np.generic):
+            return None
+        Adapter.locate(f"`{name}`", array)
+        if array.dtype.hasobject or not array.dtype.isnative:
+            raise TypeError(f"{name} holds Python's objects, or is in the wrong byte order")
+        flags = array.flags
+        return Loan(
+            array.ctypes.data, array.nbytes, flags.c_contiguous, is_writable=flags.writeable
+        )
 
     def view(self, array: Array) -> View:
         array = np.asarray(array)

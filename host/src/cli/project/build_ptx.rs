@@ -14,7 +14,7 @@ pub(crate) struct Args {
     /// A project made by `warpline new`
     #[arg(value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    /// The folder that receives ENTRY.ptx for each kernel
+    /// The folder that receives ENTRY.ptx for each kernel, and PACKAGE.module if they share statics
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 }

@@ -15,11 +15,18 @@ const TAKEN: &str = "abstract alloc as async await become box break build const 
     struct super test trait true try type typeof unsafe unsized use virtual warpline warpline_build \
     warpline_kit where while yield";
 
+/// The same for Python.
+const TAKEN_IN_PYTHON: &str = "and assert class conftest def del elif except finally from global \
+    hatch_build import is jax lambda nonlocal not numpy or pass pytest raise torch triton with";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder to make, which also names the package
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    /// Also make it a Python package, with a PyTorch operator and its tests
+    #[arg(long)]
+    python: bool,
     /// The repository in which the project finds Warpline [default: where this program came from]
     #[arg(long, value_name = "URL")]
     git: Option<String>,
@@ -28,7 +35,7 @@ pub(crate) struct Args {
     rev: Option<String>,
 }
 
-pub(crate) fn run(Args { folder, git, rev }: &Args) -> Result<()> {
+pub(crate) fn run(Args { folder, python, git, rev }: &Args) -> Result<()> {
     let is_free = match fs::read_dir(folder) {
         Ok(mut files) => files.all(|file| file.is_ok_and(|file| file.file_name() == ".git")),
         Err(_) => folder.symlink_metadata().is_err(),
@@ -46,7 +53,7 @@ pub(crate) fn run(Args { folder, git, rev }: &Args) -> Result<()> {
             Failure::Input(message.to_owned())
         })?,
     };
-    for (path, text) in warpline_template::files(&package_name(folder), &source) {
+    for (path, text) in warpline_template::files(&package_name(folder, *python), &source, *python) {
         let path = folder.join(path);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, text));
@@ -54,17 +61,26 @@ pub(crate) fn run(Args { folder, git, rev }: &Args) -> Result<()> {
     }
     paragraph(format_args!(
         "Made {folder:?}. In it, `cargo test` runs the kernels of kernels/src/lib.rs on the simulator."
-    ))
+    ))?;
+    if *python {
+        paragraph(format_args!(
+            "Once Warpline's Python package is installed, `pip install .` installs yours, and \
+             `pytest` tests it. README.md has the commands."
+        ))?;
+    }
+    Ok(())
 }
 
-/// The folder's name, changed as far as cargo needs.
-fn package_name(folder: &Path) -> String {
+/// The folder's name, changed as far as cargo and pip need.
+fn package_name(folder: &Path, has_python: bool) -> String {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
     let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let words =
         name.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    let is_taken = TAKEN.split(' ').any(|taken| taken == name.replace('-', "_"));
+    let name = if has_python { name.trim_end_matches(['_', '-']).to_owned() } else { name };
+    let mut taken = TAKEN.split(' ').chain(TAKEN_IN_PYTHON.split(' ').filter(|_| has_python));
+    let is_taken = taken.any(|taken| taken == name.replace('-', "_"));
     if is_taken || !name.starts_with(char::is_alphabetic) {
         return format!("gpu-{name}").trim_end_matches('-').to_owned();
     }
@@ -121,8 +137,9 @@ mod tests {
             ("warpline-kit", "gpu-warpline-kit"),
             ("ядро", "gpu"),
         ] {
-            assert_eq!(package_name(&Path::new("absent").join(folder)), name);
+            assert_eq!(package_name(&Path::new("absent").join(folder), false), name);
         }
+        assert_eq!(package_name(Path::new("absent/lambda_"), true), "gpu-lambda");
     }
 
     #[test]

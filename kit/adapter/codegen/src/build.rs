@@ -202,6 +202,7 @@ fn translation_hash(is_project: bool) -> String {
     }
     let sources = sources!(
         "llvm.rs" "target.rs" "wrapper.rs" "port/mod.rs" "port/edits.rs" "port/added/cuda_std.rs"
+        "signature.rs"
         "port/added/cuda_std_macros.rs" "ir/mod.rs" "ir/lines.rs" "ir/metadata.rs" "ir/operations.rs"
         "ir/panics.rs" "ir/signatures.rs" "ir/spaces.rs" "ir/text.rs"
     );

@@ -12,10 +12,11 @@ mod llvm;
 mod port;
 pub mod ptx;
 pub mod ptxas;
+mod signature;
 mod target;
 pub mod tools;
 mod wrapper;
 
 pub use build::{Build, Compiled, Mode, serve_if_asked};
-pub use ir::signatures::{Field, Signature, Struct, Type};
 pub use nvvm::NvvmArch;
+pub use signature::{Field, SIGNATURE_NOTE, STATICS_NOTE, Signature, Struct, Type};

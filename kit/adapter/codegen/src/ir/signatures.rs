@@ -1,63 +1,8 @@
 //! Each kernel's parameters as rustc laid them out, read from full debug information.
 
-use serde::{Deserialize, Serialize};
-
 use super::metadata::{Metadata, Node};
 use super::text::{debug_node, first_symbol};
-
-/// A kernel's signature.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Signature {
-    /// The entry's name.
-    pub name: String,
-    /// Each parameter's name and type.
-    pub parameters: Vec<(String, Type)>,
-}
-
-/// A type, as far as a host needs to know it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Type {
-    /// A number, `bool` or `char`, by Rust's name for it.
-    Primitive(String),
-    /// `f16` or `bf16`.
-    Half(String),
-    /// A pointer or a reference, and whether the kernel may write through it.
-    Pointer(Box<Type>, bool),
-    /// A pointer and a length, and whether the kernel may write through them.
-    Slice(Box<Type>, bool),
-    /// So many of one type.
-    Array(Box<Type>, usize),
-    /// A struct or a tuple.
-    Struct(Struct),
-    /// Anything else, by its size.
-    Bytes(usize),
-}
-
-/// A struct or a tuple, as rustc laid it out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Struct {
-    /// The crate and the modules that define it. A tuple has none.
-    pub scope: Vec<String>,
-    /// Its name, with any generic arguments.
-    pub name: String,
-    /// Its size in bytes.
-    pub size: usize,
-    /// Its alignment in bytes.
-    pub align: usize,
-    /// Its fields, in order of offset.
-    pub fields: Vec<Field>,
-}
-
-/// A field of a [`Struct`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Field {
-    /// Its name.
-    pub name: String,
-    /// The bytes that it takes.
-    pub bytes: std::ops::Range<usize>,
-    /// Its type.
-    pub of: Type,
-}
+use crate::{Field, Signature, Struct, Type};
 
 pub(crate) fn of_kernels(ir: &str) -> Vec<Signature> {
     let metadata = Metadata::of(ir);
@@ -126,7 +71,8 @@ fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Typ
                 is_cell |= holds_cell;
                 let start = member.number("offset") / 8;
                 let name = member.text("name").unwrap_or_default();
-                fields.push(Field { name, bytes: start..start + member.number("size") / 8, of });
+                let bytes = start..start + member.number("size") / 8;
+                fields.push(Field { name, position: fields.len(), bytes, of });
             }
             fields.sort_by_key(|field| field.bytes.start);
             // An atomic is the number inside it.
