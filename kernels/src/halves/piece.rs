@@ -1,8 +1,9 @@
 //! What the split pass learns of each piece, for the survey.
 
+use super::fp16::Pair;
 use super::is_fractional;
 use super::scale::{SMALLEST_HELD, Scale};
-use crate::ptx::{half, pinned};
+use crate::ptx::pinned;
 
 /// What decides how a piece is multiplied, and so a line that has such a piece.
 #[derive(Clone, Copy)]
@@ -65,13 +66,15 @@ impl Tally {
     #[inline(always)]
     pub fn add(&mut self, pair: usize, high: u32, low: u32) {
         const BOTH: u32 = 0x1_0001;
-        let [smallest, weight] = [SMALLEST_HELD, WEIGHT].map(|value| half::round([value; 2]));
-        let is_held = half::is_at_least(half::abs(high), smallest);
+        let [smallest, weight] = [SMALLEST_HELD, WEIGHT].map(|value| Pair::from_f32([value; 2]));
+        let is_held = Pair::from_bits(high).abs().at_least(smallest);
         let magnitudes = pinned(high & is_held & ((0x7fff >> DROPPED_BITS << DROPPED_BITS) * BOTH));
         self.held |= is_held & (BOTH << pair);
         self.logs += magnitudes >> DROPPED_BITS;
-        self.magnitudes = half::fma(magnitudes, weight, self.magnitudes);
-        self.net = half::fma(high, weight, self.net);
+        let weigh =
+            |pair, sum| Pair::from_bits(pair).mul_add(weight, Pair::from_bits(sum)).to_bits();
+        self.magnitudes = weigh(magnitudes, self.magnitudes);
+        self.net = weigh(high, self.net);
         self.lows |= low;
     }
 
@@ -79,8 +82,8 @@ impl Tally {
     /// thread's values.
     #[inline(always)]
     pub fn totals(&self, tiny: u32, sample: f32) -> [u32; 4] {
-        let total = |pair| half::widen(pair).iter().sum::<f32>() as i32 as u32;
-        let threads = u32::from(half::abs(self.lows) != 0)
+        let total = |pair| Pair::from_bits(pair).to_f32().iter().sum::<f32>() as i32 as u32;
+        let threads = u32::from(Pair::from_bits(self.lows).abs().to_bits() != 0)
             | u32::from(is_fractional(sample)) << (COUNT_BITS / 2);
         let counts =
             self.held.count_ones() | (tiny.count_ones() | threads << COUNT_BITS) << COUNT_BITS;

@@ -2,9 +2,10 @@
 //! all its small terms first, while it is still small enough to keep their bits.
 
 use super::Halves;
-use crate::ptx::mma;
 use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
 use core::ops::Range;
+use cuda_std::f16;
+use warpline_kit::mma::{A, B, Sums};
 
 impl<A: Copy> Halves<A> {
     /// The factors of lo·hi and of hi·lo.
@@ -22,13 +23,14 @@ impl Halves<Descriptor> {
     }
 }
 
-/// One warp's product of 16 FP16 values of k, in the layout of [`mma::multiply_add_f16`].
+/// One warp's product of 16 FP16 values of k.
 #[inline(always)]
-pub fn of_warp(a: Halves<[u32; 4]>, b: Halves<[u32; 2]>) -> [f32; 4] {
-    let [one, other] = a.small_terms(b);
-    let sum = mma::multiply_add_f16(one.0, one.1, [0.0; 4]);
-    let sum = mma::multiply_add_f16(other.0, other.1, sum);
-    mma::multiply_add_f16(a.high, b.high, sum)
+pub fn of_warp(a: Halves<A<f16>>, b: Halves<B<f16>>) -> Sums {
+    let ([one, other], mut sums) = (a.small_terms(b), Sums::ZERO);
+    sums += one.0 * one.1;
+    sums += other.0 * other.1;
+    sums += a.high * b.high;
+    sums
 }
 
 /// Starts a warpgroup's lo·hi + hi·lo, from zero if these `parts` are the `first` of their sum.

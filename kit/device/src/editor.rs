@@ -30,7 +30,8 @@ macro_rules! asm {
     };
     (lateout $($rest:tt)*) => { $crate::asm!(out $($rest)*) };
     (inlateout $($rest:tt)*) => { $crate::asm!(inout $($rest)*) };
-    ($template:expr $(, $($rest:tt)*)?) => { $crate::asm!($($($rest)*)?) };
+    // Without its text, clippy would take two instructions for the same.
+    ($template:expr $(, $($rest:tt)*)?) => {{ let _ = $template; $crate::asm!($($($rest)*)?) }};
 }
 
 pub use crate::sys::off_the_gpu as output;

@@ -16,9 +16,11 @@
 //! It also compiles for the host, so that editors and clippy understand a kernel. Calling it there
 //! panics.
 #![no_std]
+// On the host, `asm!` takes a step for each operand.
+#![recursion_limit = "256"]
 #![cfg_attr(
     target_os = "cuda",
-    feature(abi_unadjusted, asm_experimental_arch, core_intrinsics, decl_macro),
+    feature(abi_unadjusted, asm_experimental_arch, core_intrinsics),
     feature(link_llvm_intrinsics, panic_internals, rustc_attrs),
     allow(internal_features)
 )]
@@ -29,16 +31,23 @@ pub mod block;
 #[doc(hidden)]
 pub mod editor;
 pub mod fast;
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+mod half;
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+pub mod mma;
 mod output;
-#[cfg(target_os = "cuda")]
+mod pack;
 #[doc(hidden)]
 pub mod ptx;
 #[cfg(target_os = "cuda")]
 mod runtime;
 mod shared;
+mod steps;
+#[cfg_attr(not(feature = "editor"), allow(dead_code))]
 mod sys;
 mod value;
 pub mod warp;
+mod wide_output;
 
 #[cfg(target_os = "cuda")]
 pub use core::arch::asm;
@@ -46,16 +55,25 @@ pub use core::arch::asm;
 #[cfg(target_os = "cuda")]
 #[doc(hidden)]
 pub use cuda_std::__shared;
+#[cfg(any(target_os = "cuda", feature = "editor"))]
+pub use half::{Half, Pair};
 pub use output::{Output, Own};
+pub use pack::{Element, Pack};
 pub use shared::Shared;
+pub use steps::steps;
 pub use value::{Number, Value};
+pub use wide_output::{OwnPack, Row, WideOutput};
 
 /// Everything that most kernels need of this crate.
 pub mod prelude {
     #[cfg(any(target_os = "cuda", feature = "editor"))]
-    pub use cuda_std::bf16;
+    pub use {
+        crate::{Half, Pair, mma},
+        cuda_std::bf16,
+    };
 
-    pub use crate::{Output, Shared, absolute, asm, block, fast, launch_bounds, shared, warp};
+    pub use crate::{Output, Pack, Shared, WideOutput};
+    pub use crate::{absolute, asm, block, fast, launch_bounds, shared, steps, warp};
 }
 
 /// CUDA C's `__launch_bounds__`, written beside the kernel: the most threads in a block, and

@@ -37,7 +37,7 @@ fn is_one_dimensional() -> bool {
 
 /// This thread's number in the grid, and the number of threads.
 #[inline(always)]
-fn thread_in_grid() -> (usize, usize) {
+pub(crate) fn thread_in_grid() -> (usize, usize) {
     let (x, width) = axis(sys::thread_x(), sys::threads_x(), sys::block_x(), sys::blocks_x());
     // One dimension is the usual case, and a short kernel would feel the cost of the others.
     if is_one_dimensional() {

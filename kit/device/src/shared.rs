@@ -2,6 +2,8 @@
 
 use core::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
+use crate::sys;
+
 /// CUDA C's `__shared__`: declares a [`Shared`] variable, which findings call by its name.
 ///
 /// ```no_run
@@ -50,6 +52,12 @@ impl<T> Shared<T> {
     #[inline(always)]
     pub fn as_ptr(self) -> *mut T {
         self.0
+    }
+
+    /// Its offset in shared memory, which is how PTX's instructions name it.
+    #[inline(always)]
+    pub fn offset(self) -> u32 {
+        sys::shared_offset(self.0.cast())
     }
 
     /// # Safety

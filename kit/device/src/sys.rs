@@ -30,6 +30,8 @@ intrinsics! {
     "read.ptx.sreg.nctaid.x" fn blocks_x() -> u32;
     "read.ptx.sreg.nctaid.y" fn blocks_y() -> u32;
     "read.ptx.sreg.nctaid.z" fn blocks_z() -> u32;
+    "isspacep.global" fn is_global(address: *const u8) -> bool;
+    "reflect" fn reflect(name: *const u8) -> u32;
     "shfl.sync.idx.i32" fn shuffle(lanes: u32, value: u32, lane: u32, last: u32) -> u32;
     "shfl.sync.bfly.i32" fn shuffle_xor(lanes: u32, value: u32, mask: u32, last: u32) -> u32;
     "shfl.sync.up.i32" fn shuffle_up(lanes: u32, value: u32, by: u32, first: u32) -> u32;
@@ -44,26 +46,57 @@ intrinsics! {
     "barrier.cta.red.popc.aligned.all" fn block_count(barrier: u32, vote: bool) -> u32;
 }
 
+/// Goes beside assembly that a warp must execute together: LLVM does not copy a block with a vote.
+/// No lane takes part in this one, and the adapter removes it.
+#[inline(always)]
+pub fn keep_together() {
+    all(0, false);
+}
+
+/// Nothing defines this function: the adapter makes each call a cast, which Rust cannot write.
+#[inline(always)]
+pub fn shared_offset(address: *const u8) -> u32 {
+    #[cfg(target_os = "cuda")]
+    {
+        unsafe extern "C" {
+            safe fn __shared_offset(address: *const u8) -> u32;
+        }
+        __shared_offset(address)
+    }
+    #[cfg(not(target_os = "cuda"))]
+    {
+        let _ = address;
+        off_the_gpu()
+    }
+}
+
+/// Whether the kernels are compiled for Ampere or later. This crate itself never is, so LLVM
+/// answers where the caller is inlined, and drops the other branch.
+#[inline(always)]
+pub fn has_ampere() -> bool {
+    reflect(c"__CUDA_ARCH".as_ptr().cast()) >= 800
+}
+
+#[cfg(target_os = "cuda")]
+pub use core::intrinsics::fmaf32 as fma;
+
+#[cfg(not(target_os = "cuda"))]
+pub fn fma(_: f32, _: f32, _: f32) -> f32 {
+    off_the_gpu()
+}
+
 /// One instruction from registers to a register, as in `pure!("neg.f32", reg32, x: reg32)`.
 macro_rules! pure {
     ($opcode:expr, $result:ident $(, $operand:ident: $class:ident)*) => {{
-        #[cfg(target_os = "cuda")]
-        {
-            let result;
-            // SAFETY: the instruction touches only these registers.
-            unsafe {
-                core::arch::asm!(
-                    concat!($opcode, " {}", $(", {}", crate::ptx::nothing!($operand),)* ";"),
-                    out($result) result, $(in($class) $operand,)* options(pure, nomem, nostack),
-                );
-            }
-            result
+        let result;
+        // SAFETY: the instruction touches only these registers.
+        unsafe {
+            crate::asm!(
+                concat!($opcode, " {}", $(", {}", crate::ptx::nothing!($operand),)* ";"),
+                out($result) result, $(in($class) $operand,)* options(pure, nomem, nostack),
+            );
         }
-        #[cfg(not(target_os = "cuda"))]
-        {
-            let _ = ($($operand,)*);
-            crate::sys::off_the_gpu()
-        }
+        result
     }};
 }
 pub(crate) use pure;

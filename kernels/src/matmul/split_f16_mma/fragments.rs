@@ -5,11 +5,11 @@
 //! is 128 contiguous bytes, one from each bank, so no load has a conflict.
 
 use super::ring::Stage;
-use crate::halves::{CORE_BYTES, Halves, product};
+use crate::halves::{CORE_BYTES, Halves, fp16::Pair, product};
 use crate::matmul::split_f16::{CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET, STAGE, STRIP};
-use crate::ptx::{mma, warp::LANES};
 use core::array::from_fn;
-use cuda_std::thread;
+use cuda_std::{f16, thread};
+use warpline_kit::mma::{self, A, B, Layout};
 
 /// Columns of a warp's outputs. Its rows are a strip.
 pub const COLS: u32 = 64;
@@ -17,11 +17,27 @@ pub const PATCHES_DOWN: usize = (STRIP / mma::ROWS) as usize;
 pub const PATCHES_ACROSS: usize = (COLS / mma::COLS) as usize;
 const _: () = assert!(STAGE == 2 * mma::DEPTH);
 
+/// Halves whose cores follow each other along k, and lie `down` bytes apart across it.
+#[derive(Clone, Copy)]
+struct Cores {
+    first: u32,
+    down: u32,
+    /// Bytes past `first`: a constant, which goes last so that it joins the instruction.
+    at: u32,
+}
+
+impl Layout<f16> for Cores {
+    #[inline(always)]
+    fn offset_of(self, (line, k): (u32, u32)) -> u32 {
+        self.first + line / 8 * self.down + k / 8 * CORE_BYTES + line % 8 * 16 + self.at
+    }
+}
+
 /// This lane's share of one of a stage's two *parts*: the 16 values of k that an instruction takes.
 #[derive(Clone, Copy)]
 pub struct Fragments {
-    a: [Halves<[u32; 4]>; PATCHES_DOWN],
-    b: [Halves<[u32; 2]>; PATCHES_ACROSS],
+    a: [Halves<A<f16>>; PATCHES_DOWN],
+    b: [Halves<B<f16>>; PATCHES_ACROSS],
 }
 
 impl Fragments {
@@ -31,26 +47,22 @@ impl Fragments {
     /// The whole warp calls this. The stage's copies have finished, and a barrier has followed.
     #[inline(always)]
     pub unsafe fn read(stage: Stage, (row, col): (u32, u32), part: u32) -> Self {
-        // Each eight lanes address the lines of one core.
-        let lane = thread::thread_idx_x() % LANES;
-        let (core, in_part) = (lane / 8, part * 2 * CORE_BYTES + lane % 8 * 16);
-        // A takes two cores down by two along k. B takes two along k, high and then low.
-        let a = stage.a + row * HALF_LINE_BYTES + core % 2 * CORE_ROW_BYTES + core / 2 * CORE_BYTES;
-        let b = stage.b + col * HALF_LINE_BYTES + core % 2 * CORE_BYTES + core / 2 * LOW_OFFSET;
+        let (a, b) = (stage.a + row * HALF_LINE_BYTES, stage.b + col * HALF_LINE_BYTES);
+        let at = |line| part * 2 * CORE_BYTES + line * HALF_LINE_BYTES;
         // SAFETY: the caller's promise, and each core lies in the stage.
         unsafe {
             Self {
                 a: from_fn(|patch| {
-                    let high = a + in_part + patch as u32 * mma::ROWS * HALF_LINE_BYTES;
-                    Halves {
-                        high: mma::load_cores!(high),
-                        low: mma::load_cores!(high + LOW_OFFSET),
-                    }
+                    let high = at(patch as u32 * mma::ROWS);
+                    let load = |at| A::load(Cores { first: a, down: CORE_ROW_BYTES, at }, (0, 0));
+                    Halves { high: load(high), low: load(high + LOW_OFFSET) }
                 }),
+                // One load takes two fragments of B, so the low halves stand in for the next lines.
                 b: from_fn(|patch| {
-                    let all =
-                        mma::load_cores!(b + in_part + patch as u32 * mma::COLS * HALF_LINE_BYTES);
-                    Halves { high: [all[0], all[1]], low: [all[2], all[3]] }
+                    let both =
+                        Cores { first: b, down: LOW_OFFSET, at: at(patch as u32 * mma::COLS) };
+                    let [high, low] = B::load_transposed(both, (0, 0));
+                    Halves { high, low }
                 }),
             }
         }
@@ -62,13 +74,14 @@ impl Fragments {
     pub fn ending_after(mut self, other: &Self) -> Self {
         // The grid has no depth.
         let zero = thread::block_idx_z();
-        self.a[PATCHES_DOWN - 1].low[0] |= other.b[PATCHES_ACROSS - 1].high[0] & zero;
+        let (ours, theirs) = (&mut self.a[PATCHES_DOWN - 1].low, other.b[PATCHES_ACROSS - 1].high);
+        ours.0[0] = Pair::from_bits(ours.0[0].to_bits() | theirs.0.to_bits() & zero);
         self
     }
 
     /// This lane's four outputs of one patch.
     #[inline(always)]
     pub fn product(&self, down: usize, across: usize) -> [f32; 4] {
-        product::of_warp(self.a[down], self.b[across])
+        product::of_warp(self.a[down], self.b[across]).0
     }
 }

@@ -12,8 +12,9 @@ use crate::matmul::split_f16::Job;
 use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::strip::FinishedTile;
 use crate::matmul::split_f16::task::Task;
-use crate::ptx::{fma, fresh_thread_id, mma, warp::LANES};
+use crate::ptx::{fma, fresh_thread_id, warp::LANES};
 use core::array::from_fn;
+use warpline_kit::mma;
 
 /// A lane holds two rows of each patch, and all its rows are 8 apart.
 pub const ROWS: usize = 2 * PATCHES_DOWN;
@@ -92,8 +93,8 @@ impl Sums {
 /// The row in the tile, and the column in the warp's part of it, of this lane's first output.
 #[inline(always)]
 fn first_output(strip: u32) -> (u32, u32) {
-    let lane = fresh_thread_id() % LANES;
-    (strip + lane / 4, lane % 4 * 2)
+    let (row, col) = mma::Sums::places(fresh_thread_id() % LANES)[0];
+    (strip + row, col)
 }
 
 /// What a sum of 16 values loses in this tile. The figures are fitted: see docs/accuracy.md.

@@ -58,6 +58,11 @@ pub(crate) fn compile(work_dir: &Path) -> Result<i32> {
         .extend(llvm::OPTIONS.map(|option| format!("-Cllvm-args={}", option.to_string_lossy())));
     call.arguments
         .push(format!("-Cpanic={}", if is_project() { "abort" } else { "immediate-abort" }));
+    // What `core` compiles by itself is formatting, whose inlined copies would each be unrolled,
+    // and take the driver seconds to load.
+    if call.value_of("--crate-name") == Some("core") {
+        call.arguments.push("-Cllvm-args=-force-attribute=minsize".to_owned());
+    }
     call.enable_features()?;
     call.forget_paths(work_dir)?;
     if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
@@ -209,7 +214,7 @@ impl Call {
         let mut ptx = String::new();
         if !is_lint {
             let llvm = Llvm::open(&tools::sysroot()?, target)?;
-            ptx = ir::compile(&llvm, &fs::read_to_string(&ir_file)?)?;
+            ptx = ir::compile(&llvm, &fs::read_to_string(&ir_file)?, is_project())?;
         }
         if is_project() {
             ptx += &format!(

@@ -1,28 +1,36 @@
 //! Copies from global to shared memory that pass no register and block no thread (PTX manual:
 //! `cp.async`). The data may be read only after [`wait`] and, from other threads, a barrier.
 
-use core::arch::asm;
+use crate::asm;
 
 /// Starts to copy one float, and has L2 fetch the rest of its line. If `present`, a `u32`, is
 /// zero, it writes zero and reads nothing.
-#[collapse_debuginfo(yes)]
-pub macro start($to:expr, $from:expr, $present:expr) {
-    core::arch::asm!(
-        "{{ .reg .pred absent; setp.eq.u32 absent, {2}, 0;",
-        "cp.async.ca.shared.global.L2::128B [{0}], [{1}], 4, absent; }}",
-        in(reg32) $to, in(reg64) $from, in(reg32) $present,
-    )
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __async_copy_start {
+    ($to:expr, $from:expr, $present:expr) => {
+        $crate::asm!(
+            "{{ .reg .pred absent; setp.eq.u32 absent, {2}, 0;",
+            "cp.async.ca.shared.global.L2::128B [{0}], [{1}], 4, absent; }}",
+            in(reg32) $to, in(reg64) $from, in(reg32) $present,
+        )
+    };
 }
+pub use __async_copy_start as start;
 
 /// The same for an aligned quad. It has L2 fetch the rest of the 256 bytes.
-#[collapse_debuginfo(yes)]
-pub macro start4($to:expr, $from:expr, $present:expr) {
-    core::arch::asm!(
-        "{{ .reg .pred absent; setp.eq.u32 absent, {2}, 0;",
-        "cp.async.cg.shared.global.L2::256B [{0}], [{1}], 16, absent; }}",
-        in(reg32) $to, in(reg64) $from, in(reg32) $present,
-    )
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __async_copy_start4 {
+    ($to:expr, $from:expr, $present:expr) => {
+        $crate::asm!(
+            "{{ .reg .pred absent; setp.eq.u32 absent, {2}, 0;",
+            "cp.async.cg.shared.global.L2::256B [{0}], [{1}], 16, absent; }}",
+            in(reg32) $to, in(reg64) $from, in(reg32) $present,
+        )
+    };
 }
+pub use __async_copy_start4 as start4;
 
 /// Closes the group of copies that this thread has started since the last call.
 #[inline(always)]

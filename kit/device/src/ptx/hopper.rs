@@ -1,7 +1,7 @@
 //! Hopper's ways to arrange threads: clusters, register budgets and overlapped launches (PTX
 //! manual: `barrier.cluster`, `setmaxnreg`, `griddepcontrol`).
 
-use core::arch::asm;
+use crate::asm;
 
 /// Threads in a warpgroup: four warps that issue `wgmma` together, and share a register budget.
 pub const WARPGROUP: u32 = 128;

@@ -1,7 +1,7 @@
 //! Barriers in shared memory that count threads' arrivals and copied bytes, and the bulk copies
 //! (TMA) that report to them (PTX manual: `mbarrier`, `cp.async.bulk`).
 
-use core::arch::asm;
+use crate::asm;
 
 /// A phase ends when all its arrivals have come and all its expected bytes have landed. The next
 /// then starts by itself, so a waiter names the phase by its parity.
@@ -97,20 +97,22 @@ pub fn yield_to_copies() {
 
 /// Starts to copy `bytes` from global to shared memory, all multiples of 16, and counts them on
 /// `barrier`. With `blocks`, a mask of ranks, one read serves the same place and barrier in each.
-#[collapse_debuginfo(yes)]
-pub macro bulk_copy {
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __mbarrier_bulk_copy {
     ($to:expr, $from:expr, $bytes:expr, $barrier:expr) => {
-        core::arch::asm!(
+        $crate::asm!(
             "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
             in(reg32) $to, in(reg64) $from, in(reg32) $bytes, in(reg32) $barrier.address(),
         )
-    },
+    };
     ($to:expr, $from:expr, $bytes:expr, $barrier:expr, blocks = $blocks:expr) => {
-        core::arch::asm!(
+        $crate::asm!(
             "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
             "[{}], [{}], {}, [{}], {};",
             in(reg32) $to, in(reg64) $from, in(reg32) $bytes, in(reg32) $barrier.address(),
             in(reg16) $blocks,
         )
-    },
+    };
 }
+pub use __mbarrier_bulk_copy as bulk_copy;

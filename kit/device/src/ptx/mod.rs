@@ -1,12 +1,20 @@
 //! Small named wrappers for what Rust cannot say. They serve Warpline's own kernels, and may change
 //! in any release.
 //!
-//! Wrappers that touch memory are macros, so that line information names the kernel's line and
-//! not the wrapper's. The PTX manual is at <https://docs.nvidia.com/cuda/parallel-thread-execution>.
+//! Wrappers that touch memory are macros, so that each serves any type of its width. Like the rest,
+//! they pass a check for the host. The PTX manual is at
+//! <https://docs.nvidia.com/cuda/parallel-thread-execution>.
+//!
+//! ```no_run
+//! use warpline_kit::ptx::{fma, shared};
+//!
+//! let tile = shared::tile!(tile[8][8]);
+//! // SAFETY: no other thread touches this element.
+//! unsafe { shared::store!(tile.at(0, 0), fma(1.0, 2.0, 3.0)) };
+//! ```
 
 pub mod async_copy;
 pub mod global;
-pub mod half;
 pub mod hopper;
 pub mod mbarrier;
 pub mod mma;
@@ -14,10 +22,12 @@ pub mod shared;
 pub mod warp;
 pub mod wgmma;
 
+use crate::asm;
+
 /// `a * b + c` with one rounding. Rust never fuses the two operators by itself.
 #[inline(always)]
 pub fn fma(a: f32, b: f32, c: f32) -> f32 {
-    core::intrinsics::fmaf32(a, b, c)
+    crate::sys::fma(a, b, c)
 }
 
 /// `a * b - c`, likewise. LLVM would spend an instruction on the sign of a `c` that assembly gave.
@@ -26,7 +36,7 @@ pub fn fms(a: f32, b: f32, c: f32) -> f32 {
     let result;
     // SAFETY: this touches no memory.
     unsafe {
-        core::arch::asm!(
+        asm!(
             "{{ .reg .f32 minus; neg.f32 minus, {3}; fma.rn.f32 {0}, {1}, {2}, minus; }}",
             out(reg32) result, in(reg32) a, in(reg32) b, in(reg32) c, options(pure, nomem),
         );
@@ -40,7 +50,7 @@ pub fn larger_size(size: f32, value: f32) -> f32 {
     let result;
     // SAFETY: this touches no memory.
     unsafe {
-        core::arch::asm!(
+        asm!(
             "{{ .reg .f32 size; abs.f32 size, {2}; max.NaN.f32 {0}, {1}, size; }}",
             out(reg32) result, in(reg32) size, in(reg32) value, options(pure, nomem),
         );
@@ -55,9 +65,7 @@ pub fn rolled(mut count: u32, mut body: impl FnMut(u32)) {
     let mut index = 0;
     loop {
         // SAFETY: this is a directive, and a comment that hides `count` from LLVM.
-        unsafe {
-            core::arch::asm!(".pragma \"nounroll\"; // {}", inout(reg32) count, options(nomem))
-        };
+        unsafe { asm!(".pragma \"nounroll\"; // {}", inout(reg32) count, options(nomem)) };
         body(index);
         index += 1;
         if index >= count {
@@ -73,7 +81,7 @@ pub fn fresh_thread_id() -> u32 {
     let id;
     // SAFETY: this reads a special register, which is below 1024.
     unsafe {
-        core::arch::asm!("mov.u32 {}, %tid.x;", out(reg32) id, options(nomem));
+        asm!("mov.u32 {}, %tid.x;", out(reg32) id, options(nomem));
         core::hint::assert_unchecked(id < 1024);
     }
     id
@@ -85,7 +93,7 @@ pub fn fresh_block_id() -> (u32, u32) {
     let (x, y);
     // SAFETY: this reads special registers.
     unsafe {
-        core::arch::asm!(
+        asm!(
             "mov.u32 {}, %ctaid.x; mov.u32 {}, %ctaid.y;",
             out(reg32) x, out(reg32) y, options(nomem),
         );
@@ -99,7 +107,7 @@ pub fn sync_threads_or(vote: bool) -> bool {
     let any: u32;
     // SAFETY: this touches no memory by itself.
     unsafe {
-        core::arch::asm!(
+        asm!(
             "{{ .reg .pred vote; setp.ne.u32 vote, {1}, 0; bar.red.or.pred vote, 0, vote;",
             "selp.u32 {0}, 1, 0, vote; }}",
             out(reg32) any, in(reg32) u32::from(vote),
@@ -122,9 +130,7 @@ impl Team {
     #[inline(always)]
     pub fn sync(self) {
         // SAFETY: this touches no memory by itself.
-        unsafe {
-            core::arch::asm!("bar.sync {}, {};", in(reg32) self.barrier, in(reg32) self.threads)
-        }
+        unsafe { asm!("bar.sync {}, {};", in(reg32) self.barrier, in(reg32) self.threads) }
     }
 
     /// The same, and says whether any thread's `vote` was true.
@@ -133,7 +139,7 @@ impl Team {
         let any: u32;
         // SAFETY: this touches no memory by itself.
         unsafe {
-            core::arch::asm!(
+            asm!(
                 "{{ .reg .pred vote; setp.ne.u32 vote, {1}, 0; bar.red.or.pred vote, {2}, {3}, vote;",
                 "selp.u32 {0}, 1, 0, vote; }}",
                 out(reg32) any, in(reg32) u32::from(vote),
@@ -147,33 +153,38 @@ impl Team {
 /// CUDA C's `__launch_bounds__` and `__cluster_dims__`: an entry's threads a block, the blocks
 /// that must fit on a multiprocessor, and the blocks in a cluster. The build moves the directives
 /// from this comment to the entry.
-pub macro launch_bounds($entry:ident, threads = $threads:expr, blocks = $blocks:expr $(, cluster = $cluster:expr)?) {
-    core::arch::global_asm!(
-        concat!(
-            "// @entry ", stringify!($entry), " .maxntid {}, 1, 1 .minnctapersm {}",
-            $(" .reqnctapercluster {}, 1, 1", $crate::ptx::nothing!($cluster))?
-        ),
-        const $threads, const $blocks $(, const $cluster)?
-    );
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __ptx_launch_bounds {
+    ($entry:ident, threads = $threads:expr, blocks = $blocks:expr $(, cluster = $cluster:expr)?) => {
+        #[cfg(target_os = "cuda")]
+        core::arch::global_asm!(
+            concat!(
+                "// @entry ", stringify!($entry), " .maxntid {}, 1, 1 .minnctapersm {}",
+                $(" .reqnctapercluster {}, 1, 1", $crate::ptx::nothing!($cluster))?
+            ),
+            const $threads, const $blocks $(, const $cluster)?
+        );
+    };
 }
+pub use __ptx_launch_bounds as launch_bounds;
 
 /// Lets a macro repeat text once for each of its arguments without printing them.
-pub macro nothing($($ignored:tt)*) {
-    ""
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __ptx_nothing {
+    ($($ignored:tt)*) => {
+        ""
+    };
 }
-
-/// The square root, correctly rounded.
-#[inline(always)]
-pub fn sqrt(value: f32) -> f32 {
-    core::intrinsics::sqrtf32(value)
-}
+pub use __ptx_nothing as nothing;
 
 /// `value`, worked out by this point. LLVM would otherwise put that off until its first use, and
 /// keep all that it depends on in registers.
 #[inline(always)]
 pub fn pinned(mut value: u32) -> u32 {
     // SAFETY: this is a comment.
-    unsafe { core::arch::asm!("// {}", inout(reg32) value, options(nomem)) };
+    unsafe { asm!("// {}", inout(reg32) value, options(nomem)) };
     value
 }
 
@@ -182,7 +193,7 @@ pub fn pinned(mut value: u32) -> u32 {
 #[inline(always)]
 pub fn apart(body: impl FnOnce()) {
     // SAFETY: this is a comment.
-    let mark = || unsafe { core::arch::asm!("// apart") };
+    let mark = || unsafe { asm!("// apart") };
     mark();
     body();
     mark();

@@ -1,7 +1,7 @@
 //! Exchanges between the 32 lanes of a warp (PTX manual: `shfl.sync`, `vote.sync`). All 32 must
 //! make each call together.
 
-use core::arch::asm;
+use crate::asm;
 
 /// Lanes in a warp.
 pub const LANES: u32 = 32;

@@ -1,8 +1,7 @@
 //! Hopper's tensor cores: a warpgroup multiplies tiles in shared memory into its registers, while
 //! its threads go on (PTX manual: `wgmma`).
 
-use super::nothing;
-use core::arch::asm;
+use crate::asm;
 
 /// Rows of the product that one instruction gives.
 pub const ROWS: u32 = 64;
@@ -107,7 +106,7 @@ macro_rules! product {
                 asm!(
                     concat!(
                         "wgmma.mma_async.sync.aligned.", $shape, "k16.f32.f16.f16 {{{}",
-                        $(", {}", nothing!($i),)* "}}, {}, {}, ", $keep, ", 1, 1, 0, 0;"
+                        $(", {}", super::nothing!($i),)* "}}, {}, {}, ", $keep, ", 1, 1, 0, 0;"
                     ),
                     $direction(reg32) self[0], $($direction(reg32) self[$i],)*
                     in(reg64) a.0, in(reg64) b.0,
@@ -122,7 +121,7 @@ macro_rules! product {
                 asm!(
                     concat!(
                         "wgmma.mma_async.sync.aligned.", $shape, "k16.f32.f16.f16 {{{}",
-                        $(", {}", nothing!($i),)* "}}, {{{}, {}, {}, {}}}, {}, ", $keep, ", 1, 1, {};"
+                        $(", {}", super::nothing!($i),)* "}}, {{{}, {}, {}, {}}}, {}, ", $keep, ", 1, 1, {};"
                     ),
                     $direction(reg32) self[0], $($direction(reg32) self[$i],)*
                     in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg64) b.0,
@@ -147,7 +146,7 @@ macro_rules! accumulator {
                         concat!(
                             "{{ .reg .pred keeps; setp.ne.u32 keeps, {}, 0;",
                             "wgmma.mma_async.sync.aligned.", $shape, "k8.f32.tf32.tf32 {{{}",
-                            $(", {}", nothing!($i),)* "}}, {{{}, {}, {}, {}}}, {}, keeps, 1, 1; }}"
+                            $(", {}", super::nothing!($i),)* "}}, {{{}, {}, {}, {}}}, {}, keeps, 1, 1; }}"
                         ),
                         in(reg32) u32::from(keeps),
                         inout(reg32) self[0], $(inout(reg32) self[$i],)*
@@ -161,7 +160,7 @@ macro_rules! accumulator {
                 // SAFETY: this is a comment.
                 unsafe {
                     asm!(
-                        concat!("// {}", $(" {}", nothing!($i),)*),
+                        concat!("// {}", $(" {}", super::nothing!($i),)*),
                         inout(reg32) self[0], $(inout(reg32) self[$i],)*
                     );
                 }

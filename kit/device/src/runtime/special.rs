@@ -5,6 +5,8 @@ use core::intrinsics::{fmaf64 as fma, round_ties_even_f64 as rint, sqrtf64 as sq
 
 use libm::{erf, erfc, exp, log};
 
+use crate::ptx::rolled;
+
 /// What rounding took from each constant.
 const PI_REST: f64 = 1.224_646_799_147_353_2e-16;
 const FRAC_1_SQRT_2_REST: f64 = -4.833_646_656_726_457e-17;
@@ -65,9 +67,9 @@ pub fn erfinv(y: f64) -> f64 {
         return erfcinv_of_small(1.0 - y.abs()).copysign(y);
     }
     // Newton's method, from the tangent at zero.
-    (0..5)
-        .fold(y / FRAC_2_SQRT_PI, |x, _| x - (erf(x) - y) * exp(x * x) / FRAC_2_SQRT_PI)
-        .copysign(y)
+    let mut x = y / FRAC_2_SQRT_PI;
+    rolled(5, |_| x -= (erf(x) - y) * exp(x * x) / FRAC_2_SQRT_PI);
+    x.copysign(y)
 }
 
 pub fn erfcinv(y: f64) -> f64 {
@@ -88,9 +90,10 @@ fn erfcinv_of_small(y: f64) -> f64 {
     }
     // Newton's method on ln erfc, which is nearly a parabola and never underflows.
     let target = log(y);
-    let x = (0..6).fold(sqrt(-target), |x, _| {
+    let mut x = sqrt(-target);
+    rolled(6, |_| {
         let scaled = erfcx(x);
-        x + (fma(-x, x, -target) + log(scaled)) * scaled / FRAC_2_SQRT_PI
+        x += (fma(-x, x, -target) + log(scaled)) * scaled / FRAC_2_SQRT_PI;
     });
     // Where x is small, the logarithms' own rounding shows.
     if x < 3.0 { x + (erfc(x) - y) * exp(x * x) / FRAC_2_SQRT_PI } else { x }

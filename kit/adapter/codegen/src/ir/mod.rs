@@ -26,12 +26,14 @@ const GLOBAL_USE_ORDER: &str = "uselistorder";
 /// These lines count each value's uses, so an edit makes them wrong.
 const LOCAL_USE_ORDER: &str = "  uselistorder";
 
-pub(crate) fn compile(llvm: &Llvm, ir: &str) -> Result<String> {
+/// Warpline's own kernels name their memory's space by hand, and a project's need not.
+pub(crate) fn compile(llvm: &Llvm, ir: &str, is_project: bool) -> Result<String> {
     let ir = &without(ir, GLOBAL_USE_ORDER);
     let metadata = Metadata::of(ir);
     let mended = operations::mend(ir, &metadata)?;
     let mended = panics::shorten(&mended, &metadata)?;
     let mended = spaces::place(&mended)?;
+    let mended = if is_project { spaces::point_to_global(&mended)? } else { mended };
     let (mended, passes) = if mended == *ir {
         (mended, c"globaldce")
     } else {
@@ -44,7 +46,8 @@ pub(crate) fn compile(llvm: &Llvm, ir: &str) -> Result<String> {
         )?;
     }
     let optimised = llvm.optimise(llvm.parse(&mended)?, passes)?;
-    llvm.ptx(llvm.parse(&lines::blame_the_author(&without(&optimised, GLOBAL_USE_ORDER)))?)
+    let optimised = operations::keep_together(&without(&optimised, GLOBAL_USE_ORDER))?;
+    llvm.ptx(llvm.parse(&lines::blame_the_author(&optimised))?)
 }
 
 /// Lets LLVM drop those that no kernel calls.

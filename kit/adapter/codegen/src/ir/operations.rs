@@ -1,5 +1,5 @@
 //! Replaces the two operations that LLVM's NVPTX back end compiles wrongly, refuses one that
-//! it cannot compile, and supplies one that Rust cannot write.
+//! it cannot compile, and supplies two that Rust cannot write.
 
 use anyhow::{Result, bail};
 
@@ -7,8 +7,11 @@ use super::EXPORTED;
 use super::metadata::Metadata;
 use super::text::{Instruction, debug_node, edit_instructions, split};
 
-/// Nothing defines this function: each call of it becomes an instruction.
+/// Nothing defines these functions: each call of one becomes an instruction.
 pub(crate) const ROUND_TO_BF16: &str = "__round_to_bf16";
+const SHARED_OFFSET: &str = "__shared_offset";
+/// The device library's `keep_together`.
+const EMPTY_VOTE: &str = "@llvm.nvvm.vote.all.sync(i32 0, i1 false)";
 
 pub(super) fn mend(ir: &str, metadata: &Metadata) -> Result<String> {
     edit_instructions(ir, |instruction| {
@@ -19,6 +22,7 @@ pub(super) fn mend(ir: &str, metadata: &Metadata) -> Result<String> {
             }
             Some(("atomicrmw", operands)) => Ok(with_fences(instruction, operands)),
             _ if operation.contains(ROUND_TO_BF16) => Ok(to_bf16(instruction, result, operation)),
+            _ if operation.contains(SHARED_OFFSET) => Ok(to_offset(instruction, result, operation)),
             _ if operation.contains("i128 @llvm.fpto") => bail!(
                 "{}: a float cannot be converted to a 128-bit integer; convert it to `i64` or `u64`",
                 metadata.place(debug_node(instruction.line))
@@ -65,6 +69,32 @@ fn to_bf16(instruction: &Instruction, result: &str, call: &str) -> Option<String
         "  {rounded} = fptrunc float {value} to bfloat{place}\n\
          {result} = bitcast bfloat {rounded} to i16{place}"
     ))
+}
+
+fn to_offset(instruction: &Instruction, result: &str, call: &str) -> Option<String> {
+    let (_, argument) = call.split_once(&format!("@{SHARED_OFFSET}("))?;
+    let words = split(argument, ' ');
+    // Attributes come first. The address is one word, or a constant expression.
+    let start = words.iter().position(|word| word.starts_with("getelementptr"));
+    let (address, place) =
+        (words[start.unwrap_or(words.len() - 1)..].join(" "), instruction.attachment());
+    let shared = format!("%shared.{}", instruction.number);
+    Some(format!(
+        "  {shared} = addrspacecast ptr {address} to ptr addrspace(3){place}\n\
+         {result} = ptrtoint ptr addrspace(3) {shared} to i32{place}"
+    ))
+}
+
+/// Tells the back end what `keep_together` told the optimiser, and removes its votes.
+pub(super) fn keep_together(ir: &str) -> Result<String> {
+    edit_instructions(ir, |Instruction { line, .. }| {
+        let is_a_warps = ["\"mma.sync.", "\"ldmatrix.sync."].iter().any(|it| line.contains(it));
+        Ok(match line.rsplit_once(") #") {
+            _ if line.contains(EMPTY_VOTE) => Some(String::new()),
+            Some((call, rest)) if is_a_warps => Some(format!("{call}) convergent #{rest}")),
+            _ => None,
+        })
+    })
 }
 
 /// The back end makes every read-modify-write relaxed. These are the fences of PTX's release and

@@ -54,7 +54,8 @@ fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Typ
             if library == "half" && ["f16", "bf16"].contains(&name.as_str()) {
                 return (Type::Half(name), false);
             }
-            let is_output = library == "warpline_kit" && name.starts_with("Output<");
+            let is_output =
+                library == "warpline_kit" && name.trim_start_matches("Wide").starts_with("Output<");
             if is_parameter && (is_output || name.starts_with(['&', '*'])) {
                 let pointer = members.first().and_then(|&first| metadata.follow(first, "baseType"));
                 let (element, is_cell) = inside(pointer.unwrap_or(node), "baseType");

@@ -1,4 +1,4 @@
-//! Puts variables in shared and constant memory, which rustc cannot name.
+//! Puts variables and pointers in their memory spaces, which rustc cannot name.
 //!
 //! `#[address_space]` leaves a static with the section `SPACE.NAME`. A shared array leaves a
 //! comment in assembly, since a static cannot depend on a generic parameter.
@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, bail};
 
 use super::metadata::Metadata;
-use super::text::{debug_node, edit_instructions, first_symbol, split, symbol};
+use super::text::{Instruction, debug_node, edit_instructions, first_symbol, split, symbol};
 
 /// The array that `dynamic_shared_mem` points into.
 pub(crate) const DYNAMIC_SHARED: &str = "dynamic_shared";
@@ -32,6 +32,40 @@ pub(super) fn place(ir: &str) -> Result<String> {
     let mut variables = Variables { taken, definitions: String::new() };
     let ir = variables.move_statics(ir)?;
     Ok(variables.make_shared_arrays(&ir)? + &variables.definitions)
+}
+
+/// A pointer in a kernel's slice or struct arrives as an integer. LLVM would reach its memory by
+/// generic loads and stores, though what the host passes is global, as nvcc also assumes.
+pub(super) fn point_to_global(ir: &str) -> Result<String> {
+    // Each word of a parameter, with its kernel.
+    let mut passed = HashSet::new();
+    edit_instructions(ir, |instruction| {
+        let Instruction { line, function, number, .. } = instruction;
+        let Some((result, operation)) = line.trim_start().split_once(" = ") else {
+            return Ok(None);
+        };
+        let (Some(kernel), true) = (first_symbol(function), function.contains(" ptx_kernel "))
+        else {
+            return Ok(None);
+        };
+        Ok(match split(split(operation, ',')[0], ' ')[..] {
+            ["extractvalue", _, whole] => {
+                if [',', ')'].iter().any(|end| function.contains(&format!(" {whole}{end}"))) {
+                    passed.insert([kernel, result].map(str::to_owned));
+                }
+                None
+            }
+            ["inttoptr", "i64", word, "to", "ptr"]
+                if passed.contains(&[kernel, word].map(str::to_owned)) =>
+            {
+                Some(format!(
+                    "  %global.{number} = inttoptr i64 {word} to ptr addrspace(1)\n  \
+                     {result} = addrspacecast ptr addrspace(1) %global.{number} to ptr"
+                ))
+            }
+            _ => None,
+        })
+    })
 }
 
 /// LLVM would drop a write to constant memory without a word.

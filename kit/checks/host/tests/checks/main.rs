@@ -5,6 +5,7 @@ mod behaviour;
 mod faults;
 mod maths;
 mod output;
+mod packs;
 mod ptx;
 
 use checks::kernels::{self, Kernels};

@@ -24,6 +24,17 @@ fn adding_halves_is_one_instruction_and_a_bounds_check_calls_nothing() {
 }
 
 #[test]
+fn a_slice_is_known_to_be_in_global_memory() {
+    assert_eq!(["ld.global", "st.global"].map(|words| count("add_halves", words)), [2, 1]);
+    assert_eq!(count("add_to_bytes", "isspacep"), 0);
+}
+
+#[test]
+fn formatting_a_float_is_not_unrolled() {
+    assert!(PTX.split("\n}\n").all(|function| function.matches(';').count() < 6000));
+}
+
+#[test]
 fn single_precision_needs_no_f64_and_no_stack() {
     for kernel in ["sin_f32", "cos_f32", "sin_cos_f32", "tanh_f32"] {
         assert_eq!(
