@@ -2,13 +2,35 @@
 #![no_std]
 // Slices are fine as a kernel's parameters.
 #![allow(improper_ctypes_definitions)]
+// A counted loop unrolls where an array's iterator may not, and leaves the array in registers.
+#![allow(clippy::needless_range_loop)]
 
 pub mod convolution;
+pub mod gelu;
 pub mod histogram;
+pub mod matmul;
+pub mod online_softmax;
 pub mod reduction;
+pub mod rms_norm;
+pub mod rotary;
 pub mod scan;
 pub mod softmax;
 pub mod transpose;
 
-/// Threads in every kernel's block.
+use cuda_std::thread;
+use warpline_kit::prelude::*;
+
+/// Threads in a block, unless its kernel says otherwise.
 const THREADS: u32 = 256;
+/// Values of `bf16` in one wide load.
+const PACK: usize = Pack::<bf16>::LEN;
+
+/// A row of a matrix whose rows are `width` long.
+fn row<T>(matrix: &[T], index: usize, width: usize) -> &[T] {
+    &matrix[index * width..][..width]
+}
+
+/// Where this thread's packs start, in a row of `bf16` that its block shares.
+fn own_packs(width: usize) -> impl Iterator<Item = usize> {
+    steps(thread::thread_idx_x() * PACK as u32, width, THREADS * PACK as u32)
+}

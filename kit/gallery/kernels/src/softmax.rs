@@ -33,8 +33,6 @@ pub unsafe fn softmax(from: &[f32], to: Output<f32>, columns: u32) {
     let weights = values.map(|value| (value - largest).exp());
     let scale = 1.0 / block::sum(weights.into_iter().sum::<f32>());
 
-    // A counted loop unrolls where the array's own iterator may not, and keeps it in registers.
-    #[allow(clippy::needless_range_loop)]
     for step in 0..EACH {
         if let Some(at) = column(step) {
             // SAFETY: the row lies in the array, and no other thread has this row and column.

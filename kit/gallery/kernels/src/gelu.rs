@@ -1,0 +1,23 @@
+//! Move 16 bytes at a time, and compute in `f32`. With one `bf16` a thread, memory would wait.
+
+use cuda_std::prelude::*;
+use warpline_kit::prelude::*;
+
+/// √(2/π).
+const SLOPE: f32 = 0.797_884_6;
+
+/// `y` becomes the GELU of `x`, in its approximation by tanh.
+///
+/// # Safety
+/// Any launch is sound. A thread for each 8 values is fastest.
+#[kernel]
+pub unsafe fn gelu(x: &[bf16], y: WideOutput<bf16>) {
+    assert!(x.len() == y.len());
+    for own in y.all_own() {
+        let values = Pack::load(x, own.index()).to_f32();
+        own.set(Pack::from_f32(values.map(|x| {
+            let inner = x * (x * x).mul_add(SLOPE * 0.044_715, SLOPE);
+            (0.5 * x).mul_add(inner.tanh(), 0.5 * x)
+        })));
+    }
+}
