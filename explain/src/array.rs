@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use sim::Machine;
 
 use crate::words::{grouped, number};
-use crate::{Error, Result};
+use crate::{Error, Formula, Result};
 
 macro_rules! elements {
     ($($variant:ident: $type:ident),*) => {
@@ -41,7 +41,7 @@ macro_rules! elements {
                 let bytes = match self {
                     $(Self::$variant => text.parse::<$type>().ok()?.to_le_bytes().to_vec()),*
                 };
-                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes), fill: None };
+                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes), fill: None, formula: None };
                 let overflows = number.float(0).is_infinite() && text.contains(char::is_numeric);
                 number.bytes.filter(|_| !overflows)
             }
@@ -52,7 +52,7 @@ macro_rules! elements {
                 fn from(values: &[$type]) -> Self {
                     let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
                     let shape = vec![values.len() as u64];
-                    Self { element: Element::$variant, shape, bytes: Some(bytes), fill: None }
+                    Self { element: Element::$variant, shape, bytes: Some(bytes), fill: None, formula: None }
                 }
             }
 
@@ -73,14 +73,17 @@ elements!(
 impl Element {
     /// The little-endian bytes of the nearest float, or of the whole part wrapped into range.
     fn encode(self, value: f64) -> impl Iterator<Item = u8> {
-        let bits = match self {
+        self.bits_of(value).to_le_bytes().into_iter().take(self.size())
+    }
+
+    pub(crate) fn bits_of(self, value: f64) -> u64 {
+        match self {
             Self::F16 => f16::from_f64(value).to_bits().into(),
             Self::Bf16 => bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
             _ => value as i128 as u64,
-        };
-        bits.to_le_bytes().into_iter().take(self.size())
+        }
     }
 
     /// Whether it is a floating-point type.
@@ -103,6 +106,8 @@ pub struct Array {
     pub(crate) bytes: Option<Vec<u8>>,
     /// In place of `bytes`, those of the one number that every element has.
     pub(crate) fill: Option<Vec<u8>>,
+    /// In place of both, for one that is only predicted on.
+    pub(crate) formula: Option<Formula>,
 }
 
 impl Array {
@@ -126,13 +131,19 @@ impl Array {
 
     /// Room for a kernel's output. Reading it before writing it is a finding.
     pub fn uninitialised(element: Element, shape: &[u64]) -> Self {
-        Self { element, shape: shape.to_vec(), bytes: None, fill: None }
+        Self { element, shape: shape.to_vec(), bytes: None, fill: None, formula: None }
     }
 
     /// One number over and over, for a buffer too large to spell out. It has no [`Self::bytes`].
     #[doc(hidden)]
     pub fn filled(element: Element, shape: &[u64], number: Vec<u8>) -> Self {
         Self { fill: Some(number), ..Self::uninitialised(element, shape) }
+    }
+
+    /// One of any size, for [`Workload::predict`](crate::Workload::predict) alone.
+    #[doc(hidden)]
+    pub fn imagined(element: Element, shape: &[u64], formula: Formula) -> Self {
+        Self { formula: Some(formula), ..Self::uninitialised(element, shape) }
     }
 
     /// Makes it a buffer of `machine`, and returns the address.

@@ -143,6 +143,10 @@ fn allocate(
     array: &Array,
     holes: Option<&Extents>,
 ) -> Result<u64> {
+    if let Some(formula) = &array.formula {
+        let layout = Layout::of(array.element, &array.shape);
+        return Ok(machine.imagine(layout.bytes(), formula.contents(array.element, layout.len))?);
+    }
     if let Some(holes) = holes {
         let (bytes, mut start) = (array.bytes(), 0);
         let len = bytes.len() as u64;

@@ -32,9 +32,11 @@ mod buffer;
 mod check;
 mod diagnosis;
 mod difference;
+mod formula;
 mod names;
 mod page;
 mod pattern;
+mod prediction;
 /// Shared with `warpline simulate`, and no part of this crate's promise.
 #[doc(hidden)]
 pub mod program;
@@ -45,6 +47,9 @@ mod run;
 mod simulate;
 mod sources;
 mod text;
+/// Shared with `warpline simulate`, and no part of this crate's promise.
+#[doc(hidden)]
+pub mod toolkit;
 mod traffic;
 /// Shared with the `warpline` command, and no part of this crate's promise.
 #[doc(hidden)]
@@ -54,7 +59,10 @@ mod workload;
 pub use arguments::Arg;
 pub use array::{Array, Element};
 pub use buffer::memory_needed;
+#[doc(hidden)]
+pub use formula::Formula;
 pub use page::page;
+pub use prediction::Prediction;
 pub use ptx::Ptx;
 pub use report::json;
 pub use run::{Finding, Run};

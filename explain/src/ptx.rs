@@ -1,18 +1,21 @@
 //! A module of PTX, and the file that it came from.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use sim::{Entry, Module, Parameter, ParameterKind};
+use sim::{Entry, Gpu, Launch, Module, Parameter, ParameterKind, Registers, SourceLine};
 
 use crate::words::inert;
-use crate::{Error, Result, names};
+use crate::{Error, Place, Result, names, toolkit};
 
 /// Triton ends every signature with two pointers to scratch memory, which few kernels read.
 pub(crate) const TRITON_SCRATCH: usize = 2;
+
+type Assembled = BTreeMap<(String, String), Option<Registers>>;
 
 /// Parsed PTX from any compiler.
 #[derive(Clone)]
@@ -20,6 +23,8 @@ pub struct Ptx {
     pub(crate) module: Arc<Module>,
     pub(crate) path: PathBuf,
     text: Arc<str>,
+    /// What ptxas has said, by entry and architecture.
+    registers: Arc<Mutex<Assembled>>,
 }
 
 impl Ptx {
@@ -33,7 +38,12 @@ impl Ptx {
             return Err(in_file(path, "this is machine code, not PTX; nvcc writes PTX with -ptx"));
         }
         let module = Module::parse(text).map_err(|error| in_file(path, error))?;
-        Ok(Self { module: Arc::new(module), path: path.to_owned(), text: text.into() })
+        Ok(Self {
+            module: Arc::new(module),
+            path: path.to_owned(),
+            text: text.into(),
+            registers: Arc::default(),
+        })
     }
 
     /// Reads and parses a file.
@@ -80,6 +90,27 @@ impl Ptx {
         let symbols: Vec<_> = variables.iter().map(|variable| variable.name.as_str()).collect();
         let position = names::find(&symbols, name, ["variable", "variables"]);
         Ok(variables.swap_remove(position.map_err(|cause| in_file(&self.path, cause))?))
+    }
+
+    /// The same launch, with the registers that ptxas gives it on `gpu` if ptxas can be found.
+    pub(crate) fn assembled(&self, launch: &Launch, gpu: &Gpu) -> Launch {
+        let ((major, minor), target) = (gpu.capability, self.module.target());
+        let gpu =
+            if target.ends_with('a') { target.to_owned() } else { format!("sm_{major}{minor}") };
+        let mut known = self.registers.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = known.entry((launch.entry.clone(), gpu));
+        let mut launch = launch.clone();
+        let ask = |(entry, gpu): &(String, String)| toolkit::registers(&self.text, entry, gpu);
+        launch.registers = launch.registers.or_else(|| *known.or_insert_with_key(ask));
+        launch
+    }
+
+    /// With no source line, it is the line of the PTX.
+    pub(crate) fn place(&self, source: Option<&SourceLine>, ptx_line: u32) -> Place {
+        match source {
+            Some(source) => Place::new(&source.file, source.line),
+            None => Place::new(&self.path.display().to_string(), ptx_line),
+        }
     }
 
     /// How many of an entry's last parameters look like Triton's scratch, and are never read.

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use crate::check::compare;
 use crate::diagnosis::{Note, diagnose};
-use crate::names;
 use crate::pattern::WARP;
 use crate::recorder::volume;
 use crate::run::{Finding, Run};
 use crate::sources::Place;
 use crate::traffic::{Cost, Traffics};
+use crate::{Prediction, names};
 
 const SECTOR_BYTES: u64 = 32;
 
@@ -27,6 +27,8 @@ pub(crate) struct Report {
     pub(crate) operations: u64,
     pub(crate) operations_per_byte: Option<f64>,
     pub(crate) warp_instructions: u64,
+    /// `None` if the run did not end, or the GPU would refuse a launch.
+    pub(crate) prediction: Option<Prediction>,
     /// The lines that touch memory.
     pub(crate) lines: Vec<Line>,
     pub(crate) findings: Vec<Finding>,
@@ -98,6 +100,7 @@ impl Report {
             operations_per_byte: (bytes_moved > 0)
                 .then(|| counters.flops as f64 / bytes_moved as f64),
             warp_instructions: counters.warp_instructions,
+            prediction: run.prediction(),
             lines: lines(run),
             findings: run.findings(),
             warnings: run.warnings(),

@@ -10,7 +10,7 @@ use crate::buffer::{Buffer, Memory, SCRATCH};
 use crate::difference::{Difference, Tolerance};
 use crate::recorder::{Recorder, Replay, Writer, Writers};
 use crate::traffic::Cost;
-use crate::{Array, Place, Result, Sources, names};
+use crate::{Array, Place, Prediction, Result, Sources, names, prediction};
 
 /// Everything seen while a [`Workload`](crate::Workload) ran, and its buffers afterwards.
 pub struct Run {
@@ -117,6 +117,22 @@ impl Run {
         let mut counters = Counters::default();
         self.launches.iter().for_each(|launched| counters += launched.report.totals);
         counters
+    }
+
+    /// The time that [`Options::gpu`](crate::Options::gpu) is predicted to take, unless a finding
+    /// stopped the run or that GPU would refuse a launch.
+    pub fn prediction(&self) -> Option<Prediction> {
+        let of = |launched: &Launched| {
+            let (Launched { launch, report, places, .. }, mut text) =
+                (launched, |it: &Place| self.text(it).map(str::to_owned));
+            let place = |it: &sim::Culprit| {
+                places[report.instructions.partition_point(|own| own.ptx_line < it.ptx_line)]
+                    .clone()
+            };
+            Some(prediction::Launch::new(launch, report.prediction.as_ref()?, place, &mut text))
+        };
+        let card = self.launches.first()?.report.prediction.as_ref()?.card;
+        Some(Prediction::new(card, self.launches.iter().map(of).collect::<Option<_>>()?))
     }
 
     /// What a buffer holds now. Bytes that nothing has written are 0xff, which is NaN in a float.

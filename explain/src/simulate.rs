@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use sim::{Access, InstructionReport, TensorCores};
+use sim::{Access, Gpu, InstructionReport, TensorCores};
 
 use crate::buffer::Memory;
 use crate::check::wrong_result;
 use crate::recorder::{Leads, Recorder, Replay, Serial, Writers};
 use crate::run::Launched;
 use crate::workload::Step;
-use crate::{Place, Result, Run, Workload};
+use crate::{Result, Run, Workload};
 
 /// How to run a workload. Start from [`Options::default`] and set fields.
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub struct Options<'a> {
     pub multiprocessors: u32,
     /// How tensor cores round. The default is Hopper's way.
     pub tensor_cores: TensorCores,
+    /// The GPU whose time is predicted. The default is an H100.
+    pub gpu: Gpu,
     /// As in [`sim::Options`].
     pub step_limit: u64,
     /// Whether to record what the [page](crate::page) plays back. The default is true, and false
@@ -35,7 +37,15 @@ impl Default for Options<'_> {
     fn default() -> Self {
         let tensor_cores = TensorCores::default();
         let step_limit = sim::limits::STEPS;
-        Self { seed: 0, multiprocessors: 4, tensor_cores, step_limit, replay: true, progress: None }
+        Self {
+            seed: 0,
+            multiprocessors: 4,
+            tensor_cores,
+            gpu: Gpu::H100,
+            step_limit,
+            replay: true,
+            progress: None,
+        }
     }
 }
 
@@ -159,12 +169,11 @@ impl Pass {
         settings.observer = Some(&observe);
         settings.watcher = Some(&watch);
         settings.progress = Some(&advance);
-        let report = machine.launch(&ptx.module, launch, &settings)?;
+        settings.predict = Some(options.gpu);
+        let report =
+            machine.launch(&ptx.module, &ptx.assembled(launch, &options.gpu), &settings)?;
 
-        let place = |instruction: &InstructionReport| match &instruction.source {
-            Some(source) => Place { file: source.file.clone(), line: source.line },
-            None => Place { file: ptx.path.display().to_string(), line: instruction.ptx_line },
-        };
+        let place = |it: &InstructionReport| ptx.place(it.source.as_ref(), it.ptx_line);
         let places = report.instructions.iter().map(place).collect();
         Ok(Launched { launch: launch.clone(), report, recorder: recorder.into_inner(), places })
     }

@@ -1,13 +1,13 @@
 //! Reports as text for the terminal.
 
 use crate::report::{Launch, Line, Report};
-use crate::words::{clipped, grouped, inert, table, wrap};
+use crate::words::{clipped, extent, grouped, inert, table, wrap};
 use crate::{Finding, Run};
 
 /// Where prose wraps.
 const WIDTH: usize = 100;
 /// The most characters of source in a row of the table.
-const SOURCE_WIDTH: usize = 40;
+pub(crate) const SOURCE_WIDTH: usize = 40;
 const MAX_FINDINGS: usize = 20;
 
 /// A row of the totals: its label, and how to read it from a report.
@@ -46,7 +46,10 @@ pub fn text(runs: &[Run]) -> String {
     let names: Vec<_> = reports.iter().map(|report| report.kernel.as_str()).collect();
     let title = format!("{}: {}", names.join(" vs "), first.problem);
     let mut sections = vec![
-        format!("{}\nSimulated: these are counts, with no model of time or caches.", inert(&title)),
+        format!(
+            "{}\nSimulated: the counts are exact, and the time is a prediction.",
+            inert(&title)
+        ),
         launches(reports),
         totals(reports),
     ];
@@ -57,6 +60,14 @@ pub fn text(runs: &[Run]) -> String {
             String::new()
         };
         let parts = [
+            (
+                "Time",
+                report
+                    .prediction
+                    .iter()
+                    .map(|it| format!("  {}\n\n{}", it.headline(), it.text()))
+                    .collect(),
+            ),
             ("Lines", lines(&report.lines)),
             ("Diagnosis", diagnosis(report)),
             (
@@ -86,11 +97,6 @@ fn launches(reports: &[Report]) -> String {
         return "  The problem is empty, so nothing is launched.".to_owned();
     }
     table(&["launch", ">grid", ">block", ">warps", ">threads", ">idle threads"], rows)
-}
-
-fn extent(sizes: [u32; 3]) -> String {
-    let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
-    sizes[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
 }
 
 fn totals(reports: &[Report]) -> String {
@@ -181,7 +187,7 @@ fn findings(report: &Report) -> String {
 }
 
 /// A wrapped paragraph under a hanging mark.
-fn bullet(mark: char, text: &str) -> String {
+pub(crate) fn bullet(mark: char, text: &str) -> String {
     wrap(&inert(text), WIDTH, [&format!("  {mark} "), "    "]) + "\n"
 }
 

@@ -41,6 +41,23 @@ pub(crate) fn number(value: impl Display + LowerExp) -> String {
     if plain.len() > scientific.len() + 4 { scientific } else { plain }
 }
 
+/// Microseconds to three figures, in the unit that suits them.
+pub fn duration(microseconds: f64) -> String {
+    let (value, unit) = match microseconds {
+        ..999.5 => (microseconds, "µs"),
+        ..999_500.0 => (microseconds / 1e3, "ms"),
+        _ => (microseconds / 1e6, "s"),
+    };
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A grid or a block, as in `16×16`.
+pub fn extent(sizes: [u32; 3]) -> String {
+    let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+    sizes[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
+}
+
 /// `1 row` or `2 rows`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })

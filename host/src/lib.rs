@@ -49,6 +49,7 @@ mod matrix;
 mod module;
 mod ops;
 mod options;
+mod predict;
 mod ptx;
 pub mod raw;
 mod report;

@@ -1,4 +1,4 @@
-use crate::{Access, TensorCores, limits};
+use crate::{Access, Gpu, Registers, TensorCores, limits};
 
 /// One kernel launch, as the CUDA driver would take it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     /// Whether it has the grid's barrier, as a cooperative launch does. The default is true.
     pub is_cooperative: bool,
+    /// What ptxas gives each thread. With `None`, a prediction estimates it.
+    pub registers: Option<Registers>,
 }
 
 impl Launch {
@@ -37,6 +39,7 @@ impl Launch {
             overlaps_previous,
             cluster,
             is_cooperative,
+            registers: None,
         }
     }
 
@@ -82,6 +85,11 @@ pub struct Options<'a> {
     /// Fills a [shared](crate::Machine::share) buffer from the host's memory at this address, when
     /// the launch first touches it.
     pub host_memory: Option<Fetcher<'a>>,
+    /// The GPU for which to fill [`Report::prediction`](crate::Report::prediction), if any.
+    pub predict: Option<Gpu>,
+    /// The share of its usual work, about two seconds at most, that a prediction may do. It is at
+    /// most 1, which is the default.
+    pub effort: f64,
 }
 
 type Fetcher<'a> = &'a dyn Fn(u64, &mut [u8]);
@@ -99,6 +107,8 @@ impl Default for Options<'_> {
             progress: None,
             footprint: false,
             host_memory: None,
+            predict: None,
+            effort: 1.0,
         }
     }
 }

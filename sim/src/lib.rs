@@ -1,7 +1,7 @@
 //! A PTX simulator: PTX in; memory, findings and counters out.
 //!
-//! It runs a kernel a warp at a time and checks every memory access. It models neither time nor
-//! caches, so it says how much traffic a kernel asks for, never how long that takes.
+//! It runs a kernel a warp at a time and checks every memory access. Its counters say how much
+//! traffic a kernel asks for, and [`Machine::predict`] how long a GPU is likely to take.
 //!
 //! ```
 //! use sim::{FindingKind, Launch, Machine, Module, Options};
@@ -38,6 +38,7 @@ mod machine;
 mod memory;
 mod module;
 mod numeric;
+mod predict;
 mod program;
 mod race;
 mod random;
@@ -50,8 +51,10 @@ pub use error::Error;
 pub use footprint::{Extents, Footprint};
 pub use launch::{Launch, Options, Progress};
 pub use machine::Machine;
+pub use memory::imagined::Contents;
 pub use module::{Entry, Module, Parameter, ParameterKind};
 pub use numeric::tensor::TensorCores;
+pub use predict::{Bound, Culprit, Gpu, Limit, Occupancy, Prediction, Registers, Route};
 pub use report::{
     Counters, Finding, FindingKind, InstructionReport, LineReport, Placement, Report, SourceLine,
     Traffic,

@@ -1,8 +1,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use crate::memory::{Buffer, Element, Global, Memory, Use, address};
-use crate::{Error, Extents, Launch, Module, Options, Report, decode, engine, limits};
+use crate::memory::{Buffer, Element, Global, Memory, Use, address, imagined};
+use crate::{
+    Contents, Error, Extents, Gpu, Launch, Module, Options, Prediction, Report, decode, engine,
+    limits, predict,
+};
 
 /// A simulated GPU: global memory that lasts from one launch to the next.
 #[derive(Default)]
@@ -59,6 +62,17 @@ impl Machine {
             .then(|| self.global.allocate(format!("`{label}`"), bytes, element))
             .flatten();
         buffer.map(|buffer| buffer.base).ok_or(Error::OutOfMemory { requested: bytes, free })
+    }
+
+    /// A buffer that only [`Self::predict`] can use, and that takes no memory however large it is.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`] beyond a terabyte.
+    pub fn imagine(&mut self, bytes: u64, contents: Contents) -> Result<u64, Error> {
+        match bytes {
+            ..=imagined::LARGEST => Ok(self.global.imagined.add(bytes, contents)),
+            requested => Err(Error::OutOfMemory { requested, free: imagined::LARGEST }),
+        }
     }
 
     /// Gives kernels' `malloc` a heap of this size, in place of [`limits::HEAP_BYTES`].
@@ -215,7 +229,45 @@ impl Machine {
         options: &Options<'_>,
     ) -> Result<Report, Error> {
         let (entry, program) = module.program(&launch.entry)?;
-        let geometry = engine::Geometry::new(entry, program, launch, options)?;
+        let geometry = engine::Geometry::new(entry, program, launch, options, limits::BLOCKS)?;
+        let prediction =
+            options.predict.and_then(|gpu| self.predict(module, launch, &gpu, options).ok());
+        let run =
+            |global: &mut Global| engine::launch(&module.unit, program, &geometry, global, options);
+        let report = self.with_launch(module, launch, run)?;
+        Ok(Report { prediction: prediction.filter(|_| report.completed), ..report })
+    }
+
+    /// Predicts how long `gpu` would take over a launch of any size, and what would hold it back.
+    /// It runs a sample of the work, and leaves memory as it was.
+    ///
+    /// # Errors
+    /// As [`Self::launch`]. A block that the GPU has no room for, or one that traps or deadlocks,
+    /// is [`Error::InvalidLaunch`].
+    pub fn predict(
+        &mut self,
+        module: &Module,
+        launch: &Launch,
+        gpu: &Gpu,
+        options: &Options<'_>,
+    ) -> Result<Prediction, Error> {
+        let (entry, program) = module.program(&launch.entry)?;
+        let options = Options { multiprocessors: gpu.multiprocessors, ..*options };
+        let geometry = engine::Geometry::new(entry, program, launch, &options, u64::MAX)?;
+        let kernel = (&module.unit, program, &geometry);
+        self.with_launch(module, launch, |global| {
+            predict::predict(kernel, launch.registers, gpu, global, &options)
+        })
+    }
+
+    /// Lends `run` global memory with the launch's parameters and the module's variables in it.
+    fn with_launch<T>(
+        &mut self,
+        module: &Module,
+        launch: &Launch,
+        run: impl FnOnce(&mut Global) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let entry = module.entry(&launch.entry)?;
         let parameters = Memory::filled(entry.pack(&launch.arguments));
         let label = "the kernel's parameters".to_owned();
         let parameters = Buffer::new(address::PARAMETERS, label, parameters, true);
@@ -228,12 +280,12 @@ impl Machine {
         let variables = self.take_variables(module)?;
         let borrowed = 2 + variables.len();
         self.global.buffers.splice(..0, [parameters, workspace].into_iter().chain(variables));
-        let report = engine::launch(&module.unit, program, &geometry, &mut self.global, options);
+        let result = run(&mut self.global);
         let variables: Vec<_> = self.global.buffers.drain(..borrowed).skip(2).collect();
         if !variables.is_empty() {
             self.variables.push((Arc::downgrade(&module.identity), variables));
         }
-        report
+        result
     }
 
     fn take_variables(&mut self, module: &Module) -> Result<Vec<Buffer>, Error> {

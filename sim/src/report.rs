@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use crate::Footprint;
+use crate::{Footprint, Prediction};
 
 /// Everything observed during one launch.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,9 @@ pub struct Report {
     pub idle_threads: u64,
     /// Empty unless [`Options::footprint`](crate::Options::footprint) asks for it.
     pub footprint: Footprint,
+    /// The time that a GPU is predicted to take, if [`Options::predict`](crate::Options::predict)
+    /// names one and the launch can run to its end there.
+    pub prediction: Option<Prediction>,
 }
 
 /// A line of the kernel's source, from the PTX's `.loc` and `.file` directives.

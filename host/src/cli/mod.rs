@@ -11,6 +11,7 @@ mod files;
 mod kernels;
 mod memory;
 mod operands;
+mod predict;
 mod progress;
 mod project;
 mod samples;
@@ -58,6 +59,8 @@ enum Command {
     Doctor(doctor::Args),
     /// See why a kernel is slow or wrong, by running it on the simulator
     Explain(Box<explain::Args>),
+    /// Predict a launch's time and what limits it, with no GPU
+    Predict(Box<predict::Args>),
     /// Run a whole CUDA program with no GPU, and find its bugs
     #[cfg(target_os = "linux")]
     Simulate(Box<simulate::Args>),
@@ -100,6 +103,7 @@ fn run_command(arguments: Arguments) -> Result<()> {
         Some(Command::Choose(args)) => choose::run(&args),
         Some(Command::Doctor(args)) => doctor::run(&args),
         Some(Command::Explain(args)) => explain::run(&args),
+        Some(Command::Predict(args)) => predict::run(&args),
         #[cfg(target_os = "linux")]
         Some(Command::Simulate(args)) => simulate::run(&args),
         Some(Command::New(args)) => project::new::run(&args),

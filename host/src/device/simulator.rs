@@ -69,6 +69,10 @@ impl SimOptions {
         Self { hardware: Hardware::of(card), ..self }
     }
 
+    pub(crate) fn hardware(self) -> Hardware {
+        self.hardware
+    }
+
     /// Decides the order in which blocks and warps run.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -218,9 +222,8 @@ impl Executor for Simulator {
         let modules = launches.iter().map(shipped_module).collect::<Result<Vec<_>>>()?;
         for (index, (launch, module)) in launches.iter().zip(modules).enumerate() {
             let progress = |part| options.tell((index as f64 + part) / launches.len() as f64);
-            let mut request = sim_launch(launch.entry, launch.geometry(), launch.args());
-            request.overlaps_previous = launch.overlaps_previous;
-            let launched = self.simulate(&module, request, PLAN_STEPS_PER_BYTE, &progress)?;
+            let launched =
+                self.simulate(&module, planned(launch), PLAN_STEPS_PER_BYTE, &progress)?;
             report.simulated.push(launched.unless_faulty()?);
             if let (Some(fell_back), Some(address)) = (&mut report.fell_back, launch.fallback_flag)
             {
@@ -254,7 +257,14 @@ fn sim_launch<'a>(
     args.fold(launch, sim::Launch::argument)
 }
 
-fn shipped_module(launch: &Launch) -> Result<Arc<sim::Module>> {
+/// A launch of a plan, as the simulator takes it.
+pub(crate) fn planned(launch: &Launch) -> sim::Launch {
+    let mut request = sim_launch(launch.entry, launch.geometry(), launch.args());
+    request.overlaps_previous = launch.overlaps_previous;
+    request
+}
+
+pub(crate) fn shipped_module(launch: &Launch) -> Result<Arc<sim::Module>> {
     let (key, mut modules) = ((launch.entry, launch.overlaps_previous), lock(&MODULES));
     if let Some(module) = modules.get(&key) {
         return Ok(Arc::clone(module));

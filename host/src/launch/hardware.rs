@@ -56,6 +56,17 @@ impl Hardware {
         Self { card: listed.unwrap_or(self.card), ..self }
     }
 
+    /// What a prediction goes by. With fewer multiprocessors, it has that share of the card's rates.
+    pub fn gpu(&self) -> sim::Gpu {
+        let (
+            &Card { name, fp32, fp16, bandwidth, l2, .. },
+            Self { capability, multiprocessors, .. },
+        ) = (self.card, *self);
+        let share = multiprocessors as f32 / self.card.multiprocessors as f32;
+        let [fp32, fp16, bandwidth] = [fp32, fp16, bandwidth].map(|rate| rate * share);
+        sim::Gpu { name, capability, multiprocessors, fp32, fp16, bandwidth, l2 }
+    }
+
     /// Whether its multiprocessors are those on which the kernels have been timed: an H200's.
     /// An H20 has the same capability, and a quarter of each one's tensor rate.
     pub fn is_timed(&self) -> bool {

@@ -45,7 +45,7 @@ impl Options<'_> {
 /// assert_eq!(naive.op(), warpline::Op::Matmul);
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel(&'static Rung);
+pub struct Kernel(pub(crate) &'static Rung);
 
 impl Kernel {
     /// Every kernel, from the bottom rung of each operation to the top.

@@ -58,6 +58,8 @@ impl Folder {
         let mut command = Command::new(binary());
         command.args(arguments.split_whitespace()).current_dir(self.folder.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Predictions then say the same whether or not the machine has a ptxas.
+        command.env("WARPLINE_PTXAS", "");
         if !self.sees_gpus {
             command.env("CUDA_VISIBLE_DEVICES", "");
         }

@@ -79,6 +79,7 @@ fn function<'a>(
                     program.has_own_memory |= variable.space == StateSpace::Local;
                     names.declare(variable)?;
                 }
+                Statement::NoUnroll => program.rolled.push(program.code.len()),
                 Statement::Label(_) | Statement::BranchTargets(..) => {}
                 Statement::Instruction(instruction) => {
                     append(instruction, names, program)?;

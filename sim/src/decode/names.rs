@@ -155,7 +155,7 @@ impl<'a> Names<'a> {
                     self.labels.insert((current, name), Label::Table(targets));
                 }
                 Statement::Instruction(_) => position += 1,
-                Statement::Declare(_) => {}
+                Statement::Declare(_) | Statement::NoUnroll => {}
             }
         }
     }

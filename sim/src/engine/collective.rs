@@ -126,6 +126,7 @@ impl<'a> Turn<'_, 'a> {
             Collective::Transpose(result, source) => self.transpose(*result, *source),
             Collective::Fragment(transfer) => return self.transfer_fragment(transfer),
             Collective::CopyTensorMap(to, from) => return self.copy_tensor_map(to, from),
+            Collective::Mma(_) | Collective::Wgmma(_) if self.run.sample.is_some() => {}
             Collective::Mma(mma) => self.mma(mma),
             Collective::Wgmma(wgmma) => return self.wgmma(wgmma),
             Collective::WgmmaFence => {}

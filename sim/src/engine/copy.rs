@@ -127,7 +127,9 @@ impl Turn<'_, '_> {
                 has(lanes, lane) && allowed.is_none_or(|allowed| age > allowed)
             };
             let done = pending.request.lanes & lanes_where(is_done);
-            each(done).for_each(|piece| self.settle(pending, piece));
+            if self.run.sample.is_none() {
+                each(done).for_each(|piece| self.settle(pending, piece));
+            }
             pending.request.lanes &= !done;
             pending.request.lanes != 0
         });

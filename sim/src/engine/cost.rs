@@ -12,6 +12,8 @@ pub(super) struct Cost {
     pub sectors: u8,
     pub fewest_sectors: u8,
     pub bank_conflicts: u8,
+    /// Through the banks, with those that conflicts add.
+    pub passes: u8,
 }
 
 pub(super) fn global(request: &Request, lanes: Lanes) -> Cost {
@@ -25,7 +27,7 @@ pub(super) fn global(request: &Request, lanes: Lanes) -> Cost {
     Cost {
         sectors: distinct(SECTOR_BYTES.into()) as u8,
         fewest_sectors: (distinct(1) * request.width).div_ceil(SECTOR_BYTES) as u8,
-        bank_conflicts: 0,
+        ..Cost::default()
     }
 }
 
@@ -38,7 +40,7 @@ pub(super) fn shared(request: &Request, lanes: Lanes, may_pair: bool) -> Cost {
         |flip: usize| each(lanes).all(|l| !has(lanes, l ^ flip) || offsets[l] == offsets[l ^ flip]);
     let doubling = u32::from(may_pair && (pairs_up(1) || pairs_up(2)));
     let pass_lanes = ((BANKS * BANK_BYTES / request.width) << doubling).min(32);
-    let conflicts = (0..32).step_by(pass_lanes as usize).map(|start| {
+    let passes = (0..32).step_by(pass_lanes as usize).map(|start| {
         let pass = lanes & Lanes::MAX >> (32 - pass_lanes) << start;
         let mut words_wanted = [0u8; BANKS as usize];
         for lane in each(pass) {
@@ -47,9 +49,13 @@ pub(super) fn shared(request: &Request, lanes: Lanes, may_pair: bool) -> Cost {
                 words_wanted[(word % BANKS) as usize] += 1;
             }
         }
-        words_wanted.into_iter().max().unwrap_or(0).saturating_sub(1)
+        words_wanted.into_iter().max().unwrap_or(0)
     });
-    Cost { bank_conflicts: conflicts.sum(), ..Cost::default() }
+    passes.fold(Cost::default(), |cost, passes| Cost {
+        bank_conflicts: cost.bank_conflicts + passes.saturating_sub(1),
+        passes: cost.passes + passes,
+        ..cost
+    })
 }
 
 /// An instruction mostly repeats one pattern of addresses at different places, and the cost

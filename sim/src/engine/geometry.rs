@@ -19,6 +19,7 @@ pub(crate) struct Geometry {
     pub threads: u32,
     pub warps: u32,
     pub cluster_blocks: u32,
+    /// No more than can be simulated.
     pub clusters: u32,
     pub dynamic_shared_bytes: u32,
     /// How many blocks fit on a multiprocessor at once.
@@ -48,11 +49,13 @@ impl Geometry {
         program: &Program,
         launch: &Launch,
         options: &Options,
+        most_blocks: u64,
     ) -> Result<Self, Error> {
         let cluster = entry.required_cluster.or(launch.cluster).unwrap_or([1; 3]);
         let shared_bytes = program.static_shared_bytes + u64::from(launch.shared_bytes);
         let checked = check_arguments(entry, launch).and_then(|()| {
             check_shape(entry, launch, cluster)?;
+            at_most("the number of blocks to simulate", volume(launch.grid), most_blocks)?;
             at_most(
                 "static shared memory in bytes",
                 program.static_shared_bytes,
@@ -75,7 +78,7 @@ impl Geometry {
             threads: volume(launch.block) as u32,
             warps,
             cluster_blocks: volume(cluster) as u32,
-            clusters: (volume(launch.grid) / volume(cluster)) as u32,
+            clusters: (volume(launch.grid) / volume(cluster)).min(limits::BLOCKS) as u32,
             dynamic_shared_bytes: launch.shared_bytes,
             occupancy: (64 / warps).min(32).min((MOST_SHARED_BYTES / shared_bytes.max(1)) as u32),
             overlaps_previous: launch.overlaps_previous,
@@ -93,14 +96,20 @@ impl Geometry {
         self.clusters * self.cluster_blocks <= self.most_resident_blocks()
     }
 
+    pub(crate) fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
     pub(super) fn cluster_grid(&self) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.grid[axis] / self.cluster[axis])
     }
 
     /// The index in the grid of a block, where blocks are numbered cluster by cluster.
-    pub(super) fn block_index(&self, number: u32) -> [u32; 3] {
-        let cluster = coordinates(number / self.cluster_blocks, self.cluster_grid());
-        let inside = coordinates(number % self.cluster_blocks, self.cluster);
+    pub(super) fn block_index(&self, number: impl Into<u64>) -> [u32; 3] {
+        let (number, size) = (number.into(), u64::from(self.cluster_blocks));
+        let (at, [x, y, _]) = (number / size, self.cluster_grid().map(u64::from));
+        let cluster = [at % x, at / x % y, at / x / y].map(|it| it as u32);
+        let inside = coordinates((number % size) as u32, self.cluster);
         [0, 1, 2].map(|axis| cluster[axis] * self.cluster[axis] + inside[axis])
     }
 
@@ -150,7 +159,6 @@ fn check_shape(
     let most_threads = entry.max_threads.map_or(MOST_THREADS, |most| most.min(MOST_THREADS));
     at_most("the number of threads in a block", volume(*block), most_threads.into())?;
     at_most("the number of blocks in a cluster", volume(cluster), MOST_CLUSTER_BLOCKS)?;
-    at_most("the number of blocks to simulate", volume(*grid), limits::BLOCKS)?;
     match entry.required_block {
         Some(required) if required != *block => {
             Err(format!("its block must be {required:?}, not {block:?}"))

@@ -25,6 +25,7 @@ mod printf;
 mod proxies;
 mod races;
 mod request;
+pub(crate) mod sample;
 mod schedule;
 mod spin;
 mod tally;
@@ -86,6 +87,8 @@ struct Run<'a> {
     halves: HashMap<usize, [bool; 2]>,
     /// Present in the run that follows doubtful values.
     trace: Option<Box<Trace>>,
+    /// Present when only a [sample] of the launch runs.
+    sample: Option<Box<sample::Sample<'a>>>,
     output: String,
     /// Warp instructions executed.
     steps: u64,
@@ -132,6 +135,7 @@ impl<'a> Run<'a> {
             pairs: HashMap::new(),
             halves: HashMap::new(),
             trace: None,
+            sample: None,
             output: String::new(),
             steps: 0,
             now: 1,

@@ -176,6 +176,15 @@ impl Turn<'_, '_> {
         self.run.work += 3 + u64::from(request.lanes.count_ones() / 2);
         let aligned = self.aligned(request, actor);
         let (mut remaining, mut done) = (aligned, 0);
+        if self.run.sample.is_some() && aligned & request.imagined_lanes() != 0 {
+            done = self.access_imagined(
+                request,
+                actor,
+                aligned & request.imagined_lanes(),
+                &mut transfer,
+            );
+            remaining &= !done;
+        }
         while remaining != 0 {
             let leader = first(remaining);
             let Some((target, lanes)) = self.in_bounds_with(request, leader, actor.effect) else {
@@ -189,6 +198,9 @@ impl Turn<'_, '_> {
             match target {
                 Target::Local => each(lanes)
                     .for_each(|l| offsets[l] = address::interleaved(offsets[l], actor.lane(l))),
+                _ if self.run.sample.is_some() => {
+                    self.prepare(target, &offsets, lanes, actor.effect.writes)
+                }
                 _ => self.check(target, request, &offsets, lanes, actor, stored)?,
             }
             if self.run.trace.is_some() {

@@ -37,6 +37,14 @@ impl Kind {
         }
     }
 
+    pub fn access(self) -> AccessKind {
+        match self {
+            Self::Load | Self::MatrixLoad | Self::BulkLoad(_) => AccessKind::Load,
+            Self::Store | Self::Copy | Self::BulkStore(_) => AccessKind::Store,
+            Self::Atomic => AccessKind::Atomic,
+        }
+    }
+
     fn is_bulk(self) -> bool {
         self.issuer().is_some()
     }
@@ -101,6 +109,9 @@ impl Turn<'_, '_> {
         const VARIABLES: u32 = (address::region(address::FIRST_VARIABLE) >> 32) as u32;
         const ALLOCATIONS: u32 = (address::region(address::FIRST_ALLOCATION) >> 32) as u32;
         const WINDOWS: u32 = (address::FIRST_WINDOW >> 32) as u32;
+        if self.run.sample.is_some() {
+            return self.show(request, kind);
+        }
         let global =
             request.lanes & lanes_where(|lane| !(WINDOWS..VARIABLES).contains(&request.high[lane]));
         if global != 0
@@ -117,7 +128,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn is_constant(&self, request: &Request, lanes: Lanes) -> bool {
+    pub fn is_constant(&self, request: &Request, lanes: Lanes) -> bool {
         let index = self.run.global.nearest(request.address(first(lanes)));
         index.is_some_and(|index| self.run.global.buffers[index].is_constant)
     }
@@ -161,11 +172,7 @@ impl Turn<'_, '_> {
             instruction: self.pc,
             execution: self.run.tally.executed[self.pc][0],
             space,
-            kind: match kind {
-                Kind::Load | Kind::MatrixLoad | Kind::BulkLoad(_) => AccessKind::Load,
-                Kind::Store | Kind::Copy | Kind::BulkStore(_) => AccessKind::Store,
-                Kind::Atomic => AccessKind::Atomic,
-            },
+            kind: kind.access(),
             bulk: kind.is_bulk(),
             issuer: kind.issuer(),
             width: request.width,
@@ -234,6 +241,7 @@ impl Run<'_> {
             schedule: scheduler.into_schedule(self.steps),
             idle_threads: self.tally.idle_threads,
             footprint: self.global.footprint(self.program.can_release),
+            prediction: None,
         }
     }
 }

@@ -76,6 +76,7 @@ impl Turn<'_, '_> {
     fn run_path(&mut self, horizon: u32, end: u64) -> Step<Flow> {
         let (code, can_trap) = (&self.run.program.code[..], self.run.program.can_trap);
         let is_watched = self.run.trace.is_some()
+            || self.run.sample.is_some()
             || self.warp.spin.watch.is_some()
             || self.run.program.can_release;
         let is_diverged = self.warp.paths.0.len() > 1;
@@ -175,7 +176,7 @@ impl Turn<'_, '_> {
         if self.run.trace.is_some() {
             self.trace_instruction(instruction, lanes, active);
         }
-        Flow::Continue
+        if self.run.sample.is_some() { self.watch_sample(lanes, active) } else { Flow::Continue }
     }
 
     pub fn block(&mut self) -> &mut Block {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::aliases::Aliases;
+use super::imagined::Imagined;
 use super::touched::Touched;
 use super::undo::Undo;
 use super::{Memory, address};
@@ -102,6 +103,7 @@ pub(crate) struct Global {
     /// In order of address.
     pub buffers: Vec<Buffer>,
     pub aliases: Aliases,
+    pub imagined: Imagined,
     allocations: u64,
     heap_bytes: u64,
     /// In place of [`limits::HEAP_BYTES`].
@@ -130,7 +132,7 @@ impl Global {
         element: Option<&[u8]>,
     ) -> Option<&mut Buffer> {
         let region = Some(address::FIRST_ALLOCATION + self.allocations)
-            .filter(|&region| region < address::REGIONS)?;
+            .filter(|&region| region < address::REGIONS / 2)?;
         let memory = Memory::new(bytes as usize, element)?;
         self.allocations += 1;
         Some(self.buffers.push_mut(Buffer::new(address::region(region), label, memory, false)))

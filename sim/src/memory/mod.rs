@@ -5,6 +5,7 @@ mod aliases;
 mod bits;
 mod bytes;
 mod global;
+pub(crate) mod imagined;
 mod touched;
 mod undo;
 

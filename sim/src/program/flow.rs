@@ -75,7 +75,7 @@ impl Program {
     }
 
     /// Whether every thread computes the same `value`, from constants and parameters alone.
-    fn is_uniform(&self, value: Value) -> bool {
+    pub fn is_uniform(&self, value: Value) -> bool {
         let writes_it = |pc: usize| self.notes[pc].writes.contains(&value.low);
         let mut sources = self.slice(0..self.code.len(), writes_it);
         sources.insert(value.low);

@@ -3,6 +3,7 @@
 pub(crate) mod floats;
 pub(crate) mod flow;
 mod intent;
+pub(crate) mod loops;
 mod op;
 pub(crate) mod order;
 mod ordering;
@@ -36,6 +37,8 @@ pub(crate) struct Program {
     pub unset: Vec<flow::Register>,
     /// Whether it has local arrays, or uses the heap.
     pub has_own_memory: bool,
+    /// The instructions that follow a `.pragma "nounroll"`.
+    pub rolled: Vec<usize>,
     pub rows: u32,
     pub predicates: u32,
     pub constants: Vec<(RowId, u32)>,

@@ -32,7 +32,14 @@ pub(super) fn statements(
             }
             Token::Symbol(';') | Token::Directive("extern" | "visible") => drop(lexer.advance()?),
             Token::Directive("loc") => locations.read(lexer, toolkit)?,
-            Token::Directive("pragma" | "callprototype" | "calltargets") => lexer.skip_past(';')?,
+            Token::Directive("pragma") => {
+                lexer.advance()?;
+                statements.extend(
+                    (lexer.token == Token::Text("nounroll")).then_some(Statement::NoUnroll),
+                );
+                lexer.skip_past(';')?;
+            }
+            Token::Directive("callprototype" | "calltargets") => lexer.skip_past(';')?,
             Token::Directive(name) if StateSpace::parse(name).is_some() => {
                 statements.extend(parser::declaration(lexer)?.into_iter().map(Statement::Declare));
             }

@@ -73,6 +73,8 @@ pub(crate) enum Statement {
     /// A label on `.branchtargets`.
     BranchTargets(String, Vec<Operand>),
     Declare(Variable),
+    /// `.pragma "nounroll"`
+    NoUnroll,
     Instruction(Instruction),
 }
 

@@ -5,6 +5,7 @@ mod execution;
 mod findings;
 mod fuzz;
 mod machine;
+mod prediction;
 mod programs;
 mod recorded;
 mod support;

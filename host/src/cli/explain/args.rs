@@ -1,6 +1,7 @@
 //! The command's flags.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::{ArgGroup, value_parser};
 
@@ -41,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N|MxNxK", conflicts_with = "ptx")]
     pub(super) shape: Option<Sizes>,
     /// Threads in a block [default: the kernel's own, if it has one]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>)]
     pub(super) block: Option<[u32; 3]>,
     /// Plan for this card, such as A100, and round as its tensor cores do [default: H100]
     #[arg(long, value_name = "NAME")]
@@ -72,7 +73,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", help_heading = OWN_PTX)]
     pub(super) entry: Option<String>,
     /// Blocks in the grid
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, help_heading = OWN_PTX)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>, help_heading = OWN_PTX)]
     pub(super) grid: Option<[u32; 3]>,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", help_heading = OWN_PTX)]
@@ -100,10 +101,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", help_heading = SECOND)]
     pub(super) vs_ptx: Option<PathBuf>,
     /// Its grid [default: --grid]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, requires = "second", help_heading = SECOND)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>, requires = "second", help_heading = SECOND)]
     pub(super) vs_grid: Option<[u32; 3]>,
     /// Its block [default: --block]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, requires = "second", help_heading = SECOND)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>, requires = "second", help_heading = SECOND)]
     pub(super) vs_block: Option<[u32; 3]>,
     /// Its dynamic shared memory [default: --shared]
     #[arg(long, value_name = "BYTES", requires = "second", help_heading = SECOND)]
@@ -137,7 +138,7 @@ pub(crate) fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
     Ok(BufferFile { buffer: format!("arg{position}"), path: path.into() })
 }
 
-fn setting(text: &str) -> Result<(String, ArgSpec), String> {
+pub(crate) fn setting(text: &str) -> Result<(String, ArgSpec), String> {
     let (variable, spec) = text.split_once('=').ok_or("expected a form like stride=i32=4")?;
     Ok((variable.to_owned(), spec.parse()?))
 }
@@ -147,11 +148,13 @@ pub(crate) fn tolerance(text: &str) -> Result<f64, &'static str> {
     value.ok_or("expected a number of at least 0, such as 1e-5")
 }
 
-fn extent(text: &str) -> Result<[u32; 3], &'static str> {
-    let given: Result<Vec<u32>, _> = text.split(',').map(|size| size.trim().parse()).collect();
+pub(crate) fn extent<T: FromStr + From<u8> + PartialEq + Copy>(
+    text: &str,
+) -> Result<[T; 3], &'static str> {
+    let given: Result<Vec<T>, _> = text.split(',').map(|size| size.trim().parse()).collect();
     match given {
-        Ok(given) if given.len() <= 3 && !given.contains(&0) => {
-            Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(1)))
+        Ok(given) if given.len() <= 3 && !given.contains(&0.into()) => {
+            Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(1.into())))
         }
         _ => Err("expected up to three sizes of at least 1, such as 256 or 16,16"),
     }
@@ -164,6 +167,6 @@ mod tests {
     #[test]
     fn extents_are_filled_with_ones() {
         assert_eq!(extent("16,8"), Ok([16, 8, 1]));
-        assert!(["", "0", "1,2,3,4", "16x16"].iter().all(|bad| extent(bad).is_err()));
+        assert!(["", "0", "1,2,3,4", "16x16"].iter().all(|bad| extent::<u32>(bad).is_err()));
     }
 }

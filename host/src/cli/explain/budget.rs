@@ -35,7 +35,7 @@ pub(super) fn is_vast(element: Element, shape: &[u64]) -> bool {
     (256 << 20..=sim::limits::GLOBAL_BYTES).contains(&bytes)
 }
 
-pub(super) fn open_ptx(path: &Path) -> Result<Ptx> {
+pub(crate) fn open_ptx(path: &Path) -> Result<Ptx> {
     let bytes = path.metadata().map_or(0, |file| file.len()).min(sim::limits::PTX_BYTES as u64);
     let refuse = |why| Failure::Input(format!("{}: so much PTX {why}", path.display()));
     ensure_room(bytes * PTX_GROWTH).map_err(refuse)?;

@@ -12,17 +12,25 @@ use explain::{Options, Run, Workload};
 
 pub(super) use self::arg_spec::ArgSpec;
 pub(crate) use self::args::Args;
-pub(super) use self::args::{BufferFile, buffer_file, tolerance};
+pub(super) use self::args::{BufferFile, buffer_file, extent, setting, tolerance};
+pub(super) use self::budget::open_ptx;
+pub(super) use self::catalog::{Ladder, kernels};
 pub(super) use self::outputs::{ARRAY, Kind, PAGE, check_outputs};
-pub(super) use self::own_ptx::make_arguments;
+pub(super) use self::own_ptx::{Maker, make_arguments};
 use super::progress::Progress;
 use super::terminal::{counted, note, say};
 use super::{Failure, Result};
+use crate::launch::Hardware;
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let workloads = match &args.ptx {
         Some(path) => own_ptx::workloads(path, args)?,
-        None => catalog::workloads(args)?,
+        None => {
+            let kernels = kernels(args.name.iter().chain(&args.vs))?;
+            let ladder = Ladder { kernels, hardware: args.hardware(), is_imagined: false };
+            let sizes = args.shape.as_ref().map_or_else(|| ladder.small_shape(), |it| it.0.clone());
+            ladder.workloads(&sizes, args.block)?
+        }
     };
     outputs::check(args, &workloads[0])?;
     let runs = workloads.into_iter().map(|workload| simulate(workload, args));
@@ -44,6 +52,7 @@ fn simulate(workload: Workload, args: &Args) -> Result<Run> {
     let hardware = args.hardware();
     options.multiprocessors = hardware.multiprocessors;
     options.tensor_cores = sim::TensorCores::of(hardware.capability);
+    options.gpu = args.card.map_or(sim::Gpu::H100, |card| Hardware::of(card).gpu());
     options.replay = args.html.is_some();
     options.progress = Some(&advance);
     Ok(workload.run(&options)?)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use explain::words::inert;
-use explain::{Arg, Array, Element, Ptx, Workload};
+use explain::{Arg, Array, Element, Formula, Ptx, Workload};
 
 use super::Args;
 use super::arg_spec::{ArgSpec, Contents, Fill, Passing};
@@ -62,11 +62,12 @@ impl Kernel<'_> {
             fit::check(self.ptx.parsed(), &entry.name, geometry, card.capability)?;
         }
         let [hints, expected_hints] = args.text.hints();
-        let mut maker = Maker { budget, hints, random: fastrand::Rng::with_seed(args.seed) };
+        let mut maker = Maker { budget: std::mem::take(budget), ..Maker::new(hints, args.seed) };
         let mut workload = Workload::of(&self.ptx, launch, maker.arguments(&args.arguments)?)?;
         for (variable, spec) in &args.settings {
             workload.set(&self.ptx, variable, &maker.argument(spec)?)?;
         }
+        *budget = maker.budget;
         for expect in &args.expects {
             let values = read_array(&expect.path, Element::F64, &expected_hints)?;
             workload.expect(&expect.buffer, values).map_err(|error| {
@@ -80,23 +81,38 @@ impl Kernel<'_> {
 
 /// The values that specs describe, with random ones drawn from `seed`.
 pub(crate) fn make_arguments(specs: &[ArgSpec], hints: Hints, seed: u64) -> Result<Vec<Arg>> {
-    let random = fastrand::Rng::with_seed(seed);
-    Maker { budget: &mut Budget::default(), hints, random }.arguments(specs)
+    Maker::new(hints, seed).arguments(specs)
 }
 
 /// Makes the values that specs describe.
-struct Maker<'a> {
-    budget: &'a mut Budget,
+pub(crate) struct Maker {
+    budget: Budget,
     hints: Hints,
     random: fastrand::Rng,
+    /// The most elements that a buffer is made with. A larger one is only imagined.
+    most_made: u64,
 }
 
-impl Maker<'_> {
-    fn arguments(&mut self, specs: &[ArgSpec]) -> Result<Vec<Arg>> {
+impl Maker {
+    pub(crate) fn new(hints: Hints, seed: u64) -> Self {
+        let random = fastrand::Rng::with_seed(seed);
+        Self { budget: Budget::default(), hints, random, most_made: u64::MAX }
+    }
+
+    /// For a prediction, which touches little of a large buffer.
+    pub(crate) fn imagining(self) -> Self {
+        Self { most_made: 1 << 18, ..self }
+    }
+
+    pub(crate) fn making(self) -> Self {
+        Self { most_made: u64::MAX, ..self }
+    }
+
+    pub(crate) fn arguments(&mut self, specs: &[ArgSpec]) -> Result<Vec<Arg>> {
         specs.iter().map(|spec| self.argument(spec)).collect()
     }
 
-    fn argument(&mut self, spec: &ArgSpec) -> Result<Arg> {
+    pub(crate) fn argument(&mut self, spec: &ArgSpec) -> Result<Arg> {
         Ok(match spec {
             ArgSpec::Scalar(element, bytes) => Arg::Scalar(*element, bytes.clone()),
             ArgSpec::Struct(fields) => Arg::Struct(self.arguments(fields)?),
@@ -114,6 +130,17 @@ impl Maker<'_> {
 
     fn array(&mut self, contents: &Contents) -> Result<Array> {
         match contents {
+            Contents::Typed { element, shape, fill }
+                if length(shape) > self.most_made && !matches!(fill, Fill::Values(_)) =>
+            {
+                let formula = match fill {
+                    Fill::Each(number) => Formula::Each(number.clone()),
+                    Fill::Ramp => Formula::Ramp,
+                    Fill::Random => Formula::Random(self.random.u64(..)),
+                    _ => Formula::Each(vec![0; element.size()]),
+                };
+                Ok(Array::imagined(*element, shape, formula))
+            }
             // The simulator takes memory only for the pages of these that a kernel writes.
             Contents::Typed { element, shape, fill: Fill::Each(number) }
                 if is_vast(*element, shape) =>
@@ -140,7 +167,7 @@ impl Maker<'_> {
     }
 
     fn filled(&mut self, element: Element, shape: &[u64], fill: &Fill) -> Result<Array> {
-        let len = shape.iter().fold(1, |len: u64, &size| len.saturating_mul(size));
+        let len = length(shape);
         Ok(match fill {
             Fill::Nothing => Array::uninitialised(element, shape),
             Fill::Each(bytes) => Array::new(element, shape, bytes.repeat(len as usize))?,
@@ -156,4 +183,8 @@ impl Maker<'_> {
             }
         })
     }
+}
+
+fn length(shape: &[u64]) -> u64 {
+    shape.iter().fold(1, |len, &size| len.saturating_mul(size))
 }

@@ -250,7 +250,8 @@ impl Builder<'_> {
 fn diagnose(said: &str) -> String {
     let missing =
         said.lines().find_map(|line| line.split_once(": No such file")?.0.rsplit(' ').next());
-    let has_compiler = toolkit::on_path("g++").is_some() || env::var_os("NVCC_CCBIN").is_some();
+    let has_compiler =
+        explain::toolkit::on_path("g++").is_some() || env::var_os("NVCC_CCBIN").is_some();
     let cause = match (missing, missing.and_then(toolkit::library_of)) {
         (Some("curand_kernel.h"), _) => "it needs cuRAND's headers: pip install nvidia-curand",
         (_, Some(library)) => &format!("it needs {library}, which the simulator does not have"),
