@@ -44,6 +44,18 @@ pub enum Arg {
     Bytes(Vec<u8>),
 }
 
+macro_rules! scalars {
+    ($($type:ty),*) => {$(
+        impl From<$type> for Arg {
+            fn from(value: $type) -> Self {
+                Self::Scalar(Array::from(&[value][..]).element, value.to_le_bytes().to_vec())
+            }
+        }
+    )*};
+}
+
+scalars!(f32, f64, half::f16, half::bf16, i8, i16, i32, i64, u8, u16, u32, u64);
+
 /// An argument as the kernel gets it.
 struct Value {
     bytes: Vec<u8>,

@@ -55,12 +55,6 @@ macro_rules! elements {
                     Self { element: Element::$variant, shape, bytes: Some(bytes), fill: None, formula: None }
                 }
             }
-
-            impl From<$type> for crate::Arg {
-                fn from(value: $type) -> Self {
-                    Self::Scalar(Element::$variant, value.to_le_bytes().to_vec())
-                }
-            }
         )*
     };
 }

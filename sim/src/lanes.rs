@@ -17,19 +17,26 @@ pub(crate) fn row(mut value: impl FnMut(usize) -> u32) -> Row {
 
 #[inline(always)]
 pub(crate) fn lanes_where(test: impl Fn(usize) -> bool) -> Lanes {
-    let mut lanes = 0;
-    for lane in 0..32 {
-        lanes |= if test(lane) { 1 << lane } else { 0 };
+    let mut flags = [0_u8; 32];
+    for (lane, flag) in flags.iter_mut().enumerate() {
+        *flag = if test(lane) { 0xff } else { 0 };
     }
-    lanes
+    cfg_select! {
+        // SAFETY: any bytes make a vector, and every x86-64 has SSE2.
+        target_arch = "x86_64" => unsafe {
+            use std::arch::x86_64::{__m128i, _mm_movemask_epi8};
+            let [low, high] = std::mem::transmute::<[u8; 32], [__m128i; 2]>(flags);
+            (_mm_movemask_epi8(low) | _mm_movemask_epi8(high) << 16) as Lanes
+        },
+        _ => flags.iter().rfold(0, |lanes, &flag| lanes << 1 | Lanes::from(flag & 1)),
+    }
 }
 
 /// Whether all 32 lanes make accesses of `width` bytes that lie side by side, in order.
 #[inline(always)]
 pub(crate) fn is_run(offsets: &Row, lanes: Lanes, width: u32) -> bool {
-    let stray =
-        |lane: usize| offsets[lane] ^ offsets[0].wrapping_add((lane as u32).wrapping_mul(width));
-    lanes == Lanes::MAX && (0..32).fold(0, |any, lane| any | stray(lane)) == 0
+    let wanted = |lane: usize| offsets[0].wrapping_add((lane as u32).wrapping_mul(width));
+    lanes == Lanes::MAX && *offsets == row(wanted)
 }
 
 #[inline(always)]

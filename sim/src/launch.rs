@@ -73,12 +73,15 @@ pub struct Options<'a> {
     /// that do the work of many, such as `wgmma`, count as many. A launch also ends after about as
     /// long, if no block finishes either. A loop that would take 100 times as many counts as endless.
     pub step_limit: u64,
+    /// The most cores to use, or by default 0 for all. No result depends on it. With an observer or
+    /// a watcher, one is used.
+    pub cores: usize,
     /// Called for every request to global or shared memory, in the order they run.
     pub observer: Option<&'a dyn Fn(&Access)>,
     /// Called after each write to a buffer, with the buffer's address and all that it then holds.
     /// It is for use beside an observer, which has just been shown the request.
     pub watcher: Option<Watcher<'a>>,
-    /// Called about every million warp instructions.
+    /// Called at least about every million warp instructions, on the thread that launched.
     pub progress: Option<&'a dyn Fn(Progress)>,
     /// Whether to fill [`Report::footprint`](crate::Report::footprint). The default is false.
     pub footprint: bool,
@@ -102,6 +105,7 @@ impl Default for Options<'_> {
             multiprocessors: 4,
             tensor_cores: TensorCores::default(),
             step_limit: limits::STEPS,
+            cores: 0,
             observer: None,
             watcher: None,
             progress: None,

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::program::{self, Program};
+use crate::program::Program;
 use crate::syntax::{self, Class, Function, StateSpace, Unit, Variable};
 use crate::{Error, decode};
 
@@ -117,8 +117,7 @@ impl Module {
 
     /// Whether a kernel can call `malloc` or `free`.
     pub fn uses_heap(&self, entry: &str) -> bool {
-        let is_heap = |it: &program::Function| ["malloc", "free"].contains(&&*it.name);
-        self.program(entry).is_ok_and(|(_, program)| program.functions.iter().any(is_heap))
+        self.program(entry).is_ok_and(|(_, program)| program.uses_heap())
     }
 
     /// The architecture in `.target`, such as `sm_90a`.

@@ -21,7 +21,7 @@ pub(crate) use statics::variables;
 use names::Names;
 use operands::Decoder;
 
-use crate::program::{self, Condition, Control, Note, Op, Program, floats, flow, order};
+use crate::program::{self, Condition, Control, Note, Op, Program, floats, flow, library, order};
 use crate::syntax::{self, Origin, StateSpace, Statement, Unit};
 use crate::{Error, limits};
 
@@ -55,8 +55,10 @@ pub(crate) fn program(unit: &Unit, entry: &str) -> Result<Program, Error> {
     flow::drop_unused_results(&mut program);
     flow::mark_polls(&mut program);
     floats::mark_floats(&mut program);
-    program.unset = program.find_unset();
-    program.has_own_memory |= program.functions.iter().any(|it| it.name == "malloc");
+    program.stale = program.find_unset();
+    program.unset = program.stale.clone();
+    program.has_own_memory |= program.uses_heap();
+    library::trust(&mut program, unit);
     Ok(program)
 }
 
@@ -156,6 +158,7 @@ fn append(
         text,
         flops_per_lane,
         float_bytes: None,
+        is_library: false,
         reads,
         writes,
         tests,

@@ -2,9 +2,9 @@
 //! instruction unsupported, so none is ever ignored by accident.
 
 use super::names::{Names, Symbol};
+use super::statics::literal;
 use super::{Decoded, Reject, malformed};
 use crate::memory::address;
-use crate::numeric::Format;
 use crate::program::{
     Address, Condition, Op, PredicateId, RowId, Value, WideOp, Window, WordOp, rows,
 };
@@ -23,19 +23,6 @@ pub(super) struct Decoder<'i, 'a> {
     pub writes: Vec<RowId>,
     pub tests: Vec<PredicateId>,
     pub sets: Vec<PredicateId>,
-}
-
-/// The bits of a number as type `of`.
-pub(super) fn literal(operand: &Operand, of: Type) -> Option<u64> {
-    Some(match (operand, Format::of(of).filter(|format| format.bits() >= 32)) {
-        (&Operand::Integer(value), Some(format)) => format.nearest(value as f64),
-        (&Operand::Integer(value), None) => value as u64,
-        (&Operand::F32(bits), Some(Format::Double)) => f64::from(f32::from_bits(bits)).to_bits(),
-        (&Operand::F32(bits), _) => bits.into(),
-        (&Operand::F64(bits), Some(format)) => format.nearest(f64::from_bits(bits)),
-        (&Operand::F64(bits), None) => bits,
-        _ => return None,
-    })
 }
 
 impl<'i, 'a> Decoder<'i, 'a> {

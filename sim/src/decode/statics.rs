@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::operands::literal;
 use crate::memory::{Buffer, Memory, address};
-use crate::syntax::{Instruction, Operand, StateSpace, Statement, Unit, Variable, unmangled};
+use crate::numeric::Format;
+use crate::syntax::{Instruction, Operand, StateSpace, Statement, Type, Unit, Variable, unmangled};
 use crate::{Error, limits};
 
 #[derive(Clone, Copy)]
@@ -26,6 +26,19 @@ impl Unit {
     pub fn variable_address(&self, position: usize) -> u64 {
         address::region(self.first_region.unwrap_or(address::FIRST_VARIABLE) + position as u64)
     }
+}
+
+/// The bits of a number as type `of`.
+pub(super) fn literal(operand: &Operand, of: Type) -> Option<u64> {
+    Some(match (operand, Format::of(of).filter(|format| format.bits() >= 32)) {
+        (&Operand::Integer(value), Some(format)) => format.nearest(value as f64),
+        (&Operand::Integer(value), None) => value as u64,
+        (&Operand::F32(bits), Some(Format::Double)) => f64::from(f32::from_bits(bits)).to_bits(),
+        (&Operand::F32(bits), _) => bits.into(),
+        (&Operand::F64(bits), Some(format)) => format.nearest(f64::from_bits(bits)),
+        (&Operand::F64(bits), None) => bits,
+        _ => return None,
+    })
 }
 
 fn items(unit: &Unit) -> HashMap<&str, Item> {

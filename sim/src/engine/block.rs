@@ -71,7 +71,10 @@ impl Cluster {
         self.shared.resize_with(self.blocks.len(), SharedMemory::default);
         for shared in &mut self.shared {
             shared.memory.reset(run.dynamic_shared().end as usize);
-            shared.memory.mark_written(0..run.program.reserved_shared_bytes as usize);
+            shared.memory.mark_written(match run.program.is_library {
+                true => 0..shared.memory.bytes.len(),
+                false => 0..run.program.reserved_shared_bytes as usize,
+            });
             // No access reaches the gaps, and memory that is all written is quicker to check.
             let variables = run.program.shared.iter().map(|variable| &variable.bytes);
             let starts = variables

@@ -66,7 +66,8 @@ impl Turn<'_, '_> {
                 (self.tensor_pieces(map, coordinates, lane)?, 128)
             }
         };
-        if !start.is_multiple_of(alignment) {
+        // CUB gives an empty copy any address.
+        if !start.is_multiple_of(alignment) && !pieces.far.is_empty() {
             self.report_at(FindingKind::Misaligned, lane, start, |at| {
                 format!("the copy at {at}, is not aligned to {alignment} bytes")
             });
@@ -161,7 +162,8 @@ impl Turn<'_, '_> {
     }
 
     pub fn store_async(&mut self, store: &Transfer, barrier: &Address, lanes: Lanes) -> Step {
-        let (all, words) = (self.transfer_request(store, lanes), self.stored_words(store));
+        let (all, words) =
+            (self.request(&store.address, lanes, store.width()), self.stored_words(store));
         self.count(&all, Kind::Store);
         for lane in each(lanes) {
             let location = self.find_mbarrier(self.address_in(barrier, lane), lane)?;

@@ -36,6 +36,10 @@ pub(super) fn global(request: &Request, lanes: Lanes) -> Cost {
 /// or every lane the same as lane `l ^ 2`.
 pub(super) fn shared(request: &Request, lanes: Lanes, may_pair: bool) -> Cost {
     let offsets = &request.low;
+    let banks = each(lanes).fold(0_u32, |all, l| all | 1 << (offsets[l] / BANK_BYTES % BANKS));
+    if banks.count_ones() == lanes.count_ones() {
+        return Cost::default();
+    }
     let pairs_up =
         |flip: usize| each(lanes).all(|l| !has(lanes, l ^ flip) || offsets[l] == offsets[l ^ flip]);
     let doubling = u32::from(may_pair && (pairs_up(1) || pairs_up(2)));

@@ -153,6 +153,7 @@ impl Turn<'_, '_> {
     ) {
         let Some(mut trace) = self.run.trace.take() else { return };
         let width = request.width as usize;
+        let followed = if self.run.program.notes[self.pc].is_library { !UNSET } else { !0 };
         for (piece, word) in
             each(lanes).flat_map(|it| (0..width.div_ceil(4)).map(move |at| (it, at)))
         {
@@ -174,7 +175,7 @@ impl Turn<'_, '_> {
                 Target::Local => Some(&mut self.warp.local_marks),
             };
             if let (true, Some(memory)) = (actor.effect.reads, &memory) {
-                *incoming |= memory.get(bytes.clone());
+                *incoming |= memory.get(bytes.clone()) & followed;
             }
             if actor.effect.writes {
                 let marks =

@@ -123,7 +123,7 @@ impl Turn<'_, '_> {
         let bereft =
             each(party.lanes).filter(is_absent).fold(0, |all: Lanes, lane| all | 1 << lane);
         let mut doubt: Marks = 0;
-        if bereft != 0 {
+        if bereft != 0 && !self.run.program.notes[party.pc].is_library {
             self.pc = party.pc;
             let (place, source) = (self.place(first(bereft)), self.source(exchange, first(bereft)));
             let (kind, count) = (FindingKind::Uninitialised, bereft.count_ones());

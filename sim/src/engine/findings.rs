@@ -70,6 +70,10 @@ pub(super) struct Findings {
 }
 
 impl Findings {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
     pub fn has_doubts(&self) -> bool {
         self.doubts > 0
     }

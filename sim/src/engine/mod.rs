@@ -20,6 +20,7 @@ mod marks;
 mod mbarrier;
 mod moves;
 mod ordering;
+mod parallel;
 mod paths;
 mod printf;
 mod proxies;
@@ -111,6 +112,8 @@ struct Run<'a> {
     has_awaited: bool,
     /// Set when full turns take too long for progress to be sampled between them.
     has_short_turns: bool,
+    /// For the caller, or to tell whether [other cores](parallel) may take over.
+    keeps_footprint: bool,
 }
 
 impl<'a> Run<'a> {
@@ -148,6 +151,7 @@ impl<'a> Run<'a> {
             is_trial: false,
             has_awaited: false,
             has_short_turns: false,
+            keeps_footprint: options.footprint || options.cores != 1,
         }
     }
 
@@ -169,8 +173,8 @@ fn trial(
     if program.unset.is_empty() && !program.has_own_memory {
         return Vec::new();
     }
-    let options =
-        Options { observer: None, watcher: None, progress: None, footprint: false, ..*options };
+    let (observer, watcher, progress) = (None, None, None);
+    let options = Options { observer, watcher, progress, footprint: false, cores: 1, ..*options };
     let before = global.checkpoint();
     global.buffers.iter_mut().for_each(|buffer| buffer.tracking = Tracking::Tracked);
     let mut run = Run::new(unit, program, geometry, global, options);
@@ -206,6 +210,9 @@ pub(crate) fn launch(
     let (mut options, mut trace) = (*options, None);
     options.observer = observer.map(|_| &observe as _);
     options.watcher = watcher.map(|_| &watch as _);
+    if observer.is_some() || watcher.is_some() {
+        options.cores = 1;
+    }
     loop {
         events.set(0);
         for (index, buffer) in global.buffers.iter_mut().enumerate() {
@@ -227,6 +234,7 @@ pub(crate) fn launch(
             _ if run.trace.is_none() && run.findings.has_doubts() => {
                 trace = Some(Box::new(Trace::new(run.contests)));
                 (options.observer, options.watcher, options.progress) = (None, None, None);
+                options.cores = 1;
                 None
             }
             ending => {

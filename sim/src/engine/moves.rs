@@ -15,6 +15,13 @@ pub(super) fn gather<const WIDTH: usize>(
     let pieces = bytes.as_chunks::<WIDTH>().0;
     let piece = |lane: usize| offsets[lane] as usize / WIDTH;
     if is_run(offsets, lanes, WIDTH as u32) {
+        #[cfg(target_arch = "x86_64")]
+        for line in (0..32 * WIDTH).step_by(64) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let next_blocks = bytes.as_ptr().wrapping_add(offsets[0] as usize + line + 4096);
+            // SAFETY: a prefetch of any address is harmless, and every x86-64 has SSE.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(next_blocks.cast()) };
+        }
         // A copy cannot overlap `words`, so the loop vectorises.
         let run: [_; 32] = pieces[piece(0)..][..32].try_into().expect("32 pieces");
         for (lane, piece) in run.iter().enumerate() {
@@ -24,6 +31,10 @@ pub(super) fn gather<const WIDTH: usize>(
         let piece = pieces[piece(0)];
         for lane in 0..32 {
             unpack(&piece, lane, words);
+        }
+    } else if lanes == Lanes::MAX {
+        for lane in 0..32 {
+            unpack(&pieces[piece(lane)], lane, words);
         }
     } else {
         for lane in each(lanes) {

@@ -89,6 +89,14 @@ pub(super) enum Target {
 impl Turn<'_, '_> {
     #[inline(always)]
     pub fn request(&self, address: &Address, lanes: Lanes, width: u32) -> Request {
+        let mut request = self.unresolved_request(address, lanes, width);
+        self.resolve_aliases(&mut request);
+        request
+    }
+
+    /// Loads and stores resolve this in place, since returning it afterwards would copy it.
+    #[inline(always)]
+    pub fn unresolved_request(&self, address: &Address, lanes: Lanes, width: u32) -> Request {
         let registers = &self.warp.registers;
         let (base_low, base_high) =
             (registers.row(address.base.low), registers.row(address.base.high));
@@ -103,9 +111,7 @@ impl Turn<'_, '_> {
         let carry = |l: usize| u32::from(low[l] < offset_low);
         let high =
             row(|l| base_high[l].wrapping_add(offset_high).wrapping_add(carry(l)) & kept | window);
-        let mut request = Request { low, high, lanes, width };
-        self.resolve_aliases(&mut request);
-        request
+        Request { low, high, lanes, width }
     }
 
     /// Turns addresses of shared host memory into those of the buffers that stand for it.
@@ -273,7 +279,7 @@ impl Turn<'_, '_> {
         let is_heap = matches!(target, Target::Global(at) if self.run.global.buffers[at].is_heap);
         // The stamp of lane 0, where each lane acts for itself and at once.
         let stamp = (actor.issuer.is_none() && !actor.is_pending).then(|| self.stamp(actor, 0));
-        let width = request.width;
+        let (width, mut recorded) = (request.width, lanes);
         let (memory, shadow): (&mut Memory, Option<&mut Shadow>) = match target {
             Target::Local => return Ok(()),
             Target::Shared(rank) => {
@@ -310,7 +316,7 @@ impl Turn<'_, '_> {
                         .host_memory
                         .inspect(|fill| fill(host, &mut buffer.memory.bytes));
                 }
-                if self.run.options.footprint && buffer.base != address::PARAMETERS {
+                if self.run.keeps_footprint && buffer.base != address::PARAMETERS {
                     let is_strong = actor.effect.strength != Strength::Plain;
                     let kinds = buffer.touched.get_or_insert_default();
                     let touched = &mut kinds[2 * usize::from(is_strong) + usize::from(writes)];
@@ -326,9 +332,12 @@ impl Turn<'_, '_> {
                 if writes && !buffer.is_new {
                     buffer.undo.save(&buffer.memory, offsets, lanes);
                 }
+                if let Some(new) = stored.filter(|_| self.run.program.notes[self.pc].is_library) {
+                    recorded &= !repeats(&buffer.memory.bytes, offsets, lanes, width, new);
+                }
                 let is_done = match stamp {
                     _ if buffer.tracking != Tracking::Tracked => true,
-                    Some(stamp) if stamp.is_plain() && is_run(offsets, lanes, width) => {
+                    Some(stamp) if stamp.is_plain() && is_run(offsets, recorded, width) => {
                         buffer.shadow.take_run(offsets[0], width, stamp)
                     }
                     _ => false,
@@ -355,7 +364,7 @@ impl Turn<'_, '_> {
         if let Some(shadow) = shadow {
             let view = viewpoint(&self.cluster.blocks, self.warp, self.run.geometry.warps);
             let time = actor.time(self.run.now);
-            for piece in each(lanes) {
+            for piece in each(recorded) {
                 let stamp = actor.stamp(view.block, view.warp, piece, self.pc, time);
                 let lane = actor.lane(piece);
                 shadow.access(

@@ -1,9 +1,12 @@
 //! Hands clusters to multiprocessors in a shuffled order, and gives their warps turns.
 
+use std::collections::HashMap;
+
 use super::block::Cluster;
 use super::countdown::{Countdown, PATIENCE};
 use super::findings::{Place, Verdict};
 use super::mbarrier::Mbarrier;
+use super::parallel::Finished;
 use super::paths::State;
 use super::turn::Turn;
 use super::warp::Warp;
@@ -29,6 +32,9 @@ const TRIAL_STEPS: [u64; 2] = [1 << 15, 1 << 20];
 const SHUFFLED_RUNS: u32 = 512;
 const LONGEST_RUN: u32 = 256;
 
+/// The steps after which a launch whose clusters have never waited is shared out among cores.
+const SHARING_STEPS: u64 = 1 << 16;
+
 const CROWDED: &str = "this works while the GPU has room for them all or starts blocks in order, and \
                        CUDA promises neither; a cooperative launch or an atomic ticket does";
 
@@ -37,6 +43,8 @@ struct Resident {
     cluster: Cluster,
     warps: Vec<Warp>,
     countdown: Countdown,
+    /// Orders its warps in place of the scheduler's own, so that it runs alike on any core.
+    random: Option<Random>,
 }
 
 /// A cluster that has been given multiprocessors.
@@ -83,6 +91,10 @@ pub(super) struct Scheduler {
     idle_samples: u64,
     /// A thread that could go on only because more blocks were let in than fit.
     crowded: Option<Place>,
+    /// The launch's work when a cluster last finished.
+    last_finish: u64,
+    /// Once the launch has come far enough to be shared out: what other cores have done, if any.
+    shared: Option<HashMap<u32, Finished>>,
 }
 
 impl Scheduler {
@@ -131,6 +143,12 @@ impl Scheduler {
                     continue;
                 }
             };
+            let has_never_waited =
+                self.slices * u64::from(run.geometry.cluster_blocks) == self.blocks_done;
+            if self.shared.is_none() && run.steps >= SHARING_STEPS && has_never_waited {
+                self.shared = Some(self.share_out(run).unwrap_or_default());
+                run.keeps_footprint = run.options.footprint;
+            }
             // Long runs take every other slice of the oldest, so it ends or meets its limit soon.
             favours_oldest = matches!(outcome, Outcome::Paused) && !favours_oldest;
             if matches!(outcome, Outcome::Paused) && has_room {
@@ -145,6 +163,20 @@ impl Scheduler {
         }
         run.require_wait();
         Ok(())
+    }
+
+    fn share_out(&self, run: &mut Run) -> Option<HashMap<u32, Finished>> {
+        let numbers =
+            self.seats.iter().map(|it| it.number).chain(self.waiting.iter().rev().copied());
+        (run.options.cores != 1).then_some(())?;
+        run.share_out(&Vec::from_iter(numbers), || {
+            let (mut alone, mut resident) = (Self::default(), Resident::default());
+            move |run: &mut Run, number| {
+                alone.restart_patience(run);
+                resident.start(run, number, 0, true);
+                matches!(alone.run_cluster(run, &mut resident), Ok(Outcome::Finished))
+            }
+        })
     }
 
     /// Blocks that have not started can end only a wait on global memory.
@@ -207,9 +239,16 @@ impl Scheduler {
 
     fn run_seat(&mut self, run: &mut Run, at: usize) -> Step<Outcome> {
         let seat = &mut self.seats[at];
+        if let Some(finished) = self.shared.as_mut().and_then(|all| all.remove(&seat.number)) {
+            run.steps += finished.steps;
+            run.output += &finished.output;
+            self.slices += 1;
+            self.vacate(run, at);
+            return Ok(Outcome::Finished);
+        }
         let mut resident = seat.resident.take().unwrap_or_else(|| {
             let mut resident = self.spare.pop().unwrap_or_default();
-            resident.start(run, seat);
+            resident.start(run, seat.number, seat.first_multiprocessor, self.shared.is_some());
             resident
         });
         let outcome = self.run_cluster(run, &mut resident)?;
@@ -221,13 +260,8 @@ impl Scheduler {
         }
         run.work += self.seats.len() as u64 / 4;
         if let Outcome::Finished = outcome {
-            (self.last_sample, self.idle_samples, run.has_short_turns) = (work(run), 0, false);
-            let (seat, size) = (self.seats.swap_remove(at), resident.cluster.blocks.len());
-            let placements = self.schedule[seat.placement..].iter_mut().take(size);
-            placements.for_each(|block| block.finished = run.steps);
-            self.blocks_done += size as u64;
             self.spare.push(resident);
-            self.admit(run, seat.first_multiprocessor);
+            self.vacate(run, at);
         } else {
             let seat = &mut self.seats[at];
             seat.stalled_at = matches!(outcome, Outcome::Stalled).then_some(run.changes);
@@ -239,13 +273,28 @@ impl Scheduler {
         Ok(outcome)
     }
 
+    /// Gives the seat of a cluster that has finished to the next.
+    fn vacate(&mut self, run: &mut Run, at: usize) {
+        self.restart_patience(run);
+        let (seat, size) = (self.seats.swap_remove(at), run.geometry.cluster_blocks);
+        let placements = self.schedule[seat.placement..].iter_mut().take(size as usize);
+        placements.for_each(|block| block.finished = run.steps);
+        self.blocks_done += u64::from(size);
+        self.admit(run, seat.first_multiprocessor);
+    }
+
+    fn restart_patience(&mut self, run: &mut Run) {
+        (self.last_finish, self.last_sample) = (work(run), work(run));
+        (self.idle_samples, run.has_short_turns) = (0, false);
+    }
+
     fn run_cluster(&mut self, run: &mut Run, resident: &mut Resident) -> Step<Outcome> {
         let slice_end = run.work + INTERVAL;
         let mut order: Vec<usize> = (0..resident.warps.len()).collect();
         (run.polled, run.signalled, run.has_given_way, run.is_about_to_poll) = Default::default();
         loop {
-            let Resident { cluster, warps, .. } = resident;
-            self.random.shuffle(&mut order);
+            let Resident { cluster, warps, random, .. } = resident;
+            random.as_mut().unwrap_or(&mut self.random).shuffle(&mut order);
             let mut has_acted = false;
             for &at in &order {
                 has_acted |= Turn { run, cluster, warp: &mut warps[at], pc: 0 }.take()?;
@@ -274,7 +323,8 @@ impl Scheduler {
     fn has_lost_patience(&mut self, run: &mut Run, running: &mut Resident) -> bool {
         // Uneven gaps keep the samples out of step with any loop.
         let interval = run.options.step_limit.max(8 * INTERVAL) / PATIENCE;
-        let jitter = Random(self.last_sample).below(interval.min(1 << 30) as usize) as u64;
+        let jitter = Random(self.last_sample - self.last_finish)
+            .below(interval.min(1 << 30) as usize) as u64;
         if work(run) - self.last_sample < interval / 2 + jitter {
             return false;
         }
@@ -282,7 +332,8 @@ impl Scheduler {
         (self.last_sample, self.idle_samples) = (work(run), self.idle_samples + due);
         run.has_short_turns |= due > 2 && self.idle_samples >= PATIENCE / 8;
         let others = self.seats.iter_mut().filter_map(|seat| seat.resident.as_mut());
-        for Resident { cluster, warps, countdown } in others.take(MOST_SAMPLED).chain([running]) {
+        for Resident { cluster, warps, countdown, .. } in others.take(MOST_SAMPLED).chain([running])
+        {
             if countdown.sample(run, warps, cluster.blocks[0].steps) {
                 self.idle_samples = 0;
                 cluster.extension = cluster.blocks[0].steps;
@@ -344,8 +395,9 @@ fn work(run: &Run) -> u64 {
 }
 
 impl Resident {
-    fn start(&mut self, run: &Run, seat: &Seat) {
-        self.cluster.start(run, seat.number, seat.first_multiprocessor);
+    fn start(&mut self, run: &Run, number: u32, first_multiprocessor: u32, is_apart: bool) {
+        self.cluster.start(run, number, first_multiprocessor);
+        self.random = is_apart.then(|| Random(Random(run.options.seed).next() ^ u64::from(number)));
         self.countdown = Countdown::default();
         let per_block = run.geometry.warps as usize;
         self.warps.resize_with(per_block * self.cluster.blocks.len(), Warp::default);

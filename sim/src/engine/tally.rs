@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use super::Run;
 use super::cost::{self, Cost, Memo};
 use super::doubt::Uses;
-use super::request::Request;
+use super::request::{Request, SHARED_HIGH};
 use super::schedule::Scheduler;
 use super::turn::Turn;
 use crate::lanes::{Lanes, first, has, lanes_where};
 use crate::memory::address;
 use crate::program::Program;
 use crate::{
-    Access, AccessKind, Counters, InstructionReport, LineReport, Report, SourceLine, Space, Traffic,
+    Access, AccessKind, Counters, Footprint, InstructionReport, LineReport, Report, SourceLine,
+    Space, Traffic,
 };
 
 /// Which counters a request goes to.
@@ -78,6 +79,15 @@ impl Tally {
         *active += u64::from(lanes.count_ones());
     }
 
+    pub fn add(&mut self, other: Self) {
+        let counts = self.executed.as_flattened_mut().iter_mut();
+        counts.zip(other.executed.as_flattened()).for_each(|(own, theirs)| *own += theirs);
+        for (own, theirs) in self.sites.iter_mut().zip(other.sites) {
+            theirs.inspect(|theirs| own.get_or_insert_default().counters += theirs.counters);
+        }
+        self.idle_threads += other.idle_threads;
+    }
+
     /// Undoes `execute`, for lanes that turn out to wait and will come again.
     pub fn retract(&mut self, pc: usize, lanes: Lanes) {
         let [executions, active] = &mut self.executed[pc];
@@ -112,16 +122,18 @@ impl Turn<'_, '_> {
         if self.run.sample.is_some() {
             return self.show(request, kind);
         }
-        let global =
-            request.lanes & lanes_where(|lane| !(WINDOWS..VARIABLES).contains(&request.high[lane]));
+        let is_global =
+            |lane: usize| request.high[lane].wrapping_sub(WINDOWS) >= VARIABLES - WINDOWS;
+        let global = request.lanes & lanes_where(is_global);
         if global != 0
             && (request.high[first(global)] >= ALLOCATIONS || !self.is_constant(request, global))
         {
             self.count_in(Space::Global, request, global, kind);
         }
         if global != request.lanes {
+            let region = |high: u32| high / WINDOWS;
             let shared = request.lanes
-                & lanes_where(|lane| address::base_of(request.address(lane)) == address::SHARED);
+                & lanes_where(|lane| region(request.high[lane]) == region(SHARED_HIGH));
             if shared != 0 {
                 self.count_in(Space::Shared, request, shared, kind);
             }
@@ -240,7 +252,10 @@ impl Run<'_> {
             output: self.output,
             schedule: scheduler.into_schedule(self.steps),
             idle_threads: self.tally.idle_threads,
-            footprint: self.global.footprint(self.program.can_release),
+            footprint: match self.options.footprint {
+                true => self.global.footprint(self.program.can_release),
+                false => Footprint::default(),
+            },
             prediction: None,
         }
     }

@@ -42,22 +42,14 @@ impl Registers {
 }
 
 impl Turn<'_, '_> {
-    #[inline(always)]
-    pub fn transfer_request(&self, transfer: &Transfer, lanes: Lanes) -> Request {
-        self.request(
-            &transfer.address,
-            lanes,
-            transfer.element_bytes * transfer.values.len() as u32,
-        )
-    }
-
     /// Returns whether the load could be a poll.
     #[inline(always)]
     pub fn load(&mut self, transfer: &Transfer, lanes: Lanes) -> Step<bool> {
         if transfer.address.base == Value::ZERO && self.load_parameter(transfer, lanes) {
             return Ok(false);
         }
-        let request = self.transfer_request(transfer, lanes);
+        let mut request = self.unresolved_request(&transfer.address, lanes, transfer.width());
+        self.resolve_aliases(&mut request);
         self.count(&request, Kind::Load);
         let strength = transfer.ordering.strength;
         let is_strong = strength != Strength::Plain;
@@ -140,8 +132,9 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     pub fn store(&mut self, transfer: &Transfer, lanes: Lanes) -> Step {
-        let (request, words) =
-            (self.transfer_request(transfer, lanes), self.stored_words(transfer));
+        let mut request = self.unresolved_request(&transfer.address, lanes, transfer.width());
+        self.resolve_aliases(&mut request);
+        let words = self.stored_words(transfer);
         self.count(&request, Kind::Store);
         let strength = transfer.ordering.strength;
         self.write(&request, Actor::lanes(Effect { strength, ..Effect::WRITE }), &words)?;

@@ -68,7 +68,7 @@ impl Turn<'_, '_> {
 
     /// Padding is narrow, or lies beside a value in one store. The heap is no result.
     fn is_result(&self, store: &Transfer, lanes: Lanes) -> bool {
-        let request = self.transfer_request(store, lanes);
+        let request = self.request(&store.address, lanes, store.width());
         let target = self.target(request.address(first(lanes)));
         request.width >= 4
             && store.ordering.strength == Strength::Plain

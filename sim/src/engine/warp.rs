@@ -130,7 +130,7 @@ pub(super) struct Warp {
 }
 
 impl Warp {
-    /// Makes this warp `index` of `block`. Its registers keep whatever they held, as on a GPU.
+    /// Makes this warp `index` of `block`. Nothing that it can read is left from the last one.
     pub fn start(&mut self, run: &Run, block: &Block, rank: usize, index: u32) {
         let program = run.program;
         let registers = &mut self.registers;
@@ -146,10 +146,16 @@ impl Warp {
         for &(id, special) in &program.specials {
             registers.set_row(id, live, special_row(special, run, block, rank as u32, index));
         }
-        for id in [rows::FRAME, rows::BRANCH, rows::STORE] {
-            registers.set_row(id, live, [0; 32]);
+        for &id in
+            [rows::CARRY, rows::FRAME, rows::BRANCH, rows::STORE].iter().chain(&program.stale)
+        {
+            match id.checked_sub(program.rows) {
+                Some(predicate) => registers.predicates[predicate as usize] = 0,
+                None => registers.set_row(id, live, [0; 32]),
+            }
         }
         let entry = &program.functions[program.entry];
+        self.local.clear();
         reserve_local(&mut self.local, entry.frame_bytes);
         self.paths.start(entry.start.unwrap_or_default(), live);
         (self.rank, self.index, self.idle) = (rank, index, live);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::address;
 
 /// By first host address: the end of the range, and what makes a buffer's address of one in it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Aliases(BTreeMap<u64, (u64, u64)>);
 
 impl Aliases {

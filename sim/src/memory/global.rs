@@ -60,7 +60,7 @@ pub(crate) struct Buffer {
     pub shadow: Shadow,
     pub undo: Undo,
     /// For a block of the heap, what it held when this launch freed it.
-    remains: Option<Memory>,
+    pub remains: Option<Memory>,
     /// By the running launch.
     pub current_use: Use,
     /// By all that an overlapping launch could run beside. The host's writes and allocations count,
@@ -104,8 +104,8 @@ pub(crate) struct Global {
     pub buffers: Vec<Buffer>,
     pub aliases: Aliases,
     pub imagined: Imagined,
-    allocations: u64,
-    heap_bytes: u64,
+    pub allocations: u64,
+    pub heap_bytes: u64,
     /// In place of [`limits::HEAP_BYTES`].
     pub heap_limit: Option<u64>,
 }
@@ -182,11 +182,12 @@ impl Global {
     }
 
     pub fn footprint(&self, releases: bool) -> Footprint {
-        let mut lists = <[_; 4]>::default();
+        let mut lists = <[Vec<_>; 4]>::default();
         let lasts = |buffer: &&Buffer| buffer.base > address::GRID_WORKSPACE;
         for buffer in self.buffers.iter().filter(lasts) {
             for (touched, list) in buffer.touched.iter().flat_map(|it| it.iter()).zip(&mut lists) {
-                touched.list(buffer.base, list);
+                let place = |offset: usize| buffer.base + offset as u64;
+                list.extend(touched.runs().into_iter().map(|it| place(it.start)..place(it.end)));
             }
         }
         let [reads, writes, strong_reads, strong_writes] = lists;

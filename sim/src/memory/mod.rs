@@ -4,6 +4,7 @@ pub(crate) mod address;
 mod aliases;
 mod bits;
 mod bytes;
+mod copies;
 mod global;
 pub(crate) mod imagined;
 mod touched;

@@ -1,41 +1,67 @@
 //! Which bytes of a buffer one kind of access has reached.
 
+use std::ops::Range;
+
 use super::bits::{runs, words};
-use crate::Extents;
-use crate::lanes::{Lanes, Row, each, is_run};
+use crate::lanes::{Lanes, Row, each, first, has, is_run, lanes_where, row};
 
 /// One bit a byte. Pages of it that are never set cost nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Touched {
     bits: Vec<u64>,
-    lowest: u32,
-    highest: u32,
+    /// The words of `bits` that may have any set.
+    used: Range<usize>,
 }
 
 impl Touched {
     /// Notes aligned accesses of up to 16 bytes to a buffer of `size` bytes.
     #[inline(always)]
     pub fn mark(&mut self, size: usize, offsets: &Row, lanes: Lanes, width: u32) {
-        if self.bits.is_empty() {
-            *self = Self { bits: vec![0; size.div_ceil(64)], lowest: u32::MAX, highest: 0 };
+        let leader = offsets[first(lanes)];
+        if self.is_empty() {
+            let word = leader as usize / 64;
+            *self = Self { bits: vec![0; size.div_ceil(64)], used: word..word };
         }
         if is_run(offsets, lanes, width) {
-            let start = offsets[0] as usize;
-            words(start..start + 32 * width as usize).for_each(|(at, bits)| self.bits[at] |= bits);
-            (self.lowest, self.highest) =
-                (self.lowest.min(offsets[0]), self.highest.max(offsets[31]));
-            return;
+            let bytes = leader as usize..leader as usize + 32 * width as usize;
+            return words(bytes).for_each(|(word, bits)| self.set(word, bits));
         }
-        for offset in each(lanes).map(|lane| offsets[lane]) {
-            self.bits[offset as usize / 64] |= ((1 << width) - 1) << (offset % 64);
-            (self.lowest, self.highest) = (self.lowest.min(offset), self.highest.max(offset));
+        // Lanes that are side by side, or at one address, are marked together.
+        let offsets = row(|lane| if has(lanes, lane) { offsets[lane] } else { leader });
+        let steps = row(|lane| offsets[lane].wrapping_sub(offsets[lane.max(1) - 1]));
+        let ends = lanes_where(|lane| steps[lane] > width) >> 1 | 1 << 31;
+        let mut start = 0;
+        for end in each(ends) {
+            let bytes = offsets[start] as usize..offsets[end] as usize + width as usize;
+            words(bytes).for_each(|(word, bits)| self.set(word, bits));
+            start = end + 1;
         }
     }
 
-    /// Appends what was reached, for a buffer at `base`.
-    pub fn list(&self, base: u64, extents: &mut Extents) {
-        let end = (self.highest as usize + 16).min(64 * self.bits.len());
-        let found = runs(&self.bits, self.lowest as usize..end).into_iter();
-        extents.extend(found.map(|run| base + run.start as u64..base + run.end as u64));
+    #[inline(always)]
+    fn set(&mut self, word: usize, bits: u64) {
+        self.bits[word] |= bits;
+        self.used = self.used.start.min(word)..self.used.end.max(word + 1);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bits.is_empty()
+    }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        let mut common = self.used.start.max(other.used.start)..self.used.end.min(other.used.end);
+        common.any(|word| self.bits[word] & other.bits[word] != 0)
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        if self.is_empty() {
+            return self.clone_from(other);
+        }
+        other.used.clone().for_each(|word| self.set(word, other.bits[word]));
+    }
+
+    /// The offsets that were reached.
+    pub fn runs(&self) -> Vec<Range<usize>> {
+        runs(&self.bits, 64 * self.used.start..64 * self.used.end)
     }
 }

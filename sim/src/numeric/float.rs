@@ -1,7 +1,7 @@
 //! Floating point in every format and rounding mode: in hardware where the CPU has the operation,
 //! otherwise by `rustc_apfloat`.
 
-use half::f16;
+use half::{bf16, f16};
 pub(crate) use rustc_apfloat::Round;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
@@ -118,14 +118,19 @@ impl Format {
 
     pub fn round(self, value: f64, round: Round) -> u64 {
         let single = value as f32;
+        let excess = f64::from(single) - value;
+        let odd = || f32::from_bits(to_odd(single.to_bits().into(), single.into(), excess) as u32);
         match (self, round) {
             (Self::Double, _) if value.is_nan() => value.to_bits() | QUIET,
             (Self::Double, _) => value.to_bits(),
             _ if value.is_nan() => self.nan(),
             (Self::Single, NEAREST) => single.to_bits().into(),
-            (Self::Half, NEAREST) if f64::from(single) == value => {
-                f16::from_f32(single).to_bits().into()
+            (Self::Single, Round::TowardNegative) if excess > 0.0 => {
+                single.next_down().to_bits().into()
             }
+            (Self::Single, Round::TowardNegative) => single.to_bits().into(),
+            (Self::Half, NEAREST) => f16::from_f32(odd()).to_bits().into(),
+            (Self::Brain, NEAREST) => bf16::from_f32(odd()).to_bits().into(),
             (Self::Tf32, _) => {
                 let bits = u64::from(single.to_bits());
                 let increment = match round {
@@ -217,6 +222,12 @@ impl Format {
         if round == NEAREST && (self == Self::Double || op != Arithmetic::MultiplyAdd) {
             return self.nearest(wide);
         }
+        // The product of narrower floats is exact, and so is the error of this sum. `expf` is here.
+        if op == Arithmetic::MultiplyAdd && self != Self::Double && wide.is_normal() {
+            let (product, part) = (a * b, wide - a * b);
+            let excess = (wide - part - product) + (part - c);
+            return self.round(f64::from_bits(to_odd(wide.to_bits(), wide, excess)), round);
+        }
         in_software!(self, Soft => {
             let [x, y, z] = inputs.map(|bits| Soft::from_bits((bits & self.mask()).into()));
             let result = match op {
@@ -233,6 +244,15 @@ impl Format {
     }
 }
 
+/// Of the two floats around an exact value, the one whose last bit is set, so that rounding it to a
+/// narrower format rounds the exact value. `nearest` has these `bits`, and is `excess` too large.
+fn to_odd(bits: u64, nearest: f64, excess: f64) -> u64 {
+    match excess.abs() > 0.0 {
+        true => (bits - u64::from((excess > 0.0) == nearest.is_sign_positive())) | 1,
+        false => bits,
+    }
+}
+
 fn directed_root(square: f64, round: Round) -> u64 {
     let root = square.sqrt();
     // Scaling keeps the residual of a tiny square from underflowing.
@@ -244,4 +264,33 @@ fn directed_root(square: f64, round: Round) -> u64 {
         _ => root,
     };
     rounded.to_bits()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quick_fused_multiply_add_has_the_bits_of_the_software_s() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for format in [Format::Half, Format::Brain, Format::Single] {
+            for round in [NEAREST, Round::TowardNegative, Round::TowardZero].repeat(50_000) {
+                // Sparse bits make ties, zeros and subnormals; dense ones overflow.
+                let inputs = [(); 3].map(|()| {
+                    let [a, b] = [random.u64(..), random.u64(..)];
+                    [a, a & b, a | b][random.usize(..3)] & format.mask()
+                });
+                let right = in_software!(format, Soft => {
+                    let [x, y, z] = inputs.map(|bits| Soft::from_bits(bits.into()));
+                    let sum = x.mul_add_r(y, z, round).value;
+                    if sum.is_nan() { format.nan() } else { sum.to_bits() as u64 }
+                });
+                assert_eq!(
+                    format.compute(Arithmetic::MultiplyAdd, inputs, round),
+                    right,
+                    "{inputs:x?}"
+                );
+            }
+        }
+    }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod floats;
 pub(crate) mod flow;
 mod intent;
+pub(crate) mod library;
 pub(crate) mod loops;
 mod op;
 pub(crate) mod order;
@@ -33,12 +34,15 @@ pub(crate) struct Program {
     pub can_release: bool,
     /// It has asynchronous copies, mbarriers or fragments, whose checks need shadow memory.
     pub needs_shadow: bool,
-    /// The registers that it may read before it sets them.
+    /// The registers that it may read before it sets them, and those for which that is a bug.
+    pub stale: Vec<flow::Register>,
     pub unset: Vec<flow::Register>,
     /// Whether it has local arrays, or uses the heap.
     pub has_own_memory: bool,
     /// The instructions that follow a `.pragma "nounroll"`.
     pub rolled: Vec<usize>,
+    /// Whether it is one of [Thrust's or CUB's](library).
+    pub is_library: bool,
     pub rows: u32,
     pub predicates: u32,
     pub constants: Vec<(RowId, u32)>,
@@ -53,6 +57,10 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    pub fn uses_heap(&self) -> bool {
+        self.functions.iter().any(|function| ["malloc", "free"].contains(&&*function.name))
+    }
+
     /// Whether it asks for the grid's barrier, which only a cooperative launch has.
     pub fn is_cooperative(&self) -> bool {
         self.specials.iter().any(|(_, special)| matches!(special, Special::GridWorkspace(_)))
@@ -83,6 +91,8 @@ pub(crate) struct Note {
     pub flops_per_lane: u64,
     /// For an access to memory, the size of the floats that it is known to move.
     pub float_bytes: Option<u32>,
+    /// Whether it is [Thrust's or CUB's](library) own code, in one of their kernels.
+    pub is_library: bool,
     pub reads: Vec<RowId>,
     pub writes: Vec<RowId>,
     /// The predicates that it reads, its guard among them, and those that it writes.

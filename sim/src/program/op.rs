@@ -228,6 +228,14 @@ pub(crate) struct Transfer {
     pub ordering: Ordering,
 }
 
+impl Transfer {
+    /// Bytes a lane.
+    #[inline(always)]
+    pub fn width(&self) -> u32 {
+        self.element_bytes * self.values.len() as u32
+    }
+}
+
 /// From the old value, both operands, and 1 if the memory is global, to the new value.
 pub(crate) type Update = Scalar;
 

@@ -1,10 +1,12 @@
-//! The statements of a function, and their operands.
+//! The statements of a function.
 
 use std::collections::{HashMap, HashSet};
 
-use super::lexer::{self, Lexer, Token};
-use super::{Instruction, Operand, Origin, StateSpace, Statement, parser};
-use crate::{Error, limits};
+use super::declaration::declaration;
+use super::lexer::{Lexer, Token};
+use super::operand::{deeper, items, list, operand};
+use super::{Instruction, Origin, StateSpace, Statement};
+use crate::Error;
 
 /// Reads up to the function's closing brace. Inner blocks become `Open` and `Close`.
 pub(super) fn statements(
@@ -41,7 +43,7 @@ pub(super) fn statements(
             }
             Token::Directive("callprototype" | "calltargets") => lexer.skip_past(';')?,
             Token::Directive(name) if StateSpace::parse(name).is_some() => {
-                statements.extend(parser::declaration(lexer)?.into_iter().map(Statement::Declare));
+                statements.extend(declaration(lexer)?.into_iter().map(Statement::Declare));
             }
             Token::Word(_) | Token::Symbol('@') => {
                 statements.push(label_or_instruction(lexer, locations.current)?);
@@ -49,13 +51,6 @@ pub(super) fn statements(
             _ => return Err(lexer.unexpected("an instruction or `}`")),
         }
     }
-}
-
-fn deeper(lexer: &Lexer, depth: usize) -> Result<usize, Error> {
-    if depth == limits::NESTING {
-        return Err(lexer.error(format!("nested more than {} deep", limits::NESTING)));
-    }
-    Ok(depth + 1)
 }
 
 /// Follows `.loc` directives.
@@ -114,95 +109,4 @@ fn label_or_instruction(lexer: &mut Lexer, source: Option<(u32, u32)>) -> Result
     let origin = Origin { line, span: start..lexer.start, source };
     lexer.advance()?;
     Ok(Statement::Instruction(Instruction { guard, opcode, operands, origin }))
-}
-
-/// Operands with commas between them, up to but not including `end`.
-fn items(lexer: &mut Lexer, end: char, depth: usize) -> Result<Vec<Operand>, Error> {
-    let mut operands = Vec::new();
-    while lexer.token != Token::Symbol(end) {
-        if !operands.is_empty() && !lexer.accept(',')? {
-            return Err(lexer.unexpected(&format!("`,` or `{end}`")));
-        }
-        operands.push(operand(lexer, depth)?);
-    }
-    operands.shrink_to_fit();
-    Ok(operands)
-}
-
-fn list(lexer: &mut Lexer, end: char, depth: usize) -> Result<Vec<Operand>, Error> {
-    let operands = items(lexer, end, depth)?;
-    lexer.advance()?;
-    Ok(operands)
-}
-
-pub(super) fn operand(lexer: &mut Lexer, depth: usize) -> Result<Operand, Error> {
-    let depth = deeper(lexer, depth)?;
-    let mut value = term(lexer, depth)?;
-    // A minus sign is left for `term`, which reads it as part of the number.
-    while lexer.accept('+')? || lexer.token == Token::Symbol('-') {
-        value = match (value, term(lexer, depth)?) {
-            (Operand::Name(name), Operand::Integer(b)) => Operand::Offset(name, b),
-            (Operand::Offset(name, a), Operand::Integer(b)) => {
-                Operand::Offset(name, a.wrapping_add(b))
-            }
-            (Operand::Integer(a), Operand::Integer(b)) => Operand::Integer(a.wrapping_add(b)),
-            _ => return Err(lexer.error("only a whole number can be added here")),
-        };
-    }
-    if lexer.accept('|')? {
-        value = Operand::Pair(Box::new([value, term(lexer, depth)?]));
-    }
-    Ok(value)
-}
-
-fn term(lexer: &mut Lexer, depth: usize) -> Result<Operand, Error> {
-    let (line, token) = (lexer.line, lexer.advance()?);
-    let unexpected = || Error::malformed(line, format!("expected an operand, found {token}"));
-    Ok(match token {
-        Token::Word("generic") if lexer.accept('(')? => parenthesised(lexer, depth)?,
-        Token::Word(name) if lexer.accept('[')? => match list(lexer, ']', depth)?[..] {
-            [Operand::Integer(index)] => Operand::Element(name.to_owned(), index),
-            _ => return Err(lexer.error("an array's index must be a whole number")),
-        },
-        Token::Word(name) => Operand::Name(name.to_owned()),
-        Token::Number(text) => match number(text).ok_or_else(unexpected)? {
-            Operand::Integer(mask) if lexer.accept('(')? => {
-                Operand::Masked(mask as u64, Box::new(parenthesised(lexer, depth)?))
-            }
-            value => value,
-        },
-        Token::Symbol('!') => Operand::Not(Box::new(term(lexer, deeper(lexer, depth)?)?)),
-        Token::Symbol('-') => match term(lexer, deeper(lexer, depth)?)? {
-            Operand::Integer(value) => Operand::Integer(value.wrapping_neg()),
-            Operand::F32(bits) => Operand::F32(bits ^ 1 << 31),
-            Operand::F64(bits) => Operand::F64(bits ^ 1 << 63),
-            // Only the video instructions negate a register, and they are not decoded.
-            name @ Operand::Name(_) => Operand::List(vec![name]),
-            _ => return Err(unexpected()),
-        },
-        Token::Symbol('[') => Operand::Address(list(lexer, ']', depth)?),
-        Token::Symbol('{') => Operand::List(list(lexer, '}', depth)?),
-        Token::Symbol('(') => Operand::List(list(lexer, ')', depth)?),
-        _ => return Err(unexpected()),
-    })
-}
-
-fn parenthesised(lexer: &mut Lexer, depth: usize) -> Result<Operand, Error> {
-    let inner = operand(lexer, depth)?;
-    lexer.expect(')')?;
-    Ok(inner)
-}
-
-fn number(text: &str) -> Option<Operand> {
-    match text.as_bytes() {
-        [b'0', b'f' | b'F', ..] => u32::from_str_radix(&text[2..], 16).ok().map(Operand::F32),
-        [b'0', b'd' | b'D', ..] => u64::from_str_radix(&text[2..], 16).ok().map(Operand::F64),
-        _ => match lexer::integer(text) {
-            Some(value) => Some(Operand::Integer(value as i64)),
-            None if text.contains(['.', 'e', 'E']) => {
-                text.parse().ok().map(|value: f64| Operand::F64(value.to_bits()))
-            }
-            None => None,
-        },
-    }
 }

@@ -1,11 +1,13 @@
 //! PTX text as a tree. Nothing here knows what an instruction means.
 
 mod body;
+mod declaration;
 mod lexer;
+mod operand;
 mod parser;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 pub(crate) use parser::parse;
@@ -17,6 +19,8 @@ pub(crate) struct Unit {
     pub version: (u32, u32),
     pub target: String,
     pub files: HashMap<u32, String>,
+    /// Those of them that lie beside Thrust and CUB.
+    pub toolkit: HashSet<u32>,
     pub variables: Vec<Variable>,
     /// For a module that stays loaded, the region of addresses at which its variables start.
     pub first_region: Option<u64>,

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::declaration::{declaration, parameters};
 use super::lexer::{Lexer, Token};
-use super::{Function, Operand, StateSpace, Type, Unit, Variable, body};
+use super::{Function, StateSpace, Unit, body};
 use crate::{Error, limits};
 
 pub(crate) fn parse(text: &str) -> Result<Unit, Error> {
@@ -12,10 +13,10 @@ pub(crate) fn parse(text: &str) -> Result<Unit, Error> {
         return Err(Error::malformed(1, message));
     }
     let lexer = &mut Lexer::new(text)?;
-    let mut unit = Unit { version: version(lexer)?, ..Unit::default() };
-    let toolkit = toolkit_files(text);
+    let mut unit =
+        Unit { version: version(lexer)?, toolkit: toolkit_files(text), ..Unit::default() };
     while lexer.token != Token::End {
-        directive(lexer, &mut unit, &toolkit)?;
+        directive(lexer, &mut unit)?;
     }
     if unit.target.is_empty() {
         return Err(lexer.error("the module has no `.target`"));
@@ -52,7 +53,7 @@ fn version(lexer: &mut Lexer) -> Result<(u32, u32), Error> {
     Ok(version)
 }
 
-fn directive(lexer: &mut Lexer, unit: &mut Unit, toolkit: &HashSet<u32>) -> Result<(), Error> {
+fn directive(lexer: &mut Lexer, unit: &mut Unit) -> Result<(), Error> {
     let Token::Directive(name) = lexer.token else { return Err(lexer.unexpected("a directive")) };
     let line = lexer.line;
     if StateSpace::parse(name).is_some() {
@@ -84,7 +85,7 @@ fn directive(lexer: &mut Lexer, unit: &mut Unit, toolkit: &HashSet<u32>) -> Resu
         "section" => lexer.skip_past('}')?,
         "pragma" | "alias" | "tex" => lexer.skip_past(';')?,
         "visible" | "extern" | "weak" | "common" => {}
-        "entry" | "func" => unit.functions.push(function(lexer, name == "entry", toolkit)?),
+        "entry" | "func" => unit.functions.push(function(lexer, name == "entry", &unit.toolkit)?),
         _ => return Err(Error::malformed(line, format!("unknown directive `.{name:.80}`"))),
     }
     Ok(())
@@ -141,98 +142,4 @@ fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3], Error> {
         }
     }
     Ok(size)
-}
-
-fn parameters(lexer: &mut Lexer) -> Result<Vec<Variable>, Error> {
-    let mut list = Vec::new();
-    if lexer.accept('(')? {
-        while !lexer.accept(')')? {
-            if !list.is_empty() {
-                lexer.expect(',')?;
-            }
-            let qualified = qualifiers(lexer)?;
-            list.push(declarator(lexer, qualified)?);
-        }
-    }
-    Ok(list)
-}
-
-/// `.space .type a, b[4] = {...};`
-pub(super) fn declaration(lexer: &mut Lexer) -> Result<Vec<Variable>, Error> {
-    let qualified = qualifiers(lexer)?;
-    let mut variables = vec![declarator(lexer, qualified.clone())?];
-    while lexer.accept(',')? {
-        variables.push(declarator(lexer, qualified.clone())?);
-    }
-    lexer.expect(';')?;
-    Ok(variables)
-}
-
-/// Everything before a variable's name.
-fn qualifiers(lexer: &mut Lexer) -> Result<Variable, Error> {
-    let (mut space, mut element) = (None, None);
-    let (mut vector, mut declared_alignment, mut is_pointer) = (1, 1, false);
-    while let Token::Directive(name) = lexer.token {
-        lexer.advance()?;
-        match name {
-            "align" => {
-                let alignment = lexer.count()?;
-                if !alignment.is_power_of_two() {
-                    return Err(lexer.error("an alignment must be a power of two"));
-                }
-                // After `.ptr` it describes what is pointed to.
-                declared_alignment = if is_pointer { declared_alignment } else { alignment };
-            }
-            "ptr" => is_pointer = true,
-            "v2" => vector = 2,
-            "v4" => vector = 4,
-            "attribute" => lexer.skip_past(')')?,
-            "texref" | "samplerref" | "surfref" => element = Some(Type::B64),
-            _ => match (StateSpace::parse(name), Type::parse(name)) {
-                (Some(named), _) => space = space.or(Some(named)),
-                (_, Some(named)) => element = Some(named),
-                _ => return Err(lexer.error(format!("unknown type `.{name:.80}`"))),
-            },
-        }
-    }
-    Ok(Variable {
-        name: String::new(),
-        line: lexer.line,
-        space: space.ok_or_else(|| lexer.unexpected("a state space such as `.param`"))?,
-        element: element.ok_or_else(|| lexer.unexpected("a type"))?,
-        vector,
-        declared_alignment,
-        is_pointer,
-        length: None,
-        numbered: None,
-        initialiser: Vec::new(),
-    })
-}
-
-fn declarator(lexer: &mut Lexer, mut variable: Variable) -> Result<Variable, Error> {
-    variable.name = lexer.word()?.to_owned();
-    if lexer.accept('<')? {
-        variable.numbered = Some(lexer.count()?);
-        lexer.expect('>')?;
-    }
-    while lexer.accept('[')? {
-        let extent = if lexer.token == Token::Symbol(']') { 0 } else { lexer.count()? };
-        let length = variable.length.unwrap_or(1).checked_mul(extent);
-        variable.length = Some(length.ok_or_else(|| lexer.error("this array is too large"))?);
-        lexer.expect(']')?;
-    }
-    if lexer.accept('=')? {
-        flatten(body::operand(lexer, 0)?, &mut variable.initialiser);
-        if variable.length == Some(0) {
-            variable.length = Some(variable.initialiser.len() as u32);
-        }
-    }
-    Ok(variable)
-}
-
-fn flatten(operand: Operand, values: &mut Vec<Operand>) {
-    match operand {
-        Operand::List(items) => items.into_iter().for_each(|item| flatten(item, values)),
-        value => values.push(value),
-    }
 }

@@ -251,6 +251,7 @@ fn a_long_launch_shows_progress() {
         |progress: sim::Progress| seen.borrow_mut().push((progress.blocks_done, progress.blocks));
     let mut options = seeded(0);
     options.progress = Some(&progress);
+    options.cores = 1;
     run(&ptx, [12, 1, 1], [1; 3], &options).unwrap();
     let seen = seen.into_inner();
     assert!(seen.len() == 3 && seen.is_sorted_by(|a, b| a < b) && seen[2] == (10, 12), "{seen:?}");

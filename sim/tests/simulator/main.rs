@@ -1,6 +1,7 @@
 //! The simulator through its public interface.
 
 mod bad_input;
+mod cores;
 mod execution;
 mod findings;
 mod fuzz;
