@@ -58,7 +58,12 @@ fn without_casts(name: &str) -> String {
 
 /// The plain name, without template arguments that would fill a screen.
 pub fn shown(symbol: &str) -> String {
-    let name = without_casts(&plain(symbol));
+    let mut name = without_casts(&plain(symbol));
+    // These two hide their kernels in namespaces that users never write.
+    if let Some((library @ ("cub" | "thrust"), rest)) = name.split_once("::") {
+        let path = rest.split('<').next().unwrap_or_default();
+        name = format!("{library}::{}", path.rsplit("::").next().unwrap_or_default());
+    }
     match name.split_once('<') {
         Some((start, _)) if name.len() > MAX_SHOWN => format!("{start}<…>"),
         _ => name,

@@ -12,7 +12,11 @@ import numpy as np
 import pytest
 
 PROGRAMS = Path(__file__).parents[3] / "sim/cuda/runtime/tests/programs"
-BUGS = (PROGRAMS / "bugs.cu").read_text().splitlines()
+CASES = [
+    (name, case)
+    for name in ["bugs", "thrust"]
+    for case in sorted(set(re.findall(r"([a-z_]+) [!?] [a-z]", (PROGRAMS / f"{name}.cu").read_text())))
+]
 COMMAND = shutil.which("warpline", path=Path(sys.executable).parent) or shutil.which("warpline")
 SOLVE = [PROGRAMS / "solve.cu", "-I", PROGRAMS / "include", "--call", "solve"]
 
@@ -49,32 +53,43 @@ def bugs(tmp_path_factory):
     return build(tmp_path_factory.mktemp("bugs"), PROGRAMS / "bugs.cu")
 
 
-def marks(case):
+@pytest.fixture(scope="module")
+def thrust(tmp_path_factory):
+    flags = ["--extended-lambda", "-arch=sm_90"]
+    return build(tmp_path_factory.mktemp("thrust"), PROGRAMS / "thrust.cu", *flags)
+
+
+def marks(name, case):
     """The sign, the kind and the line of each of a case's comments."""
-    for number, line in enumerate(BUGS, 1):
+    for number, line in enumerate((PROGRAMS / f"{name}.cu").read_text().splitlines(), 1):
         for sign, kind in re.findall(rf"\b{case} ([!?+]) ?([a-z-]*)", line.partition("//")[2]):
             yield sign, kind, number + line.lstrip().startswith("//")
 
 
 @pytest.mark.parametrize("name", ["correct", "thrust"])
-def test_a_right_program_prints_what_it_does_on_a_gpu(name):
-    done = simulate(PROGRAMS / f"{name}.cu", "--strict", status=0)
+def test_a_right_program_prints_what_it_does_on_a_gpu(name, thrust):
+    done = simulate(thrust if name == "thrust" else PROGRAMS / "correct.cu", "--strict", status=0)
     assert done.stdout == (PROGRAMS / f"{name}.txt").read_text()
     assert report()["findings"] == report()["warnings"] == []
     assert name != "correct" or any(launch["repeated"] for launch in report()["launches"])
 
 
-@pytest.mark.parametrize("case", sorted(set(re.findall(r"(\w+) [!?] [a-z]", "\n".join(BUGS)))))
-def test_each_bug_is_found_at_its_line(bugs, case):
-    own = list(marks(case))
+def test_graphs_run_and_device_code_is_linked_across_files():
+    files = [PROGRAMS / name for name in ["graphs.cu", "linked.cu", "check.h"]]
+    assert simulate(*files, "--strict", status=0).stdout == "33\n34\n35\nlast: 23\n"
+
+
+@pytest.mark.parametrize(("program", "case"), CASES)
+def test_each_bug_is_found_at_its_line(request, program, case):
+    own, built = list(marks(program, case)), request.getfixturevalue(program)
     has_finding = any(sign == "!" for sign, _, _ in own)
-    done = simulate(bugs, "--", case, status=7 if case == "lost_output" else int(has_finding))
+    done = simulate(built, "--", case, status=7 if case == "lost_output" else int(has_finding))
     found = report()
     for sign, name in [("!", "findings"), ("?", "warnings")]:
         expected = [(kind, line) for mark, kind, line in own if mark == sign]
         assert [(it["kind"], it["line"]) for it in found[name]] == expected, done.stderr
     for line in [line for sign, _, line in own if sign == "+"]:
-        assert f"bugs.cu:{line}" in found["findings"][0]["message"]
+        assert f"{program}.cu:{line}" in found["findings"][0]["message"]
 
 
 def test_a_fault_reaches_the_host_when_it_waits_and_then_stays(bugs):
@@ -119,8 +134,8 @@ def test_a_file_s_name_stays_text():
 
 
 def test_what_is_missing_is_named(bugs):
-    said = simulate(bugs, "--", "graph", status=2).stderr
-    assert re.search(r"bugs.cu:\d+: the program calls cudaStreamBeginCapture, .* graphs", said)
+    said = simulate(bugs, "--", "texture", status=2).stderr
+    assert re.search(r"bugs.cu:\d+: the program calls cudaCreateChannelDesc, .* textures", said)
     assert not report()["completed"]
     Path("blas.cpp").write_text(
         'extern "C" int cublasCreate_v2(); int main() { cublasCreate_v2(); }'

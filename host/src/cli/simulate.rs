@@ -26,6 +26,7 @@ Examples:
 
 Standard output is the program's own. Exit status: 1 for a finding; 2 if the program cannot be
 built or run; otherwise the program's.";
+const HEADERS: [&str; 3] = ["h", "cuh", "hpp"];
 const REPORT: Kind = Kind { name: "a report", extensions: &["json"], start: b"{\n  \"name\"" };
 
 #[derive(clap::Args)]
@@ -103,8 +104,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     )?;
 
     let Card { name, capability, multiprocessors, fp32, bandwidth, .. } = *args.card;
+    // `*.cu *.h` is a natural way to name a project.
+    let is_header =
+        |it: &PathBuf| it.extension().is_some_and(|it| HEADERS.iter().any(|own| it == *own));
+    let mut files = args.files.clone();
+    files.retain(|file| !is_header(file) || args.files.iter().all(is_header));
     let job = Job {
-        files: &args.files,
+        files: &files,
         includes: &args.includes,
         defines: &args.defines,
         arguments: &args.words,

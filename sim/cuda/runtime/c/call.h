@@ -9,6 +9,9 @@
 extern "C" int warplineArguments(const void *parameters, unsigned long count);
 extern "C" int warplineResults();
 
+struct __half;
+struct __nv_bfloat16;
+
 namespace warpline_call {
 
 // As in src/call.rs. For a pointer, `kind` and `bytes` describe what it points to.
@@ -24,6 +27,8 @@ template <class T> Parameter describe() {
     if constexpr (std::is_arithmetic_v<Element> || std::is_enum_v<Element>) {
         unsigned char kind = std::is_floating_point_v<Element> ? 'f' : std::is_unsigned_v<Element> ? 'u' : 'i';
         return {std::is_pointer_v<T>, kind, sizeof(Element)};
+    } else if constexpr (std::is_same_v<Element, __half> || std::is_same_v<Element, __nv_bfloat16>) {
+        return {std::is_pointer_v<T>, std::is_same_v<Element, __half> ? 'f' : 'b', 2};
     } else {
         return {std::is_pointer_v<T>, '?'};
     }

@@ -8,6 +8,7 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -20,12 +21,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { WORDS = 10, FRAMES = 32 };
+enum { WORDS = 10, ROOMS = 3, FRAMES = 32 };
 enum { RETURN, AGAIN, SYSTEM_CALL, PRINT, CALL_BACK, EXIT };
 
 struct request {
     char name[96];
-    uint64_t thread, words[WORDS], frames[FRAMES];
+    uint64_t thread, words[WORDS], rooms[ROOMS], frames[FRAMES];
 };
 
 struct command {
@@ -39,6 +40,33 @@ static uint64_t program_start;
 static volatile int is_guarded;
 
 int warpline_forward(const char *name, const uint64_t *words);
+
+// Recent blocks from malloc, so that a copy which overruns one is found before it wrecks the heap.
+static void *blocks[1 << 16];
+#define SLOT(block) blocks[(uint64_t)(block) * 0x9e3779b97f4a7c15 >> 48]
+
+#define NEXT(name)                 \
+    static __typeof__(name) *next; \
+    if (!next) next = dlsym(RTLD_NEXT, #name)
+
+void *malloc(size_t bytes) {
+    NEXT(malloc);
+    void *block = next(bytes);
+    return SLOT(block) = block;
+}
+
+void *realloc(void *old, size_t bytes) {
+    NEXT(realloc);
+    SLOT(old) = NULL;
+    void *block = next(old, bytes);
+    return SLOT(block) = block;
+}
+
+void free(void *block) {
+    NEXT(free);
+    SLOT(block) = NULL;
+    next(block);
+}
 
 static void leave(void) {
     fflush(stdout);
@@ -99,6 +127,8 @@ static int exchange(const char *name, const uint64_t *words, void **frames, int 
     struct request request = {.thread = syscall(SYS_gettid)};
     strncpy(request.name, name, sizeof request.name - 1);
     memcpy(request.words, words, sizeof request.words);
+    for (int at = 0; at < ROOMS && !strncmp(name, "cudaMemcpy", 10); at++)
+        if (SLOT(words[at]) == (void *)words[at]) request.rooms[at] = malloc_usable_size((void *)words[at]);
     // Each frame holds the address after its call.
     for (int at = 0; at < depth; at++) request.frames[at] = (uint64_t)frames[at] - 1 - program_start;
     for (int saved = errno;; usleep(200)) {
@@ -141,8 +171,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 // A system call fails on a closed page, where an instruction would fault, so these ask first.
 #define ASKING(type, name, writes, bytes, parameters, arguments)                              \
     type name parameters {                                                                    \
-        static type(*next) parameters;                                                        \
-        if (!next) next = dlsym(RTLD_NEXT, #name);                                            \
+        NEXT(name);                                                                           \
         if (is_guarded) warpline_forward("warplineTouch", (uint64_t[WORDS]){(uint64_t)data, bytes, writes}); \
         return next arguments;                                                                \
     }

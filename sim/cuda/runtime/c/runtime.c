@@ -57,6 +57,7 @@ void __cudaUnregisterFatBinary(void *module) {}
     X(cudaErrorInvalidDevice, "invalid device ordinal")                                           \
     X(cudaErrorUnsupportedLimit, "limit is not supported on this architecture")                   \
     X(cudaErrorInvalidResourceHandle, "invalid resource handle")                                  \
+    X(cudaErrorIllegalState, "the operation cannot be performed in the present state")            \
     X(cudaErrorNotReady, "device not ready")                                                      \
     X(cudaErrorIllegalAddress, "an illegal memory access was encountered")                        \
     X(cudaErrorLaunchOutOfResources, "too many resources requested for launch")                   \
@@ -68,6 +69,9 @@ void __cudaUnregisterFatBinary(void *module) {}
     X(cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch")                \
     X(cudaErrorNotPermitted, "operation not permitted")                                           \
     X(cudaErrorNotSupported, "operation not supported")                                           \
+    X(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing")      \
+    X(cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work")                       \
+    X(cudaErrorStreamCaptureImplicit, "operation would make the legacy stream depend on a capturing blocking stream") \
     X(cudaErrorInvalidClusterSize, "a kernel launch error has occurred due to cluster misconfiguration") \
     X(cudaErrorUnknown, "unknown error")
 
@@ -203,3 +207,28 @@ cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *copy) { return copy_sli
 cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *copy, cudaStream_t stream) {
     return copy_slices("cudaMemcpy2DAsync", copy, stream);
 }
+
+// Defines a function that adds a node to a graph, by capturing `call` in a stream of ours.
+#define NODE(name, call, ...)                                                                                  \
+    cudaError_t name(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count, __VA_ARGS__) { \
+        cudaStream_t stream;                                                                                   \
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);                                             \
+        cudaError_t error = FORWARD("warplineBeginNode", (uint64_t)stream, (uint64_t)graph, (uint64_t)after, count); \
+        if (error) return error;                                                                               \
+        error = call;                                                                                          \
+        FORWARD("warplineEndNode", (uint64_t)stream, (uint64_t)node);                                          \
+        return error;                                                                                          \
+    }
+
+NODE(cudaGraphAddKernelNode, cudaLaunchKernel(it->func, it->gridDim, it->blockDim, it->kernelParams, it->sharedMemBytes, stream),
+     const struct cudaKernelNodeParams *it)
+NODE(cudaGraphAddMemcpyNode, cudaMemcpy3DAsync(it, stream), const struct cudaMemcpy3DParms *it)
+NODE(cudaGraphAddMemcpyNode1D, cudaMemcpyAsync(to, from, bytes, kind, stream), void *to, const void *from, size_t bytes,
+     enum cudaMemcpyKind kind)
+NODE(cudaGraphAddHostNode, cudaLaunchHostFunc(stream, it->fn, it->userData), const struct cudaHostNodeParams *it)
+NODE(cudaGraphAddMemsetNode,
+     it->elementSize > 1 && it->value != 0
+         ? MISSING("a graph's fill with a value of several bytes")
+         : cudaMemset2DAsync(it->dst, it->height > 1 ? it->pitch : it->width * it->elementSize, it->value,
+                             it->width * it->elementSize, it->height, stream),
+     const struct cudaMemsetParams *it)

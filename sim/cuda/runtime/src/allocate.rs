@@ -30,9 +30,15 @@ impl Runtime<'_> {
     fn take(&mut self, name: &str, bytes: u64, holder: Holder) -> Result<u64> {
         require(bytes < IMPOSSIBLE_BYTES, OUT_OF_MEMORY)?;
         self.device.memory.allocate(name, bytes, holder, 0).map_err(|_| {
+            // The simulator's buffers lie 64 GiB apart.
+            let doubt = if bytes >> 35 == 0 {
+                ""
+            } else {
+                ". Does a range start in one allocation and end in another?"
+            };
             let (bytes, most) = (grouped(bytes), self.device.memory.capacity >> 30);
             Stop::Refused(format!(
-                "there is no room for {bytes} bytes; the simulator holds {most} GiB"
+                "there is no room for {bytes} bytes; the simulator holds {most} GiB{doubt}"
             ))
         })
     }

@@ -25,6 +25,7 @@ macro_rules! functions {
             match name {
                 $($(stringify!($name))|+ => {
                     $(let $parameter = words.next().unwrap_or_default() $(as $type)?;)*
+                    $($it.check_result($out)?;)?
                     let value = $body;
                     $($it.link.put($out, value)?;)?
                 })*
@@ -46,6 +47,7 @@ functions! { STEADY, serve_steady, it;
     __cudaRegisterManagedVar(module, pointer, _device, name) {
         it.variables.insert(pointer, it.symbol(module, name, true)?)
     }
+    warplineRelocatable(image) { it.relocatable.push(image) }
     cudaGetDeviceCount(count) => count { 1_i32 }
     cudaGetDevice | cudaChooseDevice(device) => device { 0_i32 }
     cudaSetDevice | cudaInitDevice(device: i32) { require(device == 0, INVALID_DEVICE)? }
@@ -65,7 +67,8 @@ functions! { ORDINARY, serve_ordinary, it;
     cudaDeviceSynchronize | cudaThreadSynchronize() { it.synchronise_device()? }
     cudaSetDeviceFlags(flags: u32) { it.device.flags = flags }
     cudaGetDeviceFlags(flags) => flags { it.device.flags }
-    cudaDeviceCanAccessPeer(can) => can { 0_i32 }
+    cudaDeviceCanAccessPeer | cudaDeviceGetCacheConfig(zero) => zero { 0_i32 }
+    cudaDeviceGetPCIBusId(text) => text { *b"0000:00:00.0\0" }
     cudaDeviceEnablePeerAccess | cudaDeviceDisablePeerAccess() { require(false, INVALID_DEVICE)? }
     cudaDeviceSetLimit(limit: i32, value) {
         const HEAP: i32 = 2;
@@ -158,13 +161,42 @@ functions! { ORDINARY, serve_ordinary, it;
     cudaStreamGetFlags(stream, flags) => flags { it.stream(stream)?.flags }
     cudaStreamGetPriority(stream, priority) => priority { it.stream(stream)?.priority }
     cudaStreamGetId(stream, id) => id { it.stream(stream)?.number }
-    cudaStreamGetDevice | cudaStreamIsCapturing(stream, zero) => zero { it.stream(stream).map(|_| 0_i32)? }
+    cudaStreamGetDevice(stream, zero) => zero { it.stream(stream).map(|_| 0_i32)? }
     cudaDeviceGetStreamPriorityRange(lowest, highest) {
         let ends = [(lowest, 0), (highest, HIGHEST_PRIORITY)].into_iter().filter(|end| end.0 != 0);
         ends.into_iter().try_for_each(|(place, priority)| it.link.put(place, priority))?
     }
     cudaLaunchHostFunc(stream, function, data) { it.call_back(stream, [function, data, 0, 0])? }
     cudaStreamAddCallback(stream, function, data) { it.call_back(stream, [function, stream, 0, data])? }
+
+    cudaStreamBeginCapture(stream) {
+        let graph = it.add_graph(Vec::new());
+        it.begin_capture(stream, graph, 0, 0)?
+    }
+    cudaStreamEndCapture(stream, graph) => graph { it.end_capture(stream)?[0] }
+    cudaStreamIsCapturing(stream, status) => status { i32::from(it.stream(stream)?.capture.is_some()) }
+    warplineBeginNode(stream, graph, after, count) { it.begin_capture(stream, graph, after, count)? }
+    warplineEndNode(stream, node) => node { it.end_capture(stream)?[1] }
+    cudaGraphCreate(graph) => graph { it.add_graph(Vec::new()) }
+    cudaGraphClone | cudaGraphInstantiate | cudaGraphInstantiateWithFlags(copy, graph) => copy {
+        let nodes = it.graph(graph)?.nodes.clone();
+        it.add_graph(nodes)
+    }
+    cudaGraphGetNodes(graph, nodes, count) => count {
+        let all = it.graph(graph)?.nodes.len() as u64;
+        let listed = if nodes == 0 { 0 } else { all.min(it.link.get(count)?) };
+        (0..listed).try_for_each(|at| it.link.put(nodes + 8 * at, at + 1))?;
+        if nodes == 0 { all } else { listed }
+    }
+    cudaGraphExecUpdate(ready, graph, result) => result {
+        it.graph(ready)?.nodes = it.graph(graph)?.nodes.clone();
+        [0_u64; 3]
+    }
+    cudaGraphUpload() {}
+    cudaGraphLaunch(graph, stream) { it.launch_graph(graph, stream)? }
+    cudaGraphDestroy | cudaGraphExecDestroy(graph) {
+        it.graph(graph).map(drop).map(|()| it.device.graphs.remove(&graph))?
+    }
 
     cudaEventCreate(event) => event { it.create_event(0) }
     cudaEventCreateWithFlags(event, flags: u32) => event { it.create_event(flags) }
@@ -218,6 +250,13 @@ pub(crate) fn serve(it: &mut Runtime, words: [u64; 10]) -> Result<i32> {
 }
 
 impl Runtime<'_> {
+    fn check_result(&mut self, pointer: u64) -> Result {
+        let Err(Stop::Code(code)) = self.link.get::<u8>(pointer) else { return Ok(()) };
+        let function = &self.caller.function;
+        let why = format!("{function} cannot put its result at {pointer:#x}; is an `&` missing?");
+        Err(self.misuse("invalid-pointer", &why, code))
+    }
+
     /// The last parameter of a function that has it only under a name with `Async`.
     fn given(&self, stream: u64) -> Option<u64> {
         self.caller.function.ends_with("Async").then_some(stream)
@@ -229,7 +268,6 @@ fn missing(function: &str) -> Stop {
     let feature = library_of(function).or_else(|| {
         let features: [(&[&str], _); _] = [
             (&["Graphics", "cudaGL"], "graphics"),
-            (&["Graph", "Capture"], "graphs"),
             (&["Texture", "Surface", "Array", "ChannelDesc"], "textures and surfaces"),
             (&["Ipc", "Peer"], "sharing between processes and GPUs"),
         ];

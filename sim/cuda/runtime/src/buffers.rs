@@ -133,6 +133,12 @@ impl Buffers {
 
 /// The variable that a line such as `cudaMalloc((void**)&d_x, n)` allocates for.
 pub(crate) fn name_in(line: &str) -> Option<&str> {
+    if let Some((_, vector)) = line.split_once("device_vector<") {
+        let declared = vector.split_once("> ")?.1;
+        let commas = declared.split(['(', ')']).step_by(2).any(|outside| outside.contains(','));
+        let name = declared.split(['(', ' ', '=', '{']).next()?;
+        return Some(name).filter(|name| !name.is_empty() && !commas);
+    }
     let calls = ["cudaMalloc", "cudaHostAlloc", "cudaHostRegister"];
     let mut starts = calls.iter().flat_map(|call| line.match_indices(call)).map(|(at, _)| at);
     let start = starts.next().filter(|_| starts.next().is_none())?;
@@ -152,7 +158,9 @@ mod tests {
             ("cudaMallocHost(reinterpret_cast<void**>(&h.x), n);", Some("h.x")),
             ("cudaMalloc(&rows[i], n);", Some("rows[i]")),
             ("cudaMalloc(&a, n); cudaMalloc(&b, n);", None),
-            ("thrust::device_vector<int> v(n);", None),
+            ("thrust::device_vector<pair<int, int>> v(n, 0);", Some("v")),
+            ("thrust::device_vector<int> v(n), w(n);", None),
+            ("thrust::sort(v.begin(), v.end());", None),
         ] {
             assert_eq!(name_in(line), name, "{line}");
         }

@@ -18,7 +18,9 @@ use crate::toolkit;
 
 type Result<T = ()> = std::result::Result<T, String>;
 
-const SOURCES: [&str; 4] = ["cu", "cpp", "cc", "cxx"];
+const SOURCES: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
+/// What nvcc says of device code that uses another file's function or variable.
+const UNLINKED: [&str; 2] = ["Unresolved extern", "is treated as a static definition"];
 const OURS: [(&str, &str); 5] = [
     ("cuda_profiler_api.h", include_str!("../c/cuda_profiler_api.h")),
     ("link.c", include_str!("../c/link.c")),
@@ -42,6 +44,7 @@ struct Builder<'a> {
     job: &'a Job<'a>,
     nvcc: PathBuf,
     folder: &'a Path,
+    uses_openmp: bool,
 }
 
 fn about(path: &Path, cause: impl Display) -> String {
@@ -64,19 +67,20 @@ pub(crate) fn build(job: &Job, served: &[&str]) -> Result<Built> {
         }
         None => None,
     };
-    let builder = Builder { job, nvcc: toolkit::nvcc(folder.path())?, folder: folder.path() };
+    let uses_openmp = runtime.is_none() && contents.iter().any(|text| mentions(text, "omp"));
+    let builder =
+        Builder { job, nvcc: toolkit::nvcc(folder.path())?, folder: folder.path(), uses_openmp };
     OURS.iter().try_for_each(|(name, text)| builder.write(name, text))?;
     let program = if let Some(runtime) = runtime {
         builder.library(&contents, served, &runtime)?;
         std::path::absolute(&job.files[0]).map_err(|error| about(&job.files[0], error))?
     } else {
-        let objects = builder.objects(&contents)?;
+        let objects = builder.objects(&contents, false)?;
         let code = objects.iter().map(|name| read(&builder.folder.join(name)));
         builder.library(&code.collect::<Result<Vec<_>>>()?, served, LIBRARY)?;
         let mut link = builder.nvcc();
-        builder.finish(start(
-            link.args(LINKING).args(objects).args(["-L.", "-lcudart", "-o", "program"]),
-        )?)?;
+        link.args(LINKING).args(objects).args(["-L.", "-lcudart", "-o", "program"]);
+        builder.tell(builder.wait(start(&mut link)?)?)?;
         builder.folder.join("program")
     };
     Ok(Built { program, library: folder.path().join(LIBRARY), folder })
@@ -100,6 +104,11 @@ fn needed_runtime(job: &Job, bytes: &[u8]) -> std::result::Result<String, &'stat
     )
 }
 
+fn mentions(text: &[u8], name: &str) -> bool {
+    let mut words = text.split(|&it| !it.is_ascii_alphanumeric() && it != b'_');
+    words.any(|word| !word.is_empty() && word == name.as_bytes())
+}
+
 fn start(command: &mut Command) -> Result<Child> {
     command.spawn().map_err(|error| about(command.get_program().as_ref(), error))
 }
@@ -116,24 +125,29 @@ impl Builder<'_> {
             .current_dir(self.folder)
             .env("TMPDIR", self.folder)
             .arg("-Wno-deprecated-gpu-targets");
+        command.args(self.uses_openmp.then_some("-Xcompiler=-fopenmp"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
-    /// Waits for nvcc, and passes on what it says.
-    fn finish(&self, nvcc: Child) -> Result {
+    /// Whether nvcc succeeds, and what it says.
+    fn wait(&self, nvcc: Child) -> Result<(bool, String)> {
         let output = nvcc.wait_with_output().map_err(|error| about(&self.nvcc, error))?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let lines = said.lines().filter(|line| !line.starts_with("In file included from unit"));
-        let said = lines.collect::<Vec<_>>().join("\n");
+        Ok((output.status.success(), lines.collect::<Vec<_>>().join("\n")))
+    }
+
+    fn tell(&self, (has_succeeded, said): (bool, String)) -> Result {
         if !said.trim().is_empty() {
             (self.job.listener)(News::Compiler(said.trim_end()));
         }
-        if output.status.success() { Ok(()) } else { Err(diagnose(&said)) }
+        if has_succeeded { Ok(()) } else { Err(diagnose(&said)) }
     }
 
-    /// Compiles each source, and returns the objects' names.
-    fn objects(&self, contents: &[Vec<u8>]) -> Result<Vec<String>> {
+    /// Compiles each source, and returns the objects' names. Device code is linked across files
+    /// only where it must be, since that forbids a variable's definition in a header.
+    fn objects(&self, contents: &[Vec<u8>], is_linked: bool) -> Result<Vec<String>> {
         self.write("macros.h", self.macros()?)?;
         let folders = self.job.includes.iter().filter_map(|it| std::path::absolute(it).ok());
         let inherited = env::var_os("CPATH");
@@ -149,16 +163,23 @@ impl Builder<'_> {
             self.write(&name, self.unit(path, caller == Some(at))?)?;
             let command = commands.push_mut(self.nvcc());
             command.env("CPATH", &folders).args(["-std=c++17", "--extended-lambda", "-lineinfo"]);
+            command.arg("--expt-relaxed-constexpr").args(is_linked.then_some("-rdc=true"));
             // The machine code is never run, but it has each kernel's count of registers.
             command
                 .arg(format!("-gencode=arch=compute_{target},code=[sm_{target},compute_{target}]"));
             command.args(["-Xcompiler=-g1,-imacros,macros.h,-idirafter,.", "-c", &name]);
         }
+        let mut ends = Vec::new();
         for batch in commands.chunks_mut(thread::available_parallelism().map_or(1, usize::from)) {
             let running: Vec<_> = batch.iter_mut().map(start).collect();
-            let ends: Vec<_> = running.into_iter().map(|nvcc| self.finish(nvcc?)).collect();
-            ends.into_iter().collect::<Result>()?;
+            ends.extend(running.into_iter().map(|nvcc| self.wait(nvcc?)));
         }
+        let ends = ends.into_iter().collect::<Result<Vec<_>>>()?;
+        let needs_link = |(_, said): &(_, String)| UNLINKED.iter().any(|it| said.contains(it));
+        if !is_linked && ends.len() > 1 && ends.iter().any(needs_link) {
+            return self.objects(contents, true);
+        }
+        ends.into_iter().try_for_each(|end| self.tell(end))?;
         Ok((0..commands.len()).map(|at| format!("unit{at}.o")).collect())
     }
 
@@ -173,12 +194,8 @@ impl Builder<'_> {
     /// The source in which the function to call is to be found, if there is one to call.
     fn caller(&self, contents: &[Vec<u8>]) -> Result<Option<usize>> {
         let Some(call) = self.job.call else { return Ok(None) };
-        let mentions = |text: &Vec<u8>| {
-            let mut words = text.split(|&it| !it.is_ascii_alphanumeric() && it != b'_');
-            words.any(|word| !word.is_empty() && word == call.function.as_bytes())
-        };
         let missing = || format!("no source has a function `{}`", call.function);
-        contents.iter().position(mentions).ok_or_else(missing).map(Some)
+        contents.iter().position(|it| mentions(it, call.function)).ok_or_else(missing).map(Some)
     }
 
     fn unit(&self, source: &Path, is_caller: bool) -> Result<Vec<u8>> {
@@ -213,8 +230,13 @@ impl Builder<'_> {
             functions.extend(needed.filter(is_plain).filter(|name| toolkit::is_nvidia_s(name)));
         }
         let mut forwarders = "#include \"forward.h\"\n".to_owned();
-        functions.iter().for_each(|function| _ = writeln!(forwarders, "FORWARD({function})"));
+        for function in functions {
+            let is_image = function.starts_with("__cudaRegisterLinkedBinary");
+            _ = writeln!(forwarders, "{}({function})", if is_image { "IMAGE" } else { "FORWARD" });
+        }
         self.write("forward.c", forwarders)?;
+        // What replaces the C library's functions must have no version, or nothing would find it.
+        self.write("versions", format!("{name} {{ global: cuda*; __cuda*; }};"))?;
         self.write("card.h", self.card())?;
         let mut command = self.nvcc();
         command.args(LINKING).args([
@@ -223,8 +245,8 @@ impl Builder<'_> {
             "-o",
             LIBRARY,
         ]);
-        command.arg(format!("-Xlinker=-soname,{name},--default-symver,-Bsymbolic"));
-        self.finish(start(command.args(["link.c", "runtime.c", "forward.c"]))?)
+        command.arg(format!("-Xlinker=-soname,{name},--version-script,versions,-Bsymbolic"));
+        self.tell(self.wait(start(command.args(["link.c", "runtime.c", "forward.c"]))?)?)
     }
 
     fn card(&self) -> String {
@@ -254,13 +276,15 @@ fn diagnose(said: &str) -> String {
         explain::toolkit::on_path("g++").is_some() || env::var_os("NVCC_CCBIN").is_some();
     let cause = match (missing, missing.and_then(toolkit::library_of)) {
         (Some("curand_kernel.h"), _) => "it needs cuRAND's headers: pip install nvidia-curand",
+        (Some(header), _) if header.starts_with("nvtx3/") => {
+            "it needs NVTX's headers: pip install nvidia-nvtx"
+        }
         (_, Some(library)) => &format!("it needs {library}, which the simulator does not have"),
         _ if said.contains("undefined reference to `main'") => {
             "it has no `main`. To run a function such as `solve`, give --call and its arguments"
         }
-        _ if said.contains("separate compilation") || said.contains("Unresolved extern") => {
-            "the simulator has no dynamic parallelism, and does not link device code across files"
-        }
+        _ if said.contains("separate compilation") => "the simulator has no dynamic parallelism",
+        _ if said.contains(UNLINKED[0]) => "give the file that defines that function too",
         _ if !has_compiler
             && ["gcc", "g++", "host compiler"].iter().any(|it| said.contains(it)) =>
         {

@@ -22,7 +22,7 @@ struct Parameter {
 
 impl Parameter {
     fn element(self) -> Option<Element> {
-        let name = format!("{}{}", char::from(self.kind), 8 * self.bytes);
+        let name = format!("{}{}", char::from(self.kind), 8 * self.bytes).replace('b', "bf");
         Element::ALL.iter().copied().find(|element| element.name() == name)
     }
 

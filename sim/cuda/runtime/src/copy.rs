@@ -47,6 +47,14 @@ impl Runtime<'_> {
     /// Checks that rows lie in live memory. `role` is "source" or "destination".
     fn check_bounds(&mut self, rows: Rows, role: &str) -> Result {
         let Some(buffer) = self.device.buffers.of(rows.start) else {
+            let is_short = |&&(start, room): &&_| start == rows.start && room < rows.span();
+            if let Some(&(_, room)) = self.caller.blocks.iter().find(is_short) {
+                let [bytes, room] = [rows.span(), room].map(grouped);
+                let why = format!(
+                    "its {role} is {bytes} bytes of the host's, in a block with room for {room}"
+                );
+                return Err(self.misuse("out-of-bounds", &why, INVALID_VALUE));
+            }
             let ends =
                 [0, rows.span() - 1].map(|it| self.link.get::<u8>(rows.start.wrapping_add(it)));
             return ends
@@ -114,7 +122,14 @@ impl Runtime<'_> {
         self.check_bounds(from, "source")?;
         self.check_bounds(to, "destination")?;
         let sides = [from, to].map(|rows| self.side(rows.start));
+        let is_captured = self.stream(stream.unwrap_or_default())?.capture.is_some();
+        let distance = to.start.abs_diff(from.start);
+        if to.height == 1 && (1..to.width).contains(&distance) {
+            let why = "its source and its destination overlap, and a GPU copies in no fixed order";
+            self.find("race", &self.caller.site.clone(), why);
+        }
         let waits = match sides {
+            _ if is_captured => false,
             [Side::Device, Side::Device] => false,
             [_, Side::Pageable] | [Side::Pageable | Side::Pinned, Side::Pinned] => true,
             _ => stream.is_none(),
@@ -128,7 +143,7 @@ impl Runtime<'_> {
         let what =
             format!("the copy of {} bytes from {source} to {destination}", grouped(to.bytes()));
         let from = match sides[0] {
-            Side::Pageable => Source::Staged(
+            Side::Pageable if !is_captured => Source::Staged(
                 self.gather(from).map_err(|it| self.unreachable(it, from, "source"))?,
             ),
             _ => Source::Rows(from),

@@ -1,5 +1,6 @@
 //! The program's modules, kernels and variables, and how many blocks of a kernel fit.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use cuda::code::{INVALID_FUNCTION, INVALID_SYMBOL, INVALID_VALUE};
@@ -7,6 +8,7 @@ use explain::program::{Storage, shown};
 
 use crate::fatbin::{self, Fatbin};
 use crate::job::Card;
+use crate::linking;
 use crate::state::{Loaded, Runtime, Symbol};
 use crate::stop::{Result, Stop, require};
 use crate::work::Rows;
@@ -75,19 +77,28 @@ impl Runtime<'_> {
         if let Some(loaded) = self.device.modules.get(&address) {
             return Ok(Rc::clone(loaded));
         }
-        let start: u64 = self.link.get(address + 8)?;
-        let length = fatbin::length(&self.link.get::<[u8; fatbin::HEADER_BYTES]>(start)?);
-        let mut bytes = vec![0; length.unwrap_or(0) as usize];
-        self.link.read(start + fatbin::HEADER_BYTES as u64, &mut bytes)?;
-        let (images, ours) = (Fatbin::new(&bytes), self.job.card.architecture());
-        let (ptx, architecture) = images.ptx(ours).ok_or_else(|| {
-            Stop::Refused(format!("the program has no PTX for sm_{ours} or older; build it with -arch=sm_{ours}, and without -rdc"))
-        })?;
-        let module = Rc::new(self.device.memory.machine.load(&ptx)?);
+        let is_linked = self.relocatable.first() == Some(&address);
+        let (ours, mut registers) = (self.job.card.architecture(), HashMap::new());
+        let (mut texts, mut architecture) = (Vec::new(), ours);
+        for image in if is_linked { self.relocatable.clone() } else { vec![address] } {
+            let start: u64 = self.link.get(image + 8)?;
+            let length = fatbin::length(&self.link.get::<[u8; fatbin::HEADER_BYTES]>(start)?);
+            let mut bytes = vec![0; length.unwrap_or(0) as usize];
+            self.link.read(start + fatbin::HEADER_BYTES as u64, &mut bytes)?;
+            let images = Fatbin::new(&bytes);
+            (*texts.push_mut(String::new()), architecture) = images.ptx(ours).ok_or_else(|| {
+                Stop::Refused(format!(
+                    "the program has no PTX for sm_{ours} or older; give its sources, or build it \
+                     with -arch=sm_{ours} and without -rdc"
+                ))
+            })?;
+            registers.extend(images.registers(ours).unwrap_or_default());
+        }
+        let module = Rc::new(self.device.memory.machine.load(&linking::join(texts))?);
         let site = std::mem::take(&mut self.caller.site);
         let adopted = self.adopt_variables(address, &module);
         self.caller.site = site;
-        let registers = adopted.map(|()| images.registers(ours).unwrap_or_default())?;
+        adopted?;
         let loaded = Rc::new(Loaded { module, architecture, registers });
         self.device.modules.insert(address, Rc::clone(&loaded));
         Ok(loaded)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cuda::Handle;
 use cuda::code::{COOPERATIVE_TOO_LARGE, INVALID_CLUSTER, INVALID_VALUE, OUT_OF_RESOURCES};
 use explain::program::{Step, shown};
-use explain::words::{counted, grouped};
+use explain::words::grouped;
 use sim::{Extents, Launch, Module, Options, Progress, TensorCores};
 
 use crate::job::{Card, News};
@@ -134,10 +134,10 @@ impl Runtime<'_> {
         let tell = |percent: u64| {
             if Instant::now() >= next_note.get() {
                 next_note.set(Instant::now() + NOTE_PERIOD);
-                let (seconds, before) = (started.elapsed().as_secs(), counted(before, "other"));
+                let (seconds, number) = (started.elapsed().as_secs(), grouped(before as u64 + 1));
                 let Origin { what, site, .. } = &**origin;
                 (job.listener)(News::Note(&format!(
-                    "after {seconds} s: {percent}% of {what} at {site}, which follows {before}"
+                    "after {seconds} s, launch {number}: {percent}% of {what} at {site}"
                 )));
             }
         };

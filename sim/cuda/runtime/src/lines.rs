@@ -8,7 +8,7 @@ use addr2line::Loader;
 use explain::Place;
 
 /// Parts of the paths of headers and generated files, whose lines the user did not write.
-const LIBRARIES: [&str; 10] = [
+const LIBRARIES: [&str; 11] = [
     "/usr/include/",
     "/include/c++/",
     "/include/cccl/",
@@ -16,6 +16,7 @@ const LIBRARIES: [&str; 10] = [
     "/include/cub/",
     "/include/crt/",
     "/cuda_runtime.h",
+    "/channel_descriptor.h",
     ".stub.c",
     "/tmp/tmpxft",
     "/warpline-build-",

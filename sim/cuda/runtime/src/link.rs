@@ -21,6 +21,8 @@ pub(crate) struct Request {
     name: [u8; 96],
     pub thread: u64,
     pub words: [u64; 10],
+    /// For each of the first words, the room in the block from `malloc` that starts there, or 0.
+    pub rooms: [u64; 3],
     /// The calls that led to it, as addresses in the program's file.
     pub frames: [u64; 32],
 }

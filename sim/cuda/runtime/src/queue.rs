@@ -8,13 +8,12 @@ use cuda::{Clock, Handle};
 use explain::program::Step;
 
 use crate::link::Order;
-use crate::state::{CONTEXT, Event, Runtime, Stream};
+use crate::state::{CONTEXT, Capture, Event, NON_BLOCKING, Runtime, Stream};
 use crate::stop::{Result, Stop, require};
-use crate::work::{Action, Origin, Work};
+use crate::work::{Action, Node, Origin, Work};
 
 const LEGACY: Handle = 1;
 const PER_THREAD: Handle = 2;
-const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 pub(crate) const HIGHEST_PRIORITY: i32 = -5;
 
@@ -56,6 +55,9 @@ impl Runtime<'_> {
     /// stream, and they follow it.
     pub fn before(&mut self, stream: Handle) -> Result<Clock> {
         let key = self.resolve(stream)?;
+        if key == 0 {
+            self.refuse_capture(Some(0))?;
+        }
         let (streams, mut clock) = (&self.device.streams, self.device.host.clone());
         let blocks = |stream: &&Stream| stream.flags != NON_BLOCKING;
         match key {
@@ -75,6 +77,10 @@ impl Runtime<'_> {
         what: String,
         action: Action,
     ) -> Result<Clock> {
+        if let Some(capture) = self.stream(stream)?.capture.clone() {
+            let node = Node { step, what, site: self.caller.site.clone(), action, after: vec![] };
+            return self.capture(stream, capture, node).map(|()| Clock::default());
+        }
         let (key, mut clock) = (self.resolve(stream)?, self.before(stream)?);
         let mark = self.device.queues.mark(key).next();
         clock.include(mark);
@@ -182,10 +188,12 @@ impl Runtime<'_> {
     }
 
     pub fn synchronise_device(&mut self) -> Result {
+        self.refuse_capture(None)?;
         self.synchronise(&self.everything(), "the device")
     }
 
     pub fn synchronise_stream(&mut self, stream: Handle) -> Result {
+        self.refuse_capture(Some(stream))?;
         let (clock, number) = (self.before(stream)?, self.stream(stream)?.number);
         self.synchronise(&clock, &format!("stream {number}"))
     }
@@ -221,12 +229,22 @@ impl Runtime<'_> {
     }
 
     pub fn record(&mut self, event: Handle, stream: Handle) -> Result {
-        self.event(event)?.time = None;
+        let capture = self.stream(stream)?.capture.clone();
+        let own = self.event(event)?;
+        (own.time, own.capture) = (None, capture);
+        if own.capture.is_some() {
+            return Ok(());
+        }
         let clock = self.enqueue(stream, Step::Record, "an event".into(), Action::Record(event))?;
         self.event(event).map(|event| event.clock = Some(clock))
     }
 
     pub fn wait_for_event(&mut self, stream: Handle, event: Handle) -> Result {
+        if let Some(Capture { graph, after }) = self.event(event)?.capture.clone() {
+            let own = self.stream(stream)?.capture.get_or_insert(Capture { graph, after: vec![] });
+            own.after.extend(after);
+            return Ok(());
+        }
         let clock = self.moment(event)?;
         let stream = self.stream(stream)?;
         stream.clock.join(&clock);
@@ -238,7 +256,7 @@ impl Runtime<'_> {
     /// In milliseconds of the simulator's own time.
     pub fn elapsed(&mut self, start: Handle, end: Handle) -> Result<f32> {
         let mut time = |event| {
-            let Event { clock, time, is_timed } = self.event(event)?;
+            let Event { clock, time, is_timed, .. } = self.event(event)?;
             require(clock.is_some() && *is_timed, INVALID_HANDLE)?;
             time.ok_or(Stop::Code(NOT_READY))
         };

@@ -9,7 +9,7 @@ use explain::program::Program;
 
 use crate::api;
 use crate::build::{Built, build};
-use crate::job::{Job, Returned};
+use crate::job::{Job, News, Returned};
 use crate::lines::Lines;
 use crate::link::{Link, Order, Request};
 use crate::state::{Caller, Device, Runtime};
@@ -54,6 +54,9 @@ pub fn run(job: &Job) -> std::result::Result<Outcome, String> {
         }
     }
     let status = runtime.link.child.wait().map_err(|error| error.to_string())?;
+    if status.signal().is_some() {
+        (job.listener)(News::Note(&format!("the program was ended by a {status}")));
+    }
     let status = status
         .code()
         .or(status.signal().map(|signal| 128 + signal))
@@ -87,6 +90,7 @@ impl<'a> Runtime<'a> {
             threads,
             kernels,
             variables,
+            relocatable: Vec::new(),
             device,
             guards,
             flow,
@@ -114,6 +118,7 @@ impl<'a> Runtime<'a> {
             site,
             is_in_stub: is_in_stub || plain == "__cudaLaunchKernel",
             has_own_stream: plain != name,
+            blocks: request.words.into_iter().zip(request.rooms).filter(|it| it.1 > 0).collect(),
         };
         self.operation = None;
         self.open_pages()?;

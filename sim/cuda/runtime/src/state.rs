@@ -14,11 +14,13 @@ use crate::lines::Site;
 use crate::link::Link;
 use crate::pending::Pending;
 use crate::repeats::Repeats;
-use crate::work::{Origin, Work};
+use crate::work::{Node, Origin, Work};
 
 /// The one context, and the one pool.
 pub(crate) const CONTEXT: Handle = 0x100;
 pub(crate) const POOL: Handle = 0x200;
+/// The flag of a stream that the default one neither follows nor precedes.
+pub(crate) const NON_BLOCKING: u32 = 1;
 
 pub(crate) struct Runtime<'a> {
     pub job: &'a Job<'a>,
@@ -32,6 +34,8 @@ pub(crate) struct Runtime<'a> {
     /// What the program has registered, by its addresses on the host.
     pub kernels: HashMap<u64, Symbol>,
     pub variables: HashMap<u64, Symbol>,
+    /// The images that were compiled to be linked. Together they are the module of the first.
+    pub relocatable: Vec<u64>,
     pub device: Device,
     pub guards: Guards,
     pub flow: Flow,
@@ -53,6 +57,8 @@ pub(crate) struct Caller {
     pub site: Site,
     /// Whether the null stream is the thread's own.
     pub has_own_stream: bool,
+    /// The parameters that point to a block from `malloc` or `new`, and the room in each.
+    pub blocks: Vec<(u64, u64)>,
 }
 
 #[derive(Default)]
@@ -90,6 +96,7 @@ pub(crate) struct Device {
     pub waiting: VecDeque<Rc<Origin>>,
     pub streams: HashMap<Handle, Stream>,
     pub events: HashMap<Handle, Event>,
+    pub graphs: HashMap<Handle, Graph>,
     pub handles: u64,
     pub streams_made: u64,
     pub running_callback: Option<Rc<Origin>>,
@@ -117,6 +124,22 @@ pub(crate) struct Stream {
     pub flags: u32,
     pub priority: i32,
     pub is_destroyed: bool,
+    pub capture: Option<Capture>,
+}
+
+/// A graph, or one that is ready to launch.
+#[derive(Clone, Default)]
+pub(crate) struct Graph {
+    pub nodes: Vec<Node>,
+    /// The streams in which its branches have run.
+    pub lanes: Vec<Handle>,
+}
+
+/// A point in a graph that is being captured: the nodes that the next one follows.
+#[derive(Clone)]
+pub(crate) struct Capture {
+    pub graph: Handle,
+    pub after: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -124,6 +147,7 @@ pub(crate) struct Event {
     pub clock: Option<Clock>,
     pub time: Option<Instant>,
     pub is_timed: bool,
+    pub capture: Option<Capture>,
 }
 
 /// The host's pages that are closed while the device may be using them.

@@ -15,6 +15,9 @@ use crate::state::Runtime;
 use crate::stop::{Result, Stop};
 use crate::work::Origin;
 
+/// No address below this is mapped in a program.
+const NULL_REACH: u64 = 4 << 20;
+
 impl Runtime<'_> {
     /// Adds the call to the report's operations, and returns its position.
     pub fn log(&mut self, step: Step, what: &str, stream: Option<u64>) -> usize {
@@ -168,13 +171,10 @@ impl Runtime<'_> {
             for finding in list {
                 let source = finding.source.as_ref().map(|it| Place::new(&it.file, it.line));
                 let own = source.clone().filter(|place| !is_library(&place.file));
-                // Thrust and CUB know what they do when they count on the order of blocks, compute
-                // with spare items, or order their work by relaxed flags.
-                let is_unset =
-                    finding.kind == FindingKind::Uninitialised && finding.address.is_none();
-                let is_flagged =
-                    finding.kind == FindingKind::Race && !report.footprint.strong_reads.is_empty();
-                if source.is_some() && own.is_none() && (!is_bug || is_unset || is_flagged) {
+                // Inside Thrust and CUB, the user can do nothing about a pattern that they count on,
+                // or about what follows from a call's first bug.
+                let follows = self.report.findings.iter().any(|it| it.place == origin.site.0);
+                if (!is_bug || follows) && source.is_some() && own.is_none() {
                     continue;
                 }
                 let place = own.or(origin.site.0.clone()).or(source);
@@ -208,7 +208,14 @@ impl Runtime<'_> {
 
     /// What the host did to the memory that a kernel's finding is about.
     fn context(&self, finding: &sim::Finding) -> String {
-        let Some(address) = finding.global_address else { return String::new() };
+        let Some(address) = finding.global_address else {
+            let is_unsized = finding.message.contains("dynamic shared memory (0 bytes)");
+            let advice = "; the third value in <<< >>> gives that memory its size";
+            return if is_unsized { advice.to_owned() } else { String::new() };
+        };
+        if address < NULL_REACH {
+            return "; the pointer seems to be null".to_owned();
+        }
         let Some(buffer) = self.device.buffers.of(address) else {
             let is_host =
                 finding.kind == FindingKind::OutOfBounds && self.link.get::<u8>(address).is_ok();
@@ -255,6 +262,7 @@ impl Runtime<'_> {
             .last_writer
             .take()
             .filter(|_| self.flow.has_uploaded && !self.flow.has_delivered)
+            .filter(|_| is_clean && self.report.findings.is_empty())
         {
             let why =
                 format!("{} writes results, and the program never copies any back", origin.what);

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use cuda::{Clock, Handle, Mark};
+use explain::program::Step;
 
 use crate::lines::Site;
 
@@ -25,6 +26,18 @@ pub(crate) struct Origin {
     pub clock: Clock,
 }
 
+/// Work that a graph holds.
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub step: Step,
+    pub what: String,
+    pub site: Site,
+    pub action: Action,
+    /// The positions of the nodes that it follows.
+    pub after: Vec<usize>,
+}
+
+#[derive(Clone)]
 pub(crate) enum Action {
     Copy {
         to: Rows,
@@ -45,6 +58,7 @@ pub(crate) enum Action {
     Free(u64),
 }
 
+#[derive(Clone)]
 pub(crate) enum Source {
     Rows(Rows),
     /// The host's ordinary memory, which is read when the call is made.

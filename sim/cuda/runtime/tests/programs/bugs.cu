@@ -167,7 +167,44 @@ void lost_output() {
     exit(7);
 }
 
-void graph() { cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal); }
+void racing_branches() {
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    cudaEventCreate(&event);
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    cudaEventRecord(event, first);
+    cudaStreamWaitEvent(second, event);
+    cudaMemsetAsync(y, 0, BYTES, first); // racing_branches +
+    count<<<1, 1, 0, second>>>(y); // racing_branches ! race
+    cudaEventRecord(event, second);
+    cudaStreamWaitEvent(first, event);
+    cudaStreamEndCapture(first, &graph);
+    cudaGraphInstantiate(&ready, graph, 0);
+    cudaGraphLaunch(ready, first);
+}
+
+void wait_in_capture() {
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    cudaStreamSynchronize(first); // wait_in_capture ! invalid-handle
+}
+
+void small_host_block() {
+    void *block = malloc(N);
+    cudaMemcpy(block, x, BYTES, cudaMemcpyDeviceToHost); // small_host_block ! out-of-bounds
+}
+
+void overlapping_copy() {
+    upload();
+    cudaMemcpy(x + 1, x, BYTES / 2, cudaMemcpyDeviceToDevice); // overlapping_copy ! race
+}
+
+void no_ampersand() {
+    int *pointer = nullptr;
+    cudaMalloc((void **)pointer, BYTES); // no_ampersand ! invalid-pointer
+}
+
+void texture() { cudaCreateChannelDesc<float>(); }
 
 int main(int, char **arguments) {
     cudaMalloc(&x, BYTES);
@@ -179,7 +216,9 @@ int main(int, char **arguments) {
     CASE(reversed_copy) CASE(unwritten_tail) CASE(host_pointer) CASE(device_pointer)
     CASE(freed_in_kernel) CASE(freed_twice) CASE(freed_on_host) CASE(unchecked_launch)
     CASE(racing_streams) CASE(early_event) CASE(early_read) CASE(early_reuse) CASE(leak)
-    CASE(failed_assertion) CASE(hang) CASE(lost_output) CASE(graph) CASE(misnamed_copy)
+    CASE(failed_assertion) CASE(hang) CASE(lost_output) CASE(texture) CASE(misnamed_copy)
+    CASE(racing_branches) CASE(wait_in_capture) CASE(small_host_block) CASE(overlapping_copy)
+    CASE(no_ampersand)
     cudaFree(x);
     cudaFree(y);
 }
