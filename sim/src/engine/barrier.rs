@@ -1,62 +1,21 @@
 //! Barriers that block whole warps: of a block, of a warpgroup and of a cluster.
 
 use super::block::Cluster;
-use super::findings::{Place, Verdict, triple};
-use super::geometry::coordinates;
+use super::findings::{Verdict, triple};
+use super::gates::{Awaited, Gate, NamedBarrier, Wait};
+use super::geometry::{Place, coordinates};
 use super::turn::Turn;
 use super::{Run, Step};
 use crate::FindingKind;
 use crate::lanes::{Lanes, first};
 use crate::program::{Barrier, Reduction};
-use crate::race::{Clock, Knowledge};
+use crate::race::Clock;
 
 const NAMED_BARRIERS: usize = 16;
 const TWO_PLACES: &str = "this works while each warp comes whole, and can hang once a warp splits \
                           or a compiler moves either barrier";
 const EARLY_EXIT: &str = "this works since a barrier waits only for the threads that remain, but \
                           CUDA C forbids it, and it fails if they need what this one would have done";
-
-#[derive(Default)]
-pub(super) struct Gate {
-    /// Warps that have arrived since it last opened.
-    arrived: u32,
-    /// How often it has opened.
-    generation: u32,
-    pub gathering: Knowledge,
-    /// What the warps that it last let through have learnt.
-    released: Knowledge,
-}
-
-impl Gate {
-    fn open(&mut self) {
-        (self.arrived, self.generation) = (0, self.generation.wrapping_add(1));
-        self.released = std::mem::take(&mut self.gathering);
-    }
-}
-
-#[derive(Default)]
-pub(super) struct NamedBarrier {
-    gate: Gate,
-    /// The first arrival since it last opened, and the threads it named, if not the whole block.
-    opener: Option<(Place, Option<u32>)>,
-    /// Threads that voted yes and no, so far and when it last opened.
-    votes: [u32; 2],
-    last_votes: [u32; 2],
-}
-
-#[derive(Clone, Copy)]
-enum Awaited {
-    Barrier(usize, Option<Reduction>),
-    Warpgroup(usize),
-    Cluster,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Wait {
-    pub pc: usize,
-    awaited: Awaited,
-    generation: u32,
-}
 
 impl Wait {
     #[inline(always)]

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Run;
-use super::barrier::{Gate, NamedBarrier};
-use super::findings::Place;
+use super::gates::{Gate, Mbarrier, NamedBarrier};
+use super::geometry::Place;
 use super::marks::ByteMarks;
-use super::mbarrier::Mbarrier;
 use crate::memory::Memory;
 use crate::race::{BlockOrder, Epoch, Knowledge, Shadow, Stamp};
 

@@ -1,6 +1,6 @@
 //! `cp.async.bulk`: runs of bytes, or tiles of a tensor map, between global and shared memory.
 
-use super::mbarrier::Location;
+use super::gates::Location;
 use super::request::{Actor, Request, Words};
 use super::tally::Kind;
 use super::transfer::{little_endian, update_cell};

@@ -4,6 +4,7 @@
 //! earlier is a finding whatever the timing.
 
 use super::Step;
+use super::flight::{Pending, Queue};
 use super::request::{Actor, Request, Target, Words};
 use super::tally::Kind;
 use super::turn::Turn;
@@ -12,43 +13,6 @@ use crate::lanes::{Lanes, Row, each, has, lanes_where, row};
 use crate::memory::address::SHARED_OFFSET_MASK;
 use crate::program::AsyncCopy;
 use crate::race::Effect;
-
-struct Pending {
-    request: Request,
-    actor: Actor,
-    pc: usize,
-    /// The group of each piece.
-    groups: Row,
-}
-
-#[derive(Default)]
-pub(super) struct Queue {
-    /// How many groups each lane has committed.
-    pub committed: Row,
-    pending: Vec<Pending>,
-}
-
-impl Queue {
-    /// Far more than a GPU keeps in flight. It bounds a kernel that never waits.
-    const MOST: usize = 1 << 14;
-
-    /// Adds the `done` lanes of a request to the open group.
-    pub fn push(&mut self, request: Request, done: Lanes, actor: Actor, pc: usize) {
-        if self.pending.len() < Self::MOST {
-            let groups = row(|piece| self.committed[actor.lane(piece)]);
-            self.pending.push(Pending {
-                request: Request { lanes: done, ..request },
-                actor,
-                pc,
-                groups,
-            });
-        }
-    }
-
-    pub fn commit(&mut self, lanes: Lanes) {
-        self.committed = row(|lane| self.committed[lane].wrapping_add(has(lanes, lane).into()));
-    }
-}
 
 impl Turn<'_, '_> {
     pub fn copy(&mut self, copy: &AsyncCopy, lanes: Lanes) -> Step {

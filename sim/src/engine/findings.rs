@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::doubt::Uses;
-use super::geometry::coordinates;
+use super::geometry::{Place, coordinates};
 use super::marks::{Marks, UNSET};
 use super::request::{Actor, Request};
 use super::turn::Turn;
@@ -12,14 +12,6 @@ use crate::lanes::{Lanes, first};
 use crate::memory::address::{self, SHARED_OFFSET_BITS, SHARED_OFFSET_MASK};
 use crate::syntax::unmangled;
 use crate::{Finding, FindingKind};
-
-/// A thread at an instruction.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub block: u32,
-    pub thread: u32,
-    pub pc: usize,
-}
 
 /// What a record comes to. A warning holds the sentence on when its pattern does not work.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -30,6 +30,14 @@ pub(crate) struct Geometry {
     gpu_multiprocessors: u32,
 }
 
+/// A thread at an instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub block: u32,
+    pub thread: u32,
+    pub pc: usize,
+}
+
 fn volume(size: [u32; 3]) -> u64 {
     size.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }

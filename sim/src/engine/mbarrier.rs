@@ -1,39 +1,14 @@
 //! Barriers in shared memory, which count arrivals and bytes and are polled by phase.
 
 use super::Step;
+use super::gates::{Location, Mbarrier};
 use super::request::{Actor, Request, Target};
 use super::turn::Turn;
 use crate::FindingKind;
 use crate::lanes::{Lanes, each, first, groups};
 use crate::memory::address::SHARED_OFFSET_MASK;
 use crate::program::{self, MbarrierAction, Strength, Value};
-use crate::race::{Clock, Effect, Knowledge};
-
-#[derive(Default)]
-pub(super) struct Mbarrier {
-    /// Stands for the bulk copies that complete on it.
-    pub agent: u32,
-    expected: i64,
-    pending: i64,
-    pending_bytes: i64,
-    phase: u64,
-    gathering: Knowledge,
-    /// What the last phase to complete had gathered.
-    released: Knowledge,
-}
-
-impl Mbarrier {
-    pub fn describe(&self) -> String {
-        let Self { phase, pending, pending_bytes, .. } = self;
-        format!(
-            "polls an mbarrier whose phase {phase} lacks {pending} arrivals and \
-                 {pending_bytes} bytes"
-        )
-    }
-}
-
-/// A block's rank, and an offset in its shared memory.
-pub(super) type Location = (usize, u32);
+use crate::race::{Clock, Effect};
 
 impl Turn<'_, '_> {
     /// Returns whether a test failed, which makes it a poll.

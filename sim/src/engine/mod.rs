@@ -1,6 +1,7 @@
 //! Executes a [`Program`]. A launch runs clusters; a cluster gives its warps turns; a turn runs
 //! the instructions of one warp. Without clusters in the PTX, a cluster is one block.
 
+mod access;
 mod alu;
 mod barrier;
 mod block;
@@ -14,7 +15,9 @@ mod doubt;
 mod exchange;
 mod external;
 mod findings;
+mod flight;
 mod fragment;
+mod gates;
 mod geometry;
 mod marks;
 mod mbarrier;

@@ -2,7 +2,8 @@
 
 use super::Run;
 use super::block::{Block, Cluster};
-use super::findings::{Place, Verdict};
+use super::findings::Verdict;
+use super::geometry::Place;
 use super::request::{Request, SHARED_HIGH};
 use super::turn::Turn;
 use super::warp::Warp;

@@ -1,7 +1,11 @@
 //! The groups of lanes into which a warp has diverged, and which of them runs next.
 
-use crate::lanes::Lanes;
+use std::collections::BTreeSet;
+
+use super::gates::Location;
+use crate::lanes::{Lanes, Row};
 use crate::program::Instruction;
+use crate::program::flow::Register;
 
 /// A call in progress.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,4 +121,29 @@ impl Paths {
             current.place(code, current.pc);
         }
     }
+}
+
+/// What [tells](super::spin) whether a loop polls in vain.
+#[derive(Default)]
+pub(super) struct Spin {
+    /// The launch's count of changes at the last poll, and the polls since it moved.
+    pub changes: u64,
+    pub polls: u64,
+    pub watch: Option<Watch>,
+    /// The instruction that polled last.
+    pub pc: usize,
+    /// The mbarrier that it tested, if any.
+    pub mbarrier: Option<Location>,
+}
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// The instructions run since it began.
+    pub executed: BTreeSet<usize>,
+    /// How many of them `steering` was found from.
+    pub known: usize,
+    pub steering: Vec<Register>,
+    pub snapshot: Option<(usize, Lanes, Row)>,
+    /// The poll at which it ends.
+    pub end: u64,
 }

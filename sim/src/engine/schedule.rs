@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::block::Cluster;
 use super::countdown::{Countdown, PATIENCE};
-use super::findings::{Place, Verdict};
-use super::mbarrier::Mbarrier;
+use super::findings::Verdict;
+use super::gates::Mbarrier;
+use super::geometry::Place;
 use super::parallel::Finished;
 use super::paths::State;
 use super::turn::Turn;

@@ -3,13 +3,8 @@
 //! While nothing else changes, a loop that comes back to a poll with the same values in every
 //! register that steers it will do so for ever. A count of its tries does not steer it.
 
-use std::collections::BTreeSet;
-
-use super::mbarrier::Location;
-use super::paths::State;
+use super::paths::{State, Watch};
 use super::turn::{Flow, Turn};
-use crate::lanes::{Lanes, Row};
-use crate::program::flow::Register;
 use crate::program::rows;
 
 /// Watching is slow, so it is done for this many polls at a time, ever further apart.
@@ -17,30 +12,6 @@ const BURST: u64 = 24;
 const FIRST_WATCHED_POLL: u64 = 4;
 /// The work of a poll, which ends a turn.
 const POLL_WORK: u64 = 64;
-
-#[derive(Default)]
-pub(super) struct Spin {
-    /// The launch's count of changes at the last poll, and the polls since it moved.
-    changes: u64,
-    polls: u64,
-    pub watch: Option<Watch>,
-    /// The instruction that polled last.
-    pub pc: usize,
-    /// The mbarrier that it tested, if any.
-    pub mbarrier: Option<Location>,
-}
-
-#[derive(Default)]
-pub(super) struct Watch {
-    /// The instructions run since it began.
-    pub executed: BTreeSet<usize>,
-    /// How many of them `steering` was found from.
-    known: usize,
-    steering: Vec<Register>,
-    snapshot: Option<(usize, Lanes, Row)>,
-    /// The poll at which it ends.
-    end: u64,
-}
 
 impl Turn<'_, '_> {
     pub fn poll(&mut self) -> Flow {

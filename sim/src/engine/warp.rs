@@ -3,14 +3,12 @@
 use std::ops::Range;
 
 use super::Run;
-use super::barrier::Wait;
 use super::block::Block;
-use super::copy::Queue;
+use super::flight::{Products, Queue};
+use super::gates::Wait;
 use super::geometry::coordinates;
 use super::marks::{ByteMarks, RegisterMarks, UNSET};
-use super::paths::Paths;
-use super::spin::Spin;
-use super::wgmma::Products;
+use super::paths::{Paths, Spin};
 use crate::lanes::{Lanes, Row, each, has, row};
 use crate::memory::address;
 use crate::program::flow::Register;

@@ -1,7 +1,6 @@
 //! `wgmma`: where its operands lie in shared memory, and its waits.
 
 use super::Step;
-use super::copy::Queue;
 use super::fragment::Operand;
 use super::marks::Marks;
 use super::request::{Actor, Request};
@@ -16,24 +15,6 @@ use crate::tensor_map::swizzle;
 
 /// The rows of a product that one warp holds.
 const WARP_ROWS: usize = 16;
-
-/// A warp's `wgmma` instructions that have not been waited for. Their sums are computed at once,
-/// and the registers marked so that reading one before the wait is a finding.
-#[derive(Default)]
-pub(super) struct Products {
-    reads: Queue,
-    /// For each row, the group that last wrote it, counted from 1.
-    groups: Vec<u32>,
-    latest: u32,
-    retired: u32,
-}
-
-impl Products {
-    #[inline(always)]
-    pub fn are_in_flight(&self) -> bool {
-        self.latest > self.retired
-    }
-}
 
 /// A matrix descriptor: where the 16-byte pieces of an operand lie.
 struct Layout {

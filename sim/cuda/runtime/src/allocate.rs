@@ -22,7 +22,8 @@ impl Runtime<'_> {
     /// What the calling line calls its allocation.
     fn allocation_name(&mut self) -> String {
         let line = self.caller.site.0.as_ref().and_then(|place| self.report.line(place));
-        let numbered = || format!("allocation {}", self.device.buffers.all().count() + 1);
+        let earlier = self.device.buffers.all().filter(|it| it.storage != Storage::Variable);
+        let numbered = || format!("allocation {}", earlier.count() + 1);
         line.as_deref().and_then(name_in).map_or_else(numbered, str::to_owned)
     }
 

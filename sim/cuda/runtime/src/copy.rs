@@ -270,7 +270,9 @@ impl Runtime<'_> {
         for range in reads {
             holes.extend(machine.unwritten(range.start, range.end - range.start)?);
         }
-        if let Some(first) = holes.first() {
+        // What one call of Thrust's both allocates and copies is its own result, with its padding.
+        let is_scratch = origin.site.0.is_some() && buffer.allocated == origin.site;
+        if let Some(first) = holes.first().filter(|it| !is_scratch || it.end - it.start >= 8) {
             let (count, bytes) = (grouped(extents::bytes(&holes)), grouped(bytes));
             let (start, history) = (buffer.describe(first.start), buffer.history());
             let why = format!(
