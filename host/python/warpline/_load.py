@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,12 @@ class KernelWarning(UserWarning):
 class Kernels:
     """What `load` found. Each kernel is an attribute, and an item by any name of its own."""
 
-    def __init__(self, modules: list[Module]) -> None:
+    def __init__(self, modules: dict[Module, list[str]]) -> None:
+        """Each module has the symbols that are taken from it."""
         self._modules = modules
 
     def __getitem__(self, name: str) -> Kernel:
-        exact = [module for module in self._modules if name in module.symbols]
+        exact = [module for module, symbols in self._modules.items() if name in symbols]
         found, causes = [], []
         for module in exact or self._modules:
             try:
@@ -58,7 +60,7 @@ class Kernels:
         return kernel
 
     def __iter__(self) -> Iterator[str]:
-        return (symbol for module in self._modules for symbol in module.symbols)
+        return (symbol for symbols in self._modules.values() for symbol in symbols)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self})
@@ -98,18 +100,20 @@ def load(path: str | os.PathLike[str], *, device: str | None = None) -> Kernels:
     """
     path, chosen = Path(path), device or os.environ.get("WARPLINE_DEVICE") or "auto"
 
+    @cache
     def read(file: Path) -> Module:
         # NVRTC ends its output with a null.
         text = file.read_bytes().rstrip(b"\0").decode("utf-8-sig", errors="replace")
         return Module(text, file, chosen)
 
     if not path.is_dir():
-        return Kernels([read(path)])
-    modules = [read(file) for file in sorted(path.glob("*.ptx"))]
+        return Kernels({read(path): read(path).symbols})
+    modules: dict[Module, list[str]] = {}
+    for own in map(read, sorted(path.glob("*.ptx"))):
+        modules.setdefault(read(path / own.whole) if own.whole else own, []).extend(own.symbols)
     if not modules:
         raise FileNotFoundError(f"{path} has no .ptx file; `warpline build-ptx -o` writes them")
-    wholes = sorted({module.whole for module in modules if module.whole})
-    return Kernels([it for it in modules if not it.whole] + [read(path / it) for it in wholes])
+    return Kernels(modules)
 
 
 def tell(output: str, findings: list[_Row], doubts: list[_Row]) -> None:

@@ -96,7 +96,9 @@ impl fmt::Display for Type {
 pub fn struct_named<'a>(of: &'a Type, name: &str) -> Option<&'a Type> {
     match of {
         Type::Struct(found) if found.name == name => Some(of),
-        Type::Struct(other) => other.fields.iter().find_map(|field| struct_named(&field.of, name)),
+        Type::Struct(other) => {
+            other.fields.iter().find_map(|field| struct_named(field.as_passed(), name))
+        }
         Type::Pointer(inner, _) | Type::Slice(inner, _) | Type::Array(inner, _) => {
             struct_named(inner, name)
         }
@@ -109,6 +111,13 @@ impl Struct {
         let mut fields = Vec::from_iter(&self.fields);
         fields.sort_by_key(|field| field.position);
         fields
+    }
+}
+
+impl Field {
+    /// Its type in a struct that is given by value, where a reference takes an array.
+    pub fn as_passed(&self) -> &Type {
+        self.reference.as_ref().unwrap_or(&self.of)
     }
 }
 

@@ -62,6 +62,20 @@ pub unsafe fn reverse(from: *const i32, to: *mut i32, waits: bool) {
     unsafe { *to.add(at) = *tile.add(thread::block_dim_x() as usize - 1 - at) };
 }
 
+#[derive(Clone, Copy)]
+pub struct Image<'a> {
+    pixels: &'a [f32],
+    width: u32,
+}
+
+#[kernel]
+pub unsafe fn first_column(job: (Image, *const f32, Output<f32>)) {
+    let (image, scale, out) = job;
+    if let Some(out) = out.own() {
+        out.set(unsafe { *scale } * image.pixels[out.index() * image.width as usize]);
+    }
+}
+
 #[address_space(global)]
 static mut COUNT: u32 = 0;
 

@@ -119,7 +119,8 @@ def test_structs_by_value_and_in_arrays(kernels):
     particles = np.array([(True, 3, [0, 0, 5]), (False, 4, [0, 0, 6])], particle)
     origin = (True, 2, [0, 0, 1])
     by_name = dataclasses.asdict(Particle([0, 0, 1]))
-    for value in [origin, by_name, Particle([0, 0, 1]), np.array([origin], particle)[0]]:
+    whole = np.array(origin, particle)
+    for value in [origin, by_name, Particle([0, 0, 1]), whole, whole[()]]:
         for given, points in [
             (particles, np.zeros(2, point)),
             (particles.view("u1").reshape(2, -1), np.zeros((2, 2), np.float32)),
@@ -140,6 +141,19 @@ def test_structs_by_value_and_in_arrays(kernels):
     ]:
         with pytest.raises(TypeError):
             kernels.project[1, 2](*good[:at], bad, *good[at + 1 :])
+
+
+def test_a_structs_references_take_arrays(kernels, library):
+    pixels, scale, out = library.array(ramp(6)), library.array(np.float32([2])), ramp(3)
+    out = (
+        imported("jax").new_ref(library.array(out)) if library.name == "jax" else library.array(out)
+    )
+    kernels.first_column[1, 3](({"pixels": pixels, "width": 2}, scale, out))
+    assert library.numpy(out[...]).tolist() == [0, 4, 8]
+    with pytest.raises(TypeError, match=r"pixels is .* takes &\[f32\]"):
+        kernels.first_column[1, 3](((library.array(ramp(6, np.int32)), 2), scale, out))
+    with pytest.raises(ValueError, match="overlaps"):
+        kernels.first_column[1, 3](((out, 1), scale, out))
 
 
 def test_a_wide_type_takes_an_aligned_array_of_its_numbers(kernels):
@@ -189,7 +203,8 @@ def test_statics_last_from_launch_to_launch_of_one_load(device):
 def test_a_folders_kernels_share_their_statics(tmp_path):
     (tmp_path / "all.module").write_text(PTX.read_text())
     for name in ("count", "read_count"):
-        (tmp_path / f"{name}.ptx").write_text(PTX.read_text() + "// @statics all.module\n")
+        own = f".version 6.3 .target sm_75 .entry {name}() {{}}\n// @statics all.module\n"
+        (tmp_path / f"{name}.ptx").write_text(own)
     kernels, count = warpline.load(tmp_path, device="sim"), np.zeros(1, np.int32)
     kernels.count[1, 1]()
     kernels.read_count[1, 1](count)

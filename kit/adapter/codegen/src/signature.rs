@@ -53,7 +53,7 @@ pub struct Struct {
 }
 
 /// A field of a [`Struct`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Field {
     /// Its name.
     pub name: String,
@@ -63,4 +63,14 @@ pub struct Field {
     pub bytes: std::ops::Range<usize>,
     /// Its type.
     pub of: Type,
+    /// The pointer or slice that it is, if its struct is a parameter or lies within one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Type>,
+}
+
+/// A struct is the same whether or not it is a parameter.
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.bytes, &self.of) == (&other.name, &other.bytes, &other.of)
+    }
 }

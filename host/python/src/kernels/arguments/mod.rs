@@ -24,6 +24,8 @@ pub struct Packer<'py> {
     pub loans: Vec<Loan>,
     /// The tensors that the kernel is known to write.
     pub written: Vec<Value<'py>>,
+    /// One for each array, if the kernel's signature is known.
+    uses: Vec<rust::Use>,
     borrower: Borrower,
 }
 

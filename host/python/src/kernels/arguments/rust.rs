@@ -1,15 +1,22 @@
 //! Arguments for a kernel whose Rust signature is known.
 
-use super::{Packer, Value, is_boolean, mismatch, numpy_scalar};
+use super::{Packer, Value, is_boolean, mismatch};
 use crate::kernels::operand::dtype_name;
 use crate::kernels::signature::{Struct, Type};
 use crate::kernels::types::dtype_of;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
+use warpline::lent::Array;
 
 /// A copy in a device's memory is aligned for any type, if the host's array is to this.
 const HOST_ALIGNMENT: usize = 16;
+
+/// What a kernel's type says of an array.
+pub struct Use {
+    writes: bool,
+    is_slice: bool,
+}
 
 impl<'py> Packer<'py> {
     /// `parameters` are those that take room, and there is a value for each.
@@ -18,30 +25,21 @@ impl<'py> Packer<'py> {
         parameters: &[(String, Type)],
         values: &[Value<'py>],
     ) -> PyResult<()> {
-        let mut arrays = Vec::new();
         for ((name, of), value) in parameters.iter().zip(values) {
             self.arguments.parameters.push(Vec::with_capacity(of.size()));
-            match of {
-                Type::Pointer(..) if value.is_none() => self.put(&[0; 8]),
-                Type::Pointer(element, writes) | Type::Slice(element, writes) => {
-                    let is_slice = matches!(of, Type::Slice(..));
-                    let len = self.put_elements(name, value, (of, element, *writes))?;
-                    if is_slice {
-                        self.put(&len.to_le_bytes());
-                    }
-                    arrays.push((self.loans.len() - 1, *writes, is_slice));
-                }
-                _ => self.put_value(name, value, of)?,
-            }
+            self.put_value(name, value, of)?;
         }
-        self.refuse_aliasing(&arrays)
+        self.refuse_aliasing()
     }
 
     /// The compiler assumes that nothing else writes a slice. Two pointers may overlap.
-    fn refuse_aliasing(&self, arrays: &[(usize, bool, bool)]) -> PyResult<()> {
-        for &(at, _, is_slice) in arrays.iter().filter(|(_, writes, _)| *writes) {
-            for &(other, ..) in arrays.iter().filter(|it| it.0 != at && (is_slice || it.2)) {
-                let [one, other] = [at, other].map(|at| &self.arguments.arrays[at]);
+    fn refuse_aliasing(&self) -> PyResult<()> {
+        let arrays = || self.arguments.arrays.iter().zip(&self.uses);
+        for (one, written) in arrays().filter(|(_, it)| it.writes) {
+            let is_other = |(other, it): &(&Array, &Use)| {
+                other.place != one.place && (written.is_slice || it.is_slice)
+            };
+            for (other, _) in arrays().filter(is_other) {
                 let (a, b) = (&one.addresses, &other.addresses);
                 if a.start.max(b.start) < a.end.min(b.end) {
                     return Err(PyValueError::new_err(format!(
@@ -55,13 +53,13 @@ impl<'py> Packer<'py> {
         Ok(())
     }
 
-    /// Appends an array's address, and returns how many of `element` it holds.
+    /// Appends the pointer or slice `of`, whose elements are an array's.
     fn put_elements(
         &mut self,
         name: &str,
         value: &Value<'py>,
         (of, element, writes): (&Type, &Type, bool),
-    ) -> PyResult<u64> {
+    ) -> PyResult<()> {
         let loan = self.borrower.borrow(name, value)?.ok_or_else(|| mismatch(name, value, of))?;
         let size = element.size().max(1) as u64;
         if !holds(value, loan.bytes, element)? {
@@ -87,11 +85,24 @@ impl<'py> Packer<'py> {
             self.written.push(value.clone());
         }
         let len = loan.bytes / size;
-        self.put_array(name, loan).map(|_| len)
+        self.put_array(name, loan)?;
+        let is_slice = matches!(of, Type::Slice(..));
+        if is_slice {
+            self.put(&len.to_le_bytes());
+        }
+        self.uses.push(Use { writes, is_slice });
+        Ok(())
     }
 
     fn put_value(&mut self, name: &str, value: &Value<'py>, of: &Type) -> PyResult<()> {
         match of {
+            Type::Pointer(..) if value.is_none() => {
+                self.put(&[0; 8]);
+                Ok(())
+            }
+            Type::Pointer(element, writes) | Type::Slice(element, writes) => {
+                self.put_elements(name, value, (of, element, *writes))
+            }
             Type::Half(float) => self.put_float(name, value, float),
             Type::Primitive(primitive) => match primitive.as_bytes()[0] {
                 b'f' => self.put_float(name, value, primitive),
@@ -111,7 +122,9 @@ impl<'py> Packer<'py> {
                 }
                 Ok(())
             }
-            Type::Struct(_) if numpy_scalar(value)?.is_some_and(|it| it == "struct") => {
+            Type::Struct(_)
+                if value.getattr("shape").is_ok_and(|it| it.len().is_ok_and(|it| it == 0)) =>
+            {
                 match value.getattr("dtype")?.eq(dtype_of(value.py(), of)?)? {
                     true => self.put_raw(value),
                     false => Err(mismatch(name, value, dtype_of(value.py(), of)?)),
@@ -129,7 +142,8 @@ impl<'py> Packer<'py> {
     fn put_fields(&mut self, name: &str, value: &Value<'py>, of: &Struct) -> PyResult<()> {
         let refused = || {
             let fields = of.fields_as_declared().into_iter();
-            let fields = Vec::from_iter(fields.map(|it| format!("{}: {}", it.name, it.of)));
+            let fields =
+                Vec::from_iter(fields.map(|it| format!("{}: {}", it.name, it.as_passed())));
             mismatch(name, value, format!("{} {{ {} }}", of.name, fields.join(", ")))
         };
         let is_positional =
@@ -146,7 +160,7 @@ impl<'py> Packer<'py> {
             };
             self.bytes().resize(start + field.bytes.start, 0);
             let item = item.map_err(|_| refused())?;
-            self.put_value(&format!("{name}.{}", field.name), &item, &field.of)?;
+            self.put_value(&format!("{name}.{}", field.name), &item, field.as_passed())?;
         }
         self.bytes().resize(start + of.size, 0);
         Ok(())

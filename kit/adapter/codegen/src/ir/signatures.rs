@@ -23,7 +23,7 @@ pub(crate) fn of_kernels(ir: &str) -> Vec<Signature> {
 }
 
 /// A type, and whether it can be written through a shared reference. Only a parameter's own
-/// pointers are followed: one inside a struct or an array is a plain address.
+/// pointers and its fields' are followed: one inside an array or behind another is a plain address.
 fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Type, bool) {
     let (name, size) = (node.text("name").unwrap_or_default(), node.number("size") / 8);
     let inside = |node, field| match metadata.follow(node, field) {
@@ -68,12 +68,19 @@ fn read<'a>(metadata: &Metadata<'a>, node: Node<'a>, is_parameter: bool) -> (Typ
             let mut is_cell = library == "core" && name.starts_with("UnsafeCell<");
             let mut fields = vec![];
             for member in members.into_iter().filter(|member| member.number("size") > 0) {
-                let (of, holds_cell) = inside(member, "baseType");
+                let (mut of, holds_cell) = inside(member, "baseType");
+                let mut reference = None;
+                if let Some(inner) = metadata.follow(member, "baseType").filter(|_| is_parameter) {
+                    match read(metadata, inner, true).0 {
+                        found @ (Type::Pointer(..) | Type::Slice(..)) => reference = Some(found),
+                        found => of = found,
+                    }
+                }
                 is_cell |= holds_cell;
                 let start = member.number("offset") / 8;
                 let name = member.text("name").unwrap_or_default();
                 let bytes = start..start + member.number("size") / 8;
-                fields.push(Field { name, position: fields.len(), bytes, of });
+                fields.push(Field { name, position: fields.len(), bytes, of, reference });
             }
             fields.sort_by_key(|field| field.bytes.start);
             // An atomic is the number inside it.
