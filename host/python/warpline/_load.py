@@ -40,7 +40,7 @@ class Kernels:
         found, causes = [], []
         for module in exact or self._modules:
             try:
-                found.append(module.kernel(name))
+                found.append(Kernel(module, name))
             except ValueError as cause:
                 causes.append(str(cause))
         if len(found) > 1:

@@ -4,6 +4,7 @@
 #![allow(missing_docs)]
 
 pub use super::outline::of as outline;
+pub use super::writes::of as written_places;
 
 use crate::device::Backend;
 use crate::error::invalid;

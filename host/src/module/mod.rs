@@ -4,6 +4,7 @@ mod arg;
 #[doc(hidden)]
 pub mod lent;
 mod outline;
+mod writes;
 
 pub use arg::Arg;
 

@@ -18,17 +18,17 @@ pub fn of(ptx: &str) -> String {
     outline
 }
 
-fn without_comments_and_strings(mut rest: &str) -> String {
+pub(super) fn without_comments_and_strings(mut rest: &str) -> String {
     let mut code = String::with_capacity(rest.len());
     while let Some(start) = rest.find(['/', '"']) {
         code += &rest[..start];
-        code.push(' ');
         let (opening, closing) = match &rest.as_bytes()[start..] {
             [b'/', b'/', ..] => (2, "\n"),
             [b'/', b'*', ..] => (2, "*/"),
             [b'"', ..] => (1, "\""),
             _ => (1, ""),
         };
+        code += if closing == "\n" { closing } else { " " };
         rest = rest[start + opening..].split_once(closing).unwrap_or_default().1;
     }
     code + rest

@@ -10,7 +10,7 @@ use explain::sim::{Entry, Finding, FindingKind};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use warpline::lent::{Arguments, Simulated};
+use warpline::lent::{Arguments, Simulated, written_places};
 use warpline::{Geometry, raw};
 
 /// One of the kernels that `load` found. `kernel[grid, block](*args)` launches it, and
@@ -25,6 +25,8 @@ pub struct Kernel {
     /// How many of the last parameters may be left out, as Triton's scratch may.
     optional: usize,
     mangling: Mangling,
+    /// With no signature, the places of the addresses that it is seen to write through.
+    written: Vec<(usize, usize)>,
 }
 
 /// A kernel with its grid and block, to be called with its arguments.
@@ -39,17 +41,6 @@ pub struct Launch {
 type Place = (u32, Option<usize>);
 
 impl Kernel {
-    pub(super) fn new(module: Py<Module>, position: usize) -> Self {
-        let Module { ptx, signatures, .. } = module.get();
-        let entry = &ptx.parsed().0.entries()[position];
-        let signature = signatures.iter().find(|signature| signature.name == entry.name);
-        let sized = signature.map(|it| it.parameters.iter().filter(|(_, of)| of.size() > 0));
-        let parameters = sized.map(|parameters| parameters.cloned().collect());
-        let optional = ptx.optional_parameters(entry);
-        let mangling = Mangling::of(entry);
-        Self { module, position, parameters, optional, mangling }
-    }
-
     fn entry(&self) -> &Entry {
         &self.module.get().ptx.parsed().0.entries()[self.position]
     }
@@ -78,7 +69,7 @@ impl Kernel {
                 }
                 values.len()
             }
-            None => packer.pack_foreign(declared, &values, &self.mangling)?,
+            None => packer.pack_foreign(declared, &values, &self.mangling, &self.written)?,
         };
         let packed = &mut packer.arguments.parameters;
         if (declared.len() - self.optional..declared.len()).contains(&packed.len()) {
@@ -98,6 +89,22 @@ impl Kernel {
 
 #[pymethods]
 impl Kernel {
+    /// The module's kernel of this name, mangled or as its source has it.
+    #[new]
+    fn new(module: Py<Module>, name: &str) -> PyResult<Self> {
+        let Module { text, ptx, signatures, .. } = module.get();
+        let entry = ptx.entry(Some(name)).map_err(value_error)?;
+        let position = ptx.parsed().0.entries().iter().take_while(|&it| it != entry).count();
+        let signature = signatures.iter().find(|signature| signature.name == entry.name);
+        let sized = signature.map(|it| it.parameters.iter().filter(|(_, of)| of.size() > 0));
+        let parameters = sized.map(|parameters| parameters.cloned().collect());
+        let optional = ptx.optional_parameters(entry);
+        let mangling = Mangling::of(entry);
+        let written = signature.is_none().then(|| written_places(text, entry));
+        let written = written.into_iter().flatten().collect();
+        Ok(Self { module, position, parameters, optional, mangling, written })
+    }
+
     fn __getitem__(kernel: Bound<'_, Self>, shape: &Bound<'_, PyAny>) -> PyResult<Launch> {
         let parts = shape.cast::<PyTuple>().ok().filter(|parts| matches!(parts.len(), 2 | 3));
         let parts = parts.ok_or_else(|| Self::misused(kernel.get()))?;

@@ -1,6 +1,5 @@
 //! One file of PTX, loaded on each device when it is first needed there.
 
-use super::launch::Kernel;
 use super::signature::{SIGNATURE_NOTE, STATICS_NOTE, Signature};
 use super::types::{dtype_of, struct_named};
 use crate::{device_for_host_arrays, exception, value_error};
@@ -28,7 +27,7 @@ pub enum Target {
 
 #[pyclass(frozen, module = "warpline._native")]
 pub struct Module {
-    text: Arc<str>,
+    pub(super) text: Arc<str>,
     /// Only the kernels' headers, if the simulator cannot read the rest.
     pub(super) ptx: Ptx,
     pub(super) signatures: Vec<Signature>,
@@ -83,14 +82,6 @@ impl Module {
     #[getter]
     fn whole(&self) -> Option<&str> {
         notes(&self.text, STATICS_NOTE).next()
-    }
-
-    /// The kernel of this name, mangled or as its source has it.
-    fn kernel(module: Bound<'_, Self>, name: &str) -> PyResult<Kernel> {
-        let ptx = &module.get().ptx;
-        let entry = ptx.entry(Some(name)).map_err(value_error)?;
-        let position = ptx.parsed().0.entries().iter().take_while(|&it| it != entry).count();
-        Ok(Kernel::new(module.unbind(), position))
     }
 
     /// NumPy's form of a struct that one of its kernels takes.

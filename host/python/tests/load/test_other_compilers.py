@@ -36,6 +36,8 @@ __global__ void ramp(Span span) {
 
 __global__ void before(int *x) { x[-1] = 1; }
 __global__ void say(long long n) { printf("%lld\n", n); }
+__device__ __noinline__ void store(float *x) { *x = 2; }
+__global__ void through_a_call(float *x) { store(x); }
 extern "C" __global__ void bits(const float *x, float *y) { *y = *x + 1; }
 """
 
@@ -101,9 +103,23 @@ def test_a_tuple_is_a_struct(kernels):
 def test_a_read_only_array_is_never_written(kernels):
     x = np.frombuffer(np.ones(4, np.float32).tobytes(), np.float32)
     kernels.saxpy[1, 4](4, 1, x, x.copy())
-    with pytest.raises(ValueError, match="argument 4, which is read-only"):
+    with pytest.raises(ValueError, match="argument 4 is read-only"):
         kernels.saxpy[1, 4](4, 1, x.copy(), x)
+    with pytest.raises(ValueError, match="argument 1, which is read-only"):
+        kernels.through_a_call[1, 1](x)
     assert (x == 1).all()
+
+
+def test_jax_and_autograd_learn_which_arrays_are_written(kernels, library):
+    x, y = (library.array(np.ones(4, np.float32)) for _ in "xy")
+    if library.name == "jax":
+        with pytest.raises(TypeError, match="argument 4 .*jax.new_ref"):
+            kernels.saxpy[1, 4](4, 1, x, y)
+        y = imported("jax").new_ref(y)
+    kernels.saxpy[1, 4](4, 1, x, y)
+    assert (library.numpy(y[...]) == 2).all()
+    if library.name.startswith("torch"):
+        assert (x._version, y._version) == (0, 1)
 
 
 def test_what_the_simulator_tells(ptx, capsys):
@@ -134,6 +150,9 @@ def test_tritons_block_and_scratch_may_be_left_out(tmp_path):
     (tmp_path / "fill.ptx").write_text(compiled.asm["ptx"])
     warpline.load(tmp_path / "fill.ptx").fill[1, None](out := np.zeros(128, np.float32), 1.5)
     assert (out == 1.5).all()
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="argument 1 is read-only"):
+        warpline.load(tmp_path / "fill.ptx").fill[1, None](out, 1.5)
 
 
 def test_what_is_not_ptx(tmp_path):

@@ -35,18 +35,18 @@ def test_every_librarys_arrays_are_read_and_written_in_place(library, device):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.int32])
 def test_an_array_of_another_type_is_refused(kernels, library, dtype):
-    with pytest.raises(TypeError, match=rf"x is .* of {dtype.__name__}, .* takes &\[f32\]"):
+    with pytest.raises(TypeError, match=rf"x has .* of {dtype.__name__}, .* takes &\[f32\]"):
         kernels.saxpy[4, 32](2.0, library.array(ramp(dtype=dtype)), library.array(ramp()))
 
 
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        (lambda x, y: (x, x, y), TypeError, "a is a ndarray"),
-        (lambda x, y: ("2", x, y), TypeError, "a is a str"),
+        (lambda x, y: (x, x, y), TypeError, "a has type ndarray"),
+        (lambda x, y: ("2", x, y), TypeError, "a has type str"),
         (lambda x, y: (1e50, x, y), OverflowError, "does not fit in f32"),
-        (lambda x, y: (2, list(x), y), TypeError, "x is a list"),
-        (lambda x, y: (2, None, y), TypeError, "x is a NoneType"),
+        (lambda x, y: (2, list(x), y), TypeError, "x has type list"),
+        (lambda x, y: (2, None, y), TypeError, "x has type NoneType"),
         (lambda x, y: (2, x.astype(">f4"), y), TypeError, "byte order"),
         (lambda x, y: (2, np.ma.array(x), y), TypeError, "masked"),
         (lambda x, y: (2, x), TypeError, "saxpy(a: f32, x: &[f32], y: Output<f32>)"),
@@ -150,7 +150,7 @@ def test_a_structs_references_take_arrays(kernels, library):
     )
     kernels.first_column[1, 3](({"pixels": pixels, "width": 2}, scale, out))
     assert library.numpy(out[...]).tolist() == [0, 4, 8]
-    with pytest.raises(TypeError, match=r"pixels is .* takes &\[f32\]"):
+    with pytest.raises(TypeError, match=r"pixels has .* takes &\[f32\]"):
         kernels.first_column[1, 3](((library.array(ramp(6, np.int32)), 2), scale, out))
     with pytest.raises(ValueError, match="overlaps"):
         kernels.first_column[1, 3](((out, 1), scale, out))

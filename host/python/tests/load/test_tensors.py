@@ -49,7 +49,7 @@ def test_tensors_that_are_not_their_memory_are_refused(saxpy, ones):
     for x in [*strange, ones().to_sparse(), ones().to("meta"), freed]:
         with pytest.raises((TypeError, ValueError)):
             saxpy(1, x, ones())
-    with pytest.raises(TypeError, match="a is a Tensor"):
+    with pytest.raises(TypeError, match="a has type Tensor"):
         saxpy(ones(1)[0], ones(), ones())
 
 

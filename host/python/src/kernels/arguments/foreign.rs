@@ -65,7 +65,9 @@ impl<'py> Packer<'py> {
         parameters: &[Parameter],
         values: &[Value<'py>],
         mangling: &Mangling,
+        written_places: &[(usize, usize)],
     ) -> PyResult<usize> {
+        self.written_places = written_places.to_vec();
         for (at, value) in values.iter().enumerate() {
             let Some(parameter) = parameters.get(self.arguments.parameters.len()) else {
                 return Ok(at);
@@ -140,7 +142,10 @@ impl<'py> Packer<'py> {
         let Some(loan) = self.borrower.borrow(name, value)? else { return Ok(None) };
         let (dtype, bytes) = (dtype_name(value)?, loan.bytes);
         let number = NUMBERS.iter().find(|it| dtype == it.1);
-        self.put_array(name, loan)?.element = number.map(|&(name, _, size)| (name, size as u32));
+        let place = self.place();
+        let writes = self.written_places.contains(&place);
+        self.put_array(name, value, loan, writes)?.element =
+            number.map(|&(name, _, size)| (name, size as u32));
         let size = match number {
             Some(&(.., size)) => size as u64,
             None => value.getattr("dtype")?.getattr("itemsize")?.extract()?,
@@ -162,7 +167,7 @@ impl<'py> Packer<'py> {
             self.put(&[value.is_truthy()?.into()]);
         } else if self.put_address(name, value)?.is_none() {
             return Err(PyTypeError::new_err(format!(
-                "{name} is a {}, and the PTX does not give its type; pass an array, a scalar that \
+                "{name} has type {}, and the PTX does not give its type; pass an array, a scalar that \
                  has a size, such as numpy.int32(8), or a tuple of those for a struct",
                 value.get_type().name()?
             )));

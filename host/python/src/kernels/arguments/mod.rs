@@ -26,6 +26,8 @@ pub struct Packer<'py> {
     pub written: Vec<Value<'py>>,
     /// One for each array, if the kernel's signature is known.
     uses: Vec<rust::Use>,
+    /// Otherwise, the places of the addresses that it is seen to write through.
+    written_places: Vec<(usize, usize)>,
     borrower: Borrower,
 }
 
@@ -38,15 +40,39 @@ impl<'py> Packer<'py> {
         self.bytes().extend_from_slice(bytes);
     }
 
+    /// The parameter and the offset of the next byte.
+    fn place(&mut self) -> (usize, usize) {
+        (self.arguments.parameters.len() - 1, self.bytes().len())
+    }
+
     /// Appends an array's address.
-    fn put_array(&mut self, name: &str, loan: Loan) -> PyResult<&mut Array> {
+    fn put_array(
+        &mut self,
+        name: &str,
+        array: &Value<'py>,
+        loan: Loan,
+        writes: bool,
+    ) -> PyResult<&mut Array> {
         if !loan.is_contiguous {
             return Err(PyValueError::new_err(format!(
                 "{name} is not contiguous in row-major order, and a kernel sees no strides; pass a \
                  contiguous copy, or the array that it is a view of"
             )));
         }
-        let place = (self.arguments.parameters.len() - 1, self.bytes().len());
+        if writes && !loan.is_writable {
+            let fault = format!("{name} is read-only, and the kernel writes it");
+            // Of the libraries that have read-only arrays, only JAX's have no flags.
+            return Err(match array.hasattr("flags")? {
+                true => PyValueError::new_err(fault),
+                false => PyTypeError::new_err(
+                    fault + "; JAX's arrays are immutable, so pass `jax.new_ref` of it",
+                ),
+            });
+        }
+        if writes && loan.is_tensor {
+            self.written.push(array.clone());
+        }
+        let place = self.place();
         self.put(&loan.address.to_le_bytes());
         let (addresses, is_writable) = (loan.address..loan.address + loan.bytes, loan.is_writable);
         self.loans.push(loan);
@@ -131,7 +157,7 @@ fn mismatch(name: &str, value: &Value<'_>, wanted: impl Display) -> PyErr {
     let kind = value.get_type().name().map_or(String::new(), |it| it.to_string());
     let dtype = dtype_name(value).ok().filter(|it| *it != kind.as_str());
     let dtype = dtype.map_or(String::new(), |it| format!(" of {it}"));
-    PyTypeError::new_err(format!("{name} is a {kind}{dtype}, and the kernel takes {wanted}"))
+    PyTypeError::new_err(format!("{name} has type {kind}{dtype}, and the kernel takes {wanted}"))
 }
 
 fn out_of_range(name: &str, value: &Value<'_>, wanted: impl Display) -> PyErr {

@@ -4,7 +4,7 @@ use super::{Packer, Value, is_boolean, mismatch};
 use crate::kernels::operand::dtype_name;
 use crate::kernels::signature::{Struct, Type};
 use crate::kernels::types::dtype_of;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
 use warpline::lent::Array;
@@ -65,27 +65,14 @@ impl<'py> Packer<'py> {
         if !holds(value, loan.bytes, element)? {
             return Err(mismatch(name, value, format!("{of}{}", remedy(value.py(), element))));
         }
-        if writes && !loan.is_writable {
-            return Err(match value.hasattr("flags")? {
-                true => {
-                    PyValueError::new_err(format!("{name} is read-only, and the kernel writes it"))
-                }
-                false => PyTypeError::new_err(format!(
-                    "{name} is an immutable JAX array, and the kernel writes it; pass `jax.new_ref` of it"
-                )),
-            });
-        }
         let align = element.align().min(loan.gpu.map_or(HOST_ALIGNMENT, |_| usize::MAX));
         if loan.bytes > 0 && !loan.address.is_multiple_of(align as u64) {
             return Err(PyValueError::new_err(format!(
                 "{name} does not start at a multiple of {align} bytes, as {element} must; pass a copy"
             )));
         }
-        if writes && loan.is_tensor {
-            self.written.push(value.clone());
-        }
         let len = loan.bytes / size;
-        self.put_array(name, loan)?;
+        self.put_array(name, value, loan, writes)?;
         let is_slice = matches!(of, Type::Slice(..));
         if is_slice {
             self.put(&len.to_le_bytes());
