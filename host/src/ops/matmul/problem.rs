@@ -35,7 +35,6 @@ pub(crate) struct Operand {
 
 impl Gemm {
     /// `C = A · B` on dense row-major matrices at these addresses.
-    #[cfg(any(test, feature = "cli"))]
     pub fn dense([m, n, k]: [u64; 3], [a, b, c]: [u64; 3]) -> Self {
         Self {
             m,
