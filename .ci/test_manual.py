@@ -41,9 +41,8 @@ def test_the_examples_run(page: Path, tmp_path: Path) -> None:
 
 @each_page
 def test_the_links_lead_somewhere(page: Path) -> None:
-    for path, anchor in re.findall(
-        r"\]\((?!https:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())
-    ):
+    prose = re.sub(r"`.*?`", "", BLOCK.sub("", page.read_text()))
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -14,9 +14,9 @@ pub unsafe fn saxpy(a: f32, x: &[f32], y: Output<f32>) {
 }
 
 #[kernel]
-pub unsafe fn numbers(a: u8, b: i32, c: u64, é: bool, h: f16, pair: (u8, f64), out: *mut [f64; 7]) {
+pub unsafe fn numbers(a: u8, b: i32, c: u64, é: bool, h: f16, two: (u8, f64), out: *mut [f64; 7]) {
     let h = h.to_f32().into();
-    unsafe { *out = [a.into(), b.into(), c as f64, u8::from(é).into(), h, pair.0.into(), pair.1] };
+    unsafe { *out = [a.into(), b.into(), c as f64, u8::from(é).into(), h, two.0.into(), two.1] };
 }
 
 /// The compiler reorders these fields.
