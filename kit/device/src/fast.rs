@@ -3,6 +3,7 @@
 
 use core::f32::consts::{LN_2, LOG2_E};
 
+use crate::ptx::fma;
 use crate::sys::pure;
 
 macro_rules! instructions {
@@ -47,7 +48,7 @@ pub fn ln(x: f32) -> f32 {
 /// The hyperbolic tangent, within 2⁻²¹.
 #[inline(always)]
 pub fn tanh(x: f32) -> f32 {
-    1.0 - 2.0 * recip(exp2(x * (2.0 * LOG2_E)) + 1.0)
+    fma(-2.0, recip(exp2(x * (2.0 * LOG2_E)) + 1.0), 1.0)
 }
 
 /// xʸ for a positive x. The error grows with the size of y·ln x.

@@ -33,6 +33,7 @@ pub mod editor;
 pub mod fast;
 #[cfg(any(target_os = "cuda", feature = "editor"))]
 mod half;
+mod matrix;
 #[cfg(any(target_os = "cuda", feature = "editor"))]
 pub mod mma;
 mod output;
@@ -57,12 +58,13 @@ pub use core::arch::asm;
 pub use cuda_std::__shared;
 #[cfg(any(target_os = "cuda", feature = "editor"))]
 pub use half::{Half, Pair};
+pub use matrix::{Matrix, MatrixMut};
 pub use output::{Output, Own};
 pub use pack::{Element, Pack};
 pub use shared::Shared;
 pub use steps::steps;
 pub use value::{Number, Value};
-pub use wide_output::{OwnPack, Row, WideOutput};
+pub use wide_output::{OwnPack, WideOutput};
 
 /// Everything that most kernels need of this crate.
 pub mod prelude {
@@ -72,7 +74,7 @@ pub mod prelude {
         cuda_std::bf16,
     };
 
-    pub use crate::{Output, Pack, Shared, WideOutput};
+    pub use crate::{Matrix, MatrixMut, Output, Pack, Shared, WideOutput};
     pub use crate::{absolute, asm, block, fast, launch_bounds, shared, steps, warp};
 }
 

@@ -7,7 +7,7 @@
 //! use warpline_kit::prelude::*;
 //!
 //! /// One warp squares a 16×16 matrix.
-//! unsafe fn square(x: &[bf16], y: Output<f32>) {
+//! unsafe fn square(x: &[bf16], y: WideOutput<f32>) {
 //!     shared!(tile: Tile<bf16, 16, 16>);
 //!     let at = warp::lane() * 8;
 //!     unsafe {
@@ -17,7 +17,7 @@
 //!         for (left, b) in [0, 8].into_iter().zip(B::load(tile, (0, 0))) {
 //!             let mut sums = Sums::ZERO;
 //!             sums += a * b;
-//!             sums.for_each(|(row, column), sum| y.write((row * 16 + left + column) as usize, sum));
+//!             sums.store(y.matrix(16, 16), (0, left));
 //!         }
 //!     }
 //! }
@@ -26,11 +26,12 @@
 //! Products are exact, but the tensor cores cut their sums towards zero.
 
 use core::array::from_fn;
+use core::mem::transmute_copy;
 use core::ops::{AddAssign, Mul};
 
-use crate::ptx::mma::load_cores;
+use crate::ptx::{global, mma::load_cores};
 use crate::warp::{self, LANES};
-use crate::{Half, Pack, Pair, Shared, asm, sys};
+use crate::{Element, Half, MatrixMut, Pack, Pair, Shared, asm, sys};
 
 /// Rows of [`A`] and of [`Sums`].
 pub const ROWS: u32 = 16;
@@ -61,16 +62,20 @@ impl<T: Half, const HEIGHT: usize, const WIDTH: usize> Shared<Tile<T, HEIGHT, WI
 
 /// Where a matrix lies in shared memory: a [`Tile`], or a layout of your own, such as a swizzled one.
 pub trait Layout<T>: Copy {
-    /// The offset in shared memory of the 8 values that start here, as [`Shared::offset`] gives it.
-    fn offset_of(self, place: (u32, u32)) -> u32;
+    /// The offset in shared memory, as [`Shared::offset`] gives it, of the 8 values that start at
+    /// a place `within` the 16×16 at `corner`. The warp shares the corner, and the rest is a lane's.
+    fn offset_of(self, corner: (u32, u32), within: (u32, u32)) -> u32;
 }
 
 impl<T: Half, const HEIGHT: usize, const WIDTH: usize> Layout<T>
     for Shared<Tile<T, HEIGHT, WIDTH>>
 {
     #[inline(always)]
-    fn offset_of(self, place: (u32, u32)) -> u32 {
-        self.pack(place).offset()
+    fn offset_of(self, (top, left): (u32, u32), (row, column): (u32, u32)) -> u32 {
+        let fits = top <= HEIGHT as u32 - 16 && left <= WIDTH as u32 - 16;
+        assert!(fits, "the fragment is not within the tile");
+        // Kept apart, the lane's part serves every fragment from one register.
+        self.pack((top, left)).offset() + (row * size_of::<Padded<T, WIDTH>>() as u32 + column * 2)
     }
 }
 
@@ -86,7 +91,7 @@ unsafe fn quarters<T: Half>(
     let lane = warp::lane() % LANES;
     let (first, second) = (lane / 8 % 2 * 8, lane / 16 * 8);
     let (row, column) = if down { (first, second) } else { (second, first) };
-    let address = matrix.offset_of((corner.0 + row + lane % 8, corner.1 + column));
+    let address = matrix.offset_of(corner, (row + lane % 8, column));
     sys::keep_together();
     // SAFETY: the caller's promise.
     unsafe { if transposed { load_cores!(address, ".trans") } else { load_cores!(address) } }
@@ -183,13 +188,32 @@ impl Sums {
             .map(|(row, column)| (lane / 4 + row, lane % 4 * 2 + column))
     }
 
-    /// Calls `visit` with each of this lane's values, and its place.
+    /// Writes those that fall in `matrix`, from `corner` on, rounded to its type.
+    ///
+    /// # Safety
+    /// No other warp reads or writes them, unless a barrier lies between.
     #[inline(always)]
-    pub fn for_each(self, mut visit: impl FnMut((u32, u32), f32)) {
-        self.map(|place, sum| {
-            visit(place, sum);
-            sum
-        });
+    pub unsafe fn store<T: Stored>(self, matrix: MatrixMut<T>, corner: (u32, u32)) {
+        let places = Self::places(warp::lane());
+        for half in 0..2 {
+            let i = 2 * half;
+            let place = matrix.0.run_at((corner.0 + places[i].0, corner.1 + places[i].1), 2);
+            let pair = T::pair([self.0[i], self.0[i + 1]]);
+            // SAFETY: the caller's promise, and only what lies in the matrix is written.
+            unsafe {
+                if place.is_wide {
+                    T::write_pair(place.first, pair);
+                    continue;
+                }
+                core::hint::cold_path();
+                #[allow(clippy::needless_range_loop, reason = "a counted loop always unrolls")]
+                for j in 0..2 {
+                    if (j as u32) < (place.count)() {
+                        place.first.add(j).write(pair[j]);
+                    }
+                }
+            }
+        }
     }
 
     /// Replaces each of this lane's values, to apply a bias or a mask.
@@ -221,5 +245,40 @@ impl<T: Half> AddAssign<Product<T>> for Sums {
         // SAFETY: this touches no memory.
         unsafe { if T::IS_BF16 { multiply!("bf16.bf16") } else { multiply!("f16.f16") } }
         self.0 = [x, y, z, w];
+    }
+}
+
+/// What [`Sums`] can be stored as: `f32`, `f16` or `bf16`.
+pub trait Stored: Element {
+    #[doc(hidden)]
+    fn pair(sums: [f32; 2]) -> [Self; 2];
+    #[doc(hidden)]
+    unsafe fn write_pair(address: *mut Self, pair: [Self; 2]);
+}
+
+impl Stored for f32 {
+    #[inline(always)]
+    fn pair(sums: [f32; 2]) -> [Self; 2] {
+        sums
+    }
+
+    #[inline(always)]
+    unsafe fn write_pair(address: *mut Self, pair: [Self; 2]) {
+        // SAFETY: the pair is aligned, in global memory.
+        unsafe { global::store2!(address, pair) }
+    }
+}
+
+impl<T: Half> Stored for T {
+    #[inline(always)]
+    fn pair(sums: [f32; 2]) -> [Self; 2] {
+        // SAFETY: a pair is two halves, in this order.
+        unsafe { transmute_copy(&Pair::<T>::from_f32(sums)) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_pair(address: *mut Self, pair: [Self; 2]) {
+        // SAFETY: the pair is 32 aligned bits, in global memory.
+        unsafe { global::store!(address, transmute_copy::<_, u32>(&pair)) }
     }
 }

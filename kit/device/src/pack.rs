@@ -63,7 +63,7 @@ impl<T: Element> Pack<T> {
     #[inline(always)]
     pub fn load_or(slice: &[T], at: usize, fill: T) -> Self {
         // SAFETY: the slice can be read.
-        unsafe { Self::read_within(slice, at, fill) }
+        unsafe { in_slice(slice, at).read(fill) }
     }
 
     /// One load, with no check.
@@ -101,6 +101,13 @@ impl<T: Element> Pack<T> {
         }
     }
 
+    /// A pack with this value in each place.
+    #[inline(always)]
+    pub fn splat(value: T) -> Self {
+        // SAFETY: even 16 of the smallest element are 16 plain bytes.
+        Self::from_bits(unsafe { transmute_copy(&[value; 16]) })
+    }
+
     /// A pack of these values.
     #[inline(always)]
     pub fn from_array(values: T::Array) -> Self {
@@ -126,67 +133,75 @@ impl<T: Element> Pack<T> {
     pub fn to_bits(self) -> [u32; 4] {
         self.0
     }
-
-    /// Whether one instruction can move the pack at `at`.
-    #[inline(always)]
-    fn is_wide(array: *const [T], at: usize) -> bool {
-        let is_whole = at < array.len().saturating_sub(Self::LEN - 1);
-        // In this form the test leaves a loop that steps by whole packs.
-        let low_bits = (array.addr() as u32).wrapping_add(at.wrapping_mul(size_of::<T>()) as u32);
-        is_whole & low_bits.is_multiple_of(16) & sys::is_global(array.cast())
-    }
-
-    /// How many of the values at `at` lie in `array`. Pinning keeps the work on the slow path.
-    #[inline(always)]
-    fn count(array: *const [T], at: usize) -> u32 {
-        pinned(array.len().saturating_sub(at).min(Self::LEN) as u32)
-    }
-
-    /// # Safety
-    /// The part of the pack that lies in `array` can be read.
-    #[inline(always)]
-    pub(crate) unsafe fn read_within(array: *const [T], at: usize, fill: T) -> Self {
-        let first = array.cast::<T>().wrapping_add(at);
-        // SAFETY: the caller's promise, and `pack` has room for `LEN` values.
-        unsafe {
-            if Self::is_wide(array, at) {
-                return Self::read(first);
-            }
-            core::hint::cold_path();
-            let (count, mut pack) = (Self::count(array, at), Self::from_bits([0; 4]));
-            for i in 0..Self::LEN {
-                let value = if (i as u32) < count { first.add(i).read() } else { fill };
-                (&raw mut pack).cast::<T>().add(i).write(value);
-            }
-            // Otherwise LLVM has the fast path take its words apart too, and so wait for them.
-            Self::from_bits(pack.0.map(pinned))
-        }
-    }
-
-    /// # Safety
-    /// The part of the pack that lies in `array` can be written.
-    #[inline(always)]
-    pub(crate) unsafe fn write_within(self, array: *mut [T], at: usize) {
-        let first = array.cast::<T>().wrapping_add(at);
-        // SAFETY: the caller's promise, and `self` holds `LEN` values.
-        unsafe {
-            if Self::is_wide(array, at) {
-                return self.write(first);
-            }
-            core::hint::cold_path();
-            let count = Self::count(array, at);
-            for i in 0..Self::LEN {
-                if (i as u32) < count {
-                    first.add(i).write((&raw const self).cast::<T>().add(i).read());
-                }
-            }
-        }
-    }
 }
 
 impl<T: Element> Value for Pack<T> {
     #[inline(always)]
     fn map_words(self, exchange: &impl Fn(u32) -> u32) -> Self {
         Self::from_bits(self.0.map_words(exchange))
+    }
+}
+
+/// Where a pack starts in an array, which may hold only some of it, or none.
+pub(crate) struct Place<T, F> {
+    pub first: *mut T,
+    /// Whether one instruction can move it.
+    pub is_wide: bool,
+    /// How many values lie from there to the end, or any number that fills a pack. Only the slow
+    /// path asks.
+    pub count: F,
+}
+
+#[inline(always)]
+pub(crate) fn in_slice<T: Element>(array: *const [T], at: usize) -> Place<T, impl Fn() -> u32> {
+    let is_whole = at < array.len().saturating_sub(Pack::<T>::LEN - 1);
+    // In this form the test leaves a loop that steps by whole packs.
+    let low_bits = (array.addr() as u32).wrapping_add(at.wrapping_mul(size_of::<T>()) as u32);
+    Place {
+        first: array.cast::<T>().cast_mut().wrapping_add(at),
+        is_wide: is_whole & low_bits.is_multiple_of(16) & sys::is_global(array.cast()),
+        count: move || array.len().saturating_sub(at).min(Pack::<T>::LEN) as u32,
+    }
+}
+
+// Pinning keeps the slow path's work there. LLVM would otherwise have the fast path take its words
+// apart too, and so wait for them.
+impl<T: Element, F: Fn() -> u32> Place<T, F> {
+    /// # Safety
+    /// The part of the pack that lies in the array can be read.
+    #[inline(always)]
+    pub unsafe fn read(self, fill: T) -> Pack<T> {
+        // SAFETY: the caller's promise, and `pack` has room for `LEN` values.
+        unsafe {
+            if self.is_wide {
+                return Pack::read(self.first);
+            }
+            core::hint::cold_path();
+            let (count, mut pack) = (pinned((self.count)()), Pack::<T>::from_bits([0; 4]));
+            for i in 0..Pack::<T>::LEN {
+                let value = if (i as u32) < count { self.first.add(i).read() } else { fill };
+                (&raw mut pack).cast::<T>().add(i).write(value);
+            }
+            Pack::from_bits(pack.0.map(pinned))
+        }
+    }
+
+    /// # Safety
+    /// The part of the pack that lies in the array can be written.
+    #[inline(always)]
+    pub unsafe fn write(self, pack: Pack<T>) {
+        // SAFETY: the caller's promise, and `pack` holds `LEN` values.
+        unsafe {
+            if self.is_wide {
+                return pack.write(self.first);
+            }
+            core::hint::cold_path();
+            let count = pinned((self.count)());
+            for i in 0..Pack::<T>::LEN {
+                if (i as u32) < count {
+                    self.first.add(i).write((&raw const pack).cast::<T>().add(i).read());
+                }
+            }
+        }
     }
 }

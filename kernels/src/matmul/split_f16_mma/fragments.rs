@@ -28,7 +28,8 @@ struct Cores {
 
 impl Layout<f16> for Cores {
     #[inline(always)]
-    fn offset_of(self, (line, k): (u32, u32)) -> u32 {
+    fn offset_of(self, corner: (u32, u32), within: (u32, u32)) -> u32 {
+        let (line, k) = (corner.0 + within.0, corner.1 + within.1);
         self.first + line / 8 * self.down + k / 8 * CORE_BYTES + line % 8 * 16 + self.at
     }
 }

@@ -28,12 +28,15 @@ fn fragments_load_either_way_round_and_feed_the_next_product() -> Result<()> {
     let turn = |matrix: Matrix, how| {
         if how == 1 { from_fn(|i| matrix[i % 16 * 16 + i / 16]) } else { matrix }
     };
-    for transposed in [[0, 0], [0, 1], [1, 0], [1, 1]] {
-        let mut results = device.alloc(256)?;
-        let call = kernels.two_products(&x, &y, transposed, &mut results);
+    for (transposed, width) in [([0, 0], 16), ([0, 1], 8), ([1, 0], 11), ([1, 1], 1)] {
+        let (mut results, mut places) = (device.alloc(256)?, device.alloc_of(9 * width)?);
+        let call =
+            kernels.two_products(&x, &y, transposed, &mut results, &mut places, width as u32);
         unsafe { call.launch(Geometry::covering(32, 32)) }?;
         let (a, b) = (turn(a, transposed[0]), turn(b, transposed[1]));
         assert_eq!(results.to_vec()?, product(product(a, b), b), "{transposed:?}");
+        let place = |at| bf16::from_f32((at / width * 16 + at % width) as f32);
+        assert_eq!(places.to_vec()?, Vec::from_iter((0..9 * width).map(place)));
     }
     Ok(())
 }

@@ -3,8 +3,16 @@ use warpline_kit::mma::{A, B, Sums, Tile};
 use warpline_kit::prelude::*;
 
 /// The product of two 16×16 matrices, either of which may be transposed, times the second again.
+/// `rounded` gets the numbers of its places.
 #[kernel]
-pub unsafe fn two_products(a: &[bf16], b: &[bf16], transposed: [bool; 2], y: Output<f32>) {
+pub unsafe fn two_products(
+    a: &[bf16],
+    b: &[bf16],
+    transposed: [bool; 2],
+    y: WideOutput<f32>,
+    rounded: WideOutput<bf16>,
+    width: u32,
+) {
     shared!(tile: Tile<bf16, 16, 32>);
     let at = warp::lane() * 8;
     tile.pack((at / 16, at % 16)).write(Pack::load(a, at as usize));
@@ -20,7 +28,9 @@ pub unsafe fn two_products(a: &[bf16], b: &[bf16], transposed: [bool; 2], y: Out
         })
     };
     for (left, sums) in [0, 8].into_iter().zip(times_b(A::from_sums(times_b(a)))) {
-        sums.for_each(|(row, column), sum| y.write((row * 16 + left + column) as usize, sum));
+        sums.store(y.matrix(16, 16), (0, left));
+        sums.map(|(row, column), _| (row * 16 + left + column) as f32)
+            .store(rounded.matrix(9, width), (0, left));
     }
 }
 

@@ -19,15 +19,20 @@ add_to! {
     add_to_doubles: f64;
 }
 
-/// Packs of shared memory, and one so far out of bounds that its end would wrap round.
+/// Packs of shared memory, off their boundaries, and so far out that their ends would wrap round.
 #[kernel]
 pub unsafe fn unusual_packs(x: &[u32], far: usize, y: WideOutput<u32>) {
     shared!(stage: Pack<u32>);
     stage.write(Pack::load(x, 0));
     let staged = core::slice::from_raw_parts(stage.as_ptr().cast(), 4);
-    y.row(0, 4).write(0, Pack::load(staged, 0));
-    y.row(1, 4).write(0, Pack::load_or(x, far, 7));
-    y.row(1, 4).write(far, Pack::load(x, 0));
+    let y = y.matrix(4, 4);
+    y.write((0, 0), Pack::load(staged, 0));
+    y.write((1, 0), Pack::load_or(x, far, 7));
+    y.write((2, 0), Matrix::new(staged, 1, 4).load((0, 0)));
+    y.write((3, 0), Matrix::new(x, 1, 4).load_or((1, 0), 8));
+    y.write((3, 2), y.read((0, 1)));
+    y.write((4, 0), Pack::load(x, 0));
+    y.write((0, far as u32), Pack::load(x, 0));
 }
 
 #[kernel]

@@ -135,8 +135,8 @@ supply! {
         const TERMS: [f32; 5] = [-0.333_333, 0.133_319_15, -0.053_783_294, 0.020_794_617, -0.005_893_945];
         let (square, [a, b, c, d, e]) = (x * x, TERMS);
         let series = fma(fma(fma(fma(e, square, d), square, c), square, b), square, a);
-        let size = if square < 0.36 { fma(x * square, series, x) } else { fast::tanh(x.abs()) };
-        size.copysign(x)
+        let (near, far) = (fma(x * square, series, x), fast::tanh(x.abs()));
+        core::hint::select_unpredictable(square < 0.36, near, far).copysign(x)
     }
     fn saturatef(x: f32) -> f32 { if x > 0.0 { x.min(1.0) } else { 0.0 } }
     fn frsqrt_rn(x: f32) -> f32 { rsqrt(x.into()) as f32 }

@@ -23,14 +23,9 @@ use warpline_kit::prelude::*;
 /// Threads in a block, unless its kernel says otherwise.
 const THREADS: u32 = 256;
 /// Values of `bf16` in one wide load.
-const PACK: usize = Pack::<bf16>::LEN;
-
-/// A row of a matrix whose rows are `width` long.
-fn row<T>(matrix: &[T], index: usize, width: usize) -> &[T] {
-    &matrix[index * width..][..width]
-}
+const PACK: u32 = Pack::<bf16>::LEN as u32;
 
 /// Where this thread's packs start, in a row of `bf16` that its block shares.
-fn own_packs(width: usize) -> impl Iterator<Item = usize> {
-    steps(thread::thread_idx_x() * PACK as u32, width, THREADS * PACK as u32)
+fn own_packs(width: u32) -> impl Iterator<Item = u32> {
+    steps(thread::thread_idx_x() * PACK, width, THREADS * PACK)
 }

@@ -16,7 +16,10 @@ const STEP: u32 = 32;
 const DOWN: usize = 4;
 const ACROSS: usize = 4;
 /// A thread's packs of each tile.
-const COPIES: usize = (SIDE * STEP / THREADS) as usize / PACK;
+const COPIES: usize = (SIDE * STEP / THREADS / PACK) as usize;
+
+type TileOfA<T> = Tile<T, { SIDE as usize }, { STEP as usize }>;
+type TileOfB<T> = Tile<T, { STEP as usize }, { SIDE as usize }>;
 
 launch_bounds!(matmul_bf16, threads = THREADS, blocks = 2);
 launch_bounds!(matmul_f16, threads = THREADS, blocks = 2);
@@ -26,7 +29,7 @@ launch_bounds!(matmul_f16, threads = THREADS, blocks = 2);
 /// # Safety
 /// There is a block of 256 threads for each 128×128 tile of C, with columns along x.
 #[kernel]
-pub unsafe fn matmul_bf16(a: &[bf16], b: &[bf16], c: Output<f32>, m: u32, n: u32, k: u32) {
+pub unsafe fn matmul_bf16(a: &[bf16], b: &[bf16], c: WideOutput<f32>, m: u32, n: u32, k: u32) {
     // SAFETY: the caller's promise.
     unsafe { matmul(a, b, c, [m, n, k]) }
 }
@@ -36,17 +39,33 @@ pub unsafe fn matmul_bf16(a: &[bf16], b: &[bf16], c: Output<f32>, m: u32, n: u32
 /// # Safety
 /// As for [`matmul_bf16`].
 #[kernel]
-pub unsafe fn matmul_f16(a: &[f16], b: &[f16], c: Output<f32>, m: u32, n: u32, k: u32) {
+pub unsafe fn matmul_f16(a: &[f16], b: &[f16], c: WideOutput<f32>, m: u32, n: u32, k: u32) {
     // SAFETY: the caller's promise.
     unsafe { matmul(a, b, c, [m, n, k]) }
 }
 
 #[inline(always)]
-unsafe fn matmul<T: Half>(a: &[T], b: &[T], c: Output<f32>, [m, n, k]: [u32; 3]) {
-    shared!(a_tile: Tile<T, { SIDE as usize }, { STEP as usize }>);
-    shared!(b_tile: Tile<T, { STEP as usize }, { SIDE as usize }>);
-    let size = |rows: u32, columns: u32| rows as usize * columns as usize;
-    assert!(a.len() == size(m, k) && b.len() == size(k, n) && c.len() == size(m, n));
+unsafe fn matmul<T: Half>(a: &[T], b: &[T], c: WideOutput<f32>, [m, n, k]: [u32; 3]) {
+    shared!(a_tile: TileOfA<T>);
+    shared!(b_tile: TileOfB<T>);
+    let (a, b, c) = (Matrix::new(a, m, k), Matrix::new(b, k, n), c.matrix(m, n));
+    // SAFETY: the caller's promise.
+    unsafe {
+        // The usual case gets a copy of its own, with no branch at each load.
+        match (a.aligned(), b.aligned()) {
+            (Some(a), Some(b)) => multiply((a, a_tile), (b, b_tile), c, k),
+            _ => multiply((a, a_tile), (b, b_tile), c, k),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn multiply<T: Half, const ALIGNED: bool>(
+    (a, a_tile): (Matrix<T, ALIGNED>, Shared<TileOfA<T>>),
+    (b, b_tile): (Matrix<T, ALIGNED>, Shared<TileOfB<T>>),
+    c: MatrixMut<f32>,
+    k: u32,
+) {
     let (top, left) = (thread::block_idx_y() * SIDE, thread::block_idx_x() * SIDE);
     // The remainder changes nothing, and lets the compiler drop the tiles' bounds checks.
     let thread = thread::thread_idx_x() % THREADS;
@@ -56,17 +75,19 @@ unsafe fn matmul<T: Half>(a: &[T], b: &[T], c: Output<f32>, [m, n, k]: [u32; 3])
 
     // The row and the column of this thread's packs, in a tile so wide.
     let places = |width: u32| -> [_; COPIES] {
-        from_fn(|copy| (copy as u32 * THREADS + thread) * PACK as u32)
-            .map(|at| (at / width, at % width))
+        let each_row = width / PACK;
+        from_fn(|copy| {
+            (copy as u32 * THREADS / each_row + thread / each_row, thread % each_row * PACK)
+        })
     };
     let fetch = |start: u32| {
-        let of_a = places(STEP).map(|(y, x)| pack_of(a, k, top + y, start + x));
-        (of_a, places(SIDE).map(|(y, x)| pack_of(b, n, start + y, left + x)))
+        let of_a = places(STEP).map(|(y, x)| a.load((top + y, start + x)));
+        (of_a, places(SIDE).map(|(y, x)| b.load((start + y, left + x))))
     };
 
     let mut sums = [[Sums::ZERO; ACROSS]; DOWN];
     let mut next = fetch(0);
-    for step in 0..k.div_ceil(STEP) {
+    for start in steps(0, k, STEP) {
         for copy in 0..COPIES {
             // SAFETY: no other thread has these packs, and barriers part this from the reading.
             unsafe {
@@ -75,7 +96,7 @@ unsafe fn matmul<T: Half>(a: &[T], b: &[T], c: Output<f32>, [m, n, k]: [u32; 3])
             }
         }
         thread::sync_threads();
-        next = fetch((step + 1) * STEP);
+        next = fetch(start + STEP);
         for part in 0..STEP / DEPTH {
             let depth = part * DEPTH;
             // SAFETY: whole warps come here, between the barriers.
@@ -94,21 +115,8 @@ unsafe fn matmul<T: Half>(a: &[T], b: &[T], c: Output<f32>, [m, n, k]: [u32; 3])
 
     for down in 0..DOWN {
         for across in 0..ACROSS {
-            sums[down][across].for_each(|(y, x), sum| {
-                let (y, x) = (top + row(down) + y, left + column(across) + x);
-                if y < m && x < n {
-                    // SAFETY: no other thread has this sum.
-                    unsafe { c.write(size(y, n) + x as usize, sum) };
-                }
-            });
+            // SAFETY: no other warp has these sums.
+            unsafe { sums[down][across].store(c, (top + row(down), left + column(across))) };
         }
     }
-}
-
-/// The pack that starts at this row and column. Outside the matrix it has zeros.
-#[inline(always)]
-fn pack_of<T: Half>(matrix: &[T], width: u32, row: u32, column: u32) -> Pack<T> {
-    let start = row as usize * width as usize;
-    let end = matrix.len().min(start + width as usize);
-    Pack::load(&matrix[..end], start + column as usize)
 }

@@ -4,7 +4,7 @@
 use cuda_std::prelude::*;
 use warpline_kit::prelude::*;
 
-use crate::{THREADS, own_packs, row};
+use crate::{THREADS, own_packs};
 
 launch_bounds!(online_softmax, threads = THREADS);
 
@@ -14,9 +14,9 @@ launch_bounds!(online_softmax, threads = THREADS);
 /// There is a block of 256 threads for each row.
 #[kernel]
 pub unsafe fn online_softmax(x: &[bf16], y: WideOutput<bf16>, width: u32) {
-    let (index, width) = (thread::block_idx_x() as usize, width as usize);
-    let (x, y) = (row(x, index, width), y.row(index, width));
-    let load = |at| Pack::load_or(x, at, bf16::NEG_INFINITY).to_f32();
+    let (row, rows) = (thread::block_idx_x(), thread::grid_dim_x());
+    let (x, y) = (Matrix::new(x, rows, width), y.matrix(rows, width));
+    let load = |at| x.load_or((row, at), bf16::NEG_INFINITY).to_f32();
 
     // This is below every finite `bf16`. With −∞, masked values would give ∞ − ∞.
     let (mut largest, mut sum) = (f32::MIN, 0.0);
@@ -33,6 +33,6 @@ pub unsafe fn online_softmax(x: &[bf16], y: WideOutput<bf16>, width: u32) {
     for at in own_packs(width) {
         let results = load(at).map(|value| fast::exp(value - of_row) * scale);
         // SAFETY: no other thread has this row and pack.
-        unsafe { y.write(at, Pack::from_f32(results)) };
+        unsafe { y.write((row, at), Pack::from_f32(results)) };
     }
 }

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use cuda_std::{atomic::AtomicF32, prelude::*};
 use warpline_kit::prelude::*;
 
-use crate::{PACK, THREADS, own_packs, row};
+use crate::{PACK, THREADS, own_packs};
 
 launch_bounds!(rms_norm, threads = THREADS);
 
@@ -23,23 +23,24 @@ pub unsafe fn rms_norm(
     y: WideOutput<bf16>,
     scales: Output<f32>,
 ) {
-    let (index, width) = (thread::block_idx_x() as usize, weight.len());
-    let (x, y) = (row(x, index, width), y.row(index, width));
+    let (row, rows, width) = (thread::block_idx_x(), thread::grid_dim_x(), weight.len() as u32);
+    let (x, y) = (Matrix::new(x, rows, width), y.matrix(rows, width));
+    let weight = Matrix::new(weight, 1, width);
 
     let mut squares = 0.0;
     for at in own_packs(width) {
-        squares = Pack::load(x, at).to_f32().into_iter().fold(squares, |sum, x| x.mul_add(x, sum));
+        squares = x.load((row, at)).to_f32().into_iter().fold(squares, |sum, x| x.mul_add(x, sum));
     }
     let scale = fast::rsqrt(block::sum(squares) / width as f32 + epsilon);
 
     for at in own_packs(width) {
-        let [x, weight] = [x, weight].map(|row| Pack::load(row, at)).map(Pack::to_f32);
+        let [x, weight] = [x.load((row, at)), weight.load((0, at))].map(Pack::to_f32);
         // SAFETY: no other thread has this row and pack.
-        unsafe { y.write(at, Pack::from_f32(from_fn(|i| x[i] * scale * weight[i]))) };
+        unsafe { y.write((row, at), Pack::from_f32(from_fn(|i| x[i] * scale * weight[i]))) };
     }
     if thread::thread_idx_x() == 0 {
         // SAFETY: no other block has this row.
-        unsafe { scales.write(index, scale) };
+        unsafe { scales.write(row as usize, scale) };
     }
 }
 
@@ -57,16 +58,17 @@ pub unsafe fn rms_norm_backward(
     dy: &[bf16],
     dx: WideOutput<bf16>,
 ) {
-    let (index, width) = (thread::block_idx_x() as usize, weight.len());
-    let (rows, dx) = ([row(x, index, width), weight, row(dy, index, width)], dx.row(index, width));
+    let (row, rows, width) = (thread::block_idx_x(), thread::grid_dim_x(), weight.len() as u32);
+    let [x, dy] = [x, dy].map(|array| Matrix::new(array, rows, width));
+    let (weight, dx) = (Matrix::new(weight, 1, width), dx.matrix(rows, width));
     // All three loads start before the first is converted, which waits for it.
-    let load = |at| rows.map(|row| Pack::load(row, at)).map(Pack::to_f32);
-    let scale = scales[index];
+    let load = |at| [x.load((row, at)), weight.load((0, at)), dy.load((row, at))].map(Pack::to_f32);
+    let scale = scales[row as usize];
 
     let mut dot = 0.0;
     for at in own_packs(width) {
         let [x, weight, dy] = load(at);
-        dot = (0..PACK).fold(dot, |dot, i| (dy[i] * weight[i]).mul_add(x[i], dot));
+        dot = (0..PACK as usize).fold(dot, |dot, i| (dy[i] * weight[i]).mul_add(x[i], dot));
     }
     let pull = block::sum(dot) * scale * scale / width as f32;
 
@@ -74,7 +76,7 @@ pub unsafe fn rms_norm_backward(
         let [x, weight, dy] = load(at);
         let results = from_fn(|i| x[i].mul_add(-pull, dy[i] * weight[i]) * scale);
         // SAFETY: no other thread has this row and pack.
-        unsafe { dx.write(at, Pack::from_f32(results)) };
+        unsafe { dx.write((row, at), Pack::from_f32(results)) };
     }
 }
 
@@ -89,15 +91,16 @@ pub unsafe fn rms_norm_weight_backward(
     dy: &[bf16],
     dweight: &[AtomicF32],
 ) {
-    let (at, width) = (thread::index_1d() as usize * PACK, dweight.len());
-    let mut sums = [0.0; PACK];
-    for index in steps(thread::block_idx_y(), scales.len(), thread::grid_dim_y()) {
-        let scale = scales[index];
-        let [x, dy] = [x, dy].map(|all| Pack::load(row(all, index, width), at)).map(Pack::to_f32);
+    let (at, rows, width) = (thread::index_1d() * PACK, scales.len() as u32, dweight.len() as u32);
+    let matrices = [x, dy].map(|array| Matrix::new(array, rows, width));
+    let mut sums = [0.0; PACK as usize];
+    for row in steps(thread::block_idx_y(), rows, thread::grid_dim_y()) {
+        let scale = scales[row as usize];
+        let [x, dy] = matrices.map(|matrix| matrix.load((row, at))).map(Pack::to_f32);
         sums = from_fn(|i| (x[i] * scale).mul_add(dy[i], sums[i]));
     }
-    for i in 0..PACK {
-        if let Some(total) = dweight.get(at + i) {
+    for i in 0..PACK as usize {
+        if let Some(total) = dweight.get(at as usize + i) {
             total.fetch_add(sums[i], Relaxed);
         }
     }

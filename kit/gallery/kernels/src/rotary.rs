@@ -5,7 +5,7 @@ use core::array::from_fn;
 use cuda_std::prelude::*;
 use warpline_kit::prelude::*;
 
-use crate::{PACK, row};
+use crate::PACK;
 
 /// Threads along each side of a block: x runs along a head, and y over the heads.
 const SIDE: u32 = 8;
@@ -23,22 +23,29 @@ pub unsafe fn rotary(
     heads: u32,
     y: WideOutput<bf16>,
 ) {
-    let (token, heads, half) = (thread::block_idx_x() as usize, heads as usize, frequencies.len());
-    let position = positions[token] as f32;
-    for at in steps(thread::thread_idx_x() * PACK as u32, half, SIDE * PACK as u32) {
-        let own: [f32; PACK] = from_fn(|i| frequencies.get(at + i).copied().unwrap_or(0.0));
-        let turns = own.map(|frequency| (position * frequency).sin_cos());
+    // Each half of a head is a row.
+    let (token, half) = (thread::block_idx_x(), frequencies.len() as u32);
+    let rows = 2 * thread::grid_dim_x() * heads;
+    let (x, y) = (Matrix::new(x, rows, half), y.matrix(rows, half));
+    let position = positions[token as usize] as f32;
+    for at in steps(thread::thread_idx_x() * PACK, half, SIDE * PACK) {
+        let own = [at, at + 4].map(|at| Pack::load(frequencies, at as usize).to_array());
+        let turns: [_; PACK as usize] = from_fn(|i| (position * own[i / 4][i % 4]).sin_cos());
         let (sin, cos) = (turns.map(|turn| turn.0), turns.map(|turn| turn.1));
 
         for head in steps(thread::thread_idx_y(), heads, SIDE) {
-            let halves = [0, 1].map(|which| 2 * (token * heads + head) + which);
-            let [a, b] = halves.map(|index| Pack::load(row(x, index, half), at)).map(Pack::to_f32);
-            let first = Pack::from_f32(from_fn(|i| a[i].mul_add(cos[i], -b[i] * sin[i])));
-            let second = Pack::from_f32(from_fn(|i| a[i].mul_add(sin[i], b[i] * cos[i])));
+            let places = [0, 1].map(|which| (2 * (token * heads + head) + which, at));
+            let [a, b] = places.map(|place| x.load(place)).map(Pack::to_f32);
             // SAFETY: no other thread has this token, head and pack.
             unsafe {
-                y.row(halves[0], half).write(at, first);
-                y.row(halves[1], half).write(at, second);
+                y.write(
+                    places[0],
+                    Pack::from_f32(from_fn(|i| a[i].mul_add(cos[i], -b[i] * sin[i]))),
+                );
+                y.write(
+                    places[1],
+                    Pack::from_f32(from_fn(|i| a[i].mul_add(sin[i], b[i] * cos[i]))),
+                );
             }
         }
     }

@@ -104,7 +104,7 @@ fn statics_lie_in_their_spaces_and_are_shared_between_kernels() -> Result<()> {
     assert_eq!(results.to_vec()?, Vec::from_iter((0..32).map(expected)));
 
     let error = kernels.set_variable("LAUNCHES", &[0_u64]).unwrap_err().to_string();
-    assert!(error.contains("`LAUNCHES` of 4 bytes"), "{error}");
+    assert!(error.contains("`LAUNCHES` with room for 8 bytes"), "{error}");
     Ok(())
 }
 

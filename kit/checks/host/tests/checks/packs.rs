@@ -44,16 +44,16 @@ fn a_whole_pack_is_one_access() -> Result<()> {
 }
 
 #[test]
-fn a_pack_may_lie_anywhere_but_a_row_may_not() -> Result<()> {
+fn a_pack_may_lie_anywhere_but_a_matrix_must_fit_its_array() -> Result<()> {
     let (device, kernels) = load();
-    let (x, mut y) = (device.upload_of(&[1, 2, 3, 4])?, device.alloc_of(8)?);
+    let (x, mut y) = (device.upload_of(&[1, 2, 3, 4])?, device.alloc_of(16)?);
     unsafe { kernels.unusual_packs(&x, usize::MAX - 3, &mut y).launch(threads(1)) }?;
-    assert_eq!(y.to_vec()?, [1, 2, 3, 4, 7, 7, 7, 7]);
+    assert_eq!(y.to_vec()?, [1, 2, 3, 4, 7, 7, 7, 7, 1, 2, 3, 4, 8, 8, 2, 3]);
 
     let (device, kernels) = simulate();
     let (x, mut y) = (device.zeros_of(4)?, device.alloc_of(7)?);
     let error = unsafe { kernels.unusual_packs(&x, 4, &mut y).launch(threads(1)) }.unwrap_err();
-    assert!(error.to_string().contains("the row is not within the output"), "{error}");
+    assert!(error.to_string().contains("height times its width"), "{error}");
     Ok(())
 }
 
