@@ -48,7 +48,7 @@ mod tensor_map;
 
 pub use access::{Access, AccessKind, Space};
 pub use error::Error;
-pub use footprint::{Extents, Footprint};
+pub use footprint::{Extents, Footprint, is_padding};
 pub use launch::{Launch, Options, Progress};
 pub use machine::Machine;
 pub use memory::imagined::Contents;

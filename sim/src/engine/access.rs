@@ -281,7 +281,7 @@ impl Turn<'_, '_> {
         } else {
             0
         };
-        let holes = if unwritten == 0 {
+        let mut holes = if unwritten == 0 {
             [0; 4]
         } else {
             memory.unwritten_words(offsets, unwritten, request.width)
@@ -314,6 +314,9 @@ impl Turn<'_, '_> {
             self.judge(request, actor, &rivals, repeats);
         }
         if unwritten != 0 {
+            self.excuse_padding(target, offsets, width, &mut holes);
+        }
+        if let unwritten @ 1.. = holes[0] | holes[1] | holes[2] | holes[3] {
             let doubt = self.report_access(FindingKind::Uninitialised, request, unwritten, actor);
             for (word, pieces) in holes.into_iter().enumerate() {
                 each(pieces).for_each(|piece| self.doubt_piece(doubt, piece, word..word + 1));

@@ -23,6 +23,7 @@ mod marks;
 mod mbarrier;
 mod moves;
 mod ordering;
+mod padding;
 mod parallel;
 mod paths;
 mod printf;

@@ -105,11 +105,17 @@ impl Program {
 }
 
 /// Sends to the sink the result of an atomic that nothing reads, and likewise the elements of a
-/// vector load, unless that is all of them.
+/// vector load, unless that is all of them. Also sets [`Program::is_computed_with`].
 pub(crate) fn drop_unused_results(program: &mut Program) {
     let mut is_read = vec![false; program.rows as usize];
     program.notes.iter().flat_map(|note| &note.reads).for_each(|&row| is_read[row as usize] = true);
-    for instruction in &program.code {
+    program.is_computed_with = vec![false; program.rows as usize];
+    for (instruction, note) in program.code.iter().zip(&program.notes) {
+        let reads = match &instruction.op {
+            Op::Store(store) => &[store.address.base.low],
+            _ => &note.reads[..],
+        };
+        reads.iter().for_each(|&row| program.is_computed_with[row as usize] = true);
         // A `wgmma` reads its sums without waiting for them, so its note leaves them out.
         if let Op::Collective(op) = &instruction.op
             && let Collective::Wgmma(wgmma) = &**op

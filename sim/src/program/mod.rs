@@ -37,6 +37,8 @@ pub(crate) struct Program {
     /// The registers that it may read before it sets them, and those for which that is a bug.
     pub stale: Vec<flow::Register>,
     pub unset: Vec<flow::Register>,
+    /// By row, whether anything but a store reads it.
+    pub is_computed_with: Vec<bool>,
     /// Whether it has local arrays, or uses the heap.
     pub has_own_memory: bool,
     /// The instructions that follow a `.pragma "nounroll"`.

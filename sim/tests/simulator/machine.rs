@@ -119,3 +119,21 @@ fn a_watcher_sees_a_buffer_after_each_write() {
     run(&kernel("", "red.global.add.u32 [out], 1;"), [1; 3], [96, 1, 1], &options).unwrap();
     assert_eq!(seen.into_inner(), [32, 64, 96]);
 }
+
+#[test]
+fn padding_may_be_copied_but_not_computed_with() {
+    let copy = "mad.wide.u32 own, t, 12, own; ld.global.u32 r0, [own+12]; st.global.u32 [own], r0;";
+    let sum = copy.replace("st.", "add.u32 r0, r0, 1; st.");
+    // Each stretch of `period` bytes has only its first `written`.
+    for (body, written, period, is_clean) in
+        [(copy, 12, 16, true), (&sum, 12, 16, false), (copy, 4, 8, false), (copy, 28, 32, false)]
+    {
+        let mut machine = Machine::new();
+        let buffer = machine.allocate("structs", 32).unwrap();
+        for start in (0..32).step_by(period) {
+            machine.write(buffer + start, &vec![1; written]).unwrap();
+        }
+        let found = findings(&mut machine, &Module::parse(&kernel("", body)).unwrap(), buffer);
+        assert_eq!(found.is_empty(), is_clean, "{written} of {period}: {body}");
+    }
+}
