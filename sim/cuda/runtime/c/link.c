@@ -64,6 +64,9 @@ void *realloc(void *old, size_t bytes) {
 
 void free(void *block) {
     NEXT(free);
+    // The device's addresses lie above 2^48, and pinned and managed memory from 2^45 on.
+    uint64_t words[WORDS] = {(uint64_t)block};
+    if ((words[0] >> 48 || words[0] >> 44 == 2) && warpline_forward("warplineFree", words)) return;
     SLOT(block) = NULL;
     next(block);
 }

@@ -172,6 +172,14 @@ impl Runtime<'_> {
         Err(self.misuse(kind, &why, INVALID_VALUE))
     }
 
+    /// The program gives `free` or `delete` an address that may be CUDA's. Fails if it is.
+    pub fn free_on_host(&mut self, pointer: u64) -> Result {
+        let Some(buffer) = self.device.buffers.of(pointer) else { return Ok(()) };
+        let right = if buffer.storage == Storage::Pinned { "cudaFreeHost" } else { "cudaFree" };
+        let why = format!("`free` or `delete` gets what needs {right}; {}", buffer.history());
+        Err(self.misuse("invalid-pointer", &why, INVALID_VALUE))
+    }
+
     pub fn free(&mut self, pointer: u64, kinds: &[Storage]) -> Result {
         if pointer == 0 {
             Ok(())

@@ -52,6 +52,7 @@ functions! { STEADY, serve_steady, it;
     cudaGetDevice | cudaChooseDevice(device) => device { 0_i32 }
     cudaSetDevice | cudaInitDevice(device: i32) { require(device == 0, INVALID_DEVICE)? }
     cudaDeviceReset | cudaThreadExit() { it.reset()? }
+    warplineFree(pointer) { it.free_on_host(pointer)? }
     warplineFail(code: i32) { require(false, code)? }
     warplineArguments(parameters, count: usize) {
         it.give_arguments(it.job.call.ok_or(INVALID_VALUE)?, parameters, count)?

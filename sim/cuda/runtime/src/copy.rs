@@ -92,7 +92,10 @@ impl Runtime<'_> {
         let wrong = ends.into_iter().filter(|it| kind != ANY_DIRECTION && it.0.start != 0);
         let wrong =
             wrong.filter_map(|(rows, is_device, role)| match (self.side(rows.start), is_device) {
-                (Side::Pageable, true) => Some(format!("its {role} is the host's memory")),
+                (Side::Pageable, true) => Some(format!(
+                    "its {role} is the host's memory{}",
+                    self.symbol_advice(rows.start)
+                )),
                 (Side::Device, false) => {
                     Some(format!("its {role} is {}, on the device", self.side_name(rows.start)))
                 }
@@ -272,7 +275,9 @@ impl Runtime<'_> {
         }
         // What one call of Thrust's both allocates and copies is its own result, with its padding.
         let is_scratch = origin.site.0.is_some() && buffer.allocated == origin.site;
-        if let Some(first) = holes.first().filter(|it| !is_scratch || it.end - it.start >= 8) {
+        let is_padding =
+            |at: usize| sim::is_padding(&holes, at) || is_scratch && extents::bytes(&holes) < 8;
+        if let Some(first) = (0..holes.len()).find(|&at| !is_padding(at)).map(|at| &holes[at]) {
             let (count, bytes) = (grouped(extents::bytes(&holes)), grouped(bytes));
             let (start, history) = (buffer.describe(first.start), buffer.history());
             let why = format!(

@@ -169,6 +169,14 @@ impl Runtime<'_> {
         }
     }
 
+    /// What to add to a finding about a host address, if it is the name of a device's variable.
+    pub fn symbol_advice(&self, pointer: u64) -> String {
+        self.variables.get(&pointer).map_or_else(String::new, |symbol| {
+            let name = shown(&symbol.name);
+            format!(", where `{name}` is only a name; cudaGetSymbolAddress gives its address")
+        })
+    }
+
     pub fn part_of(&mut self, symbol: u64, offset: u64, bytes: u64) -> Result<Rows> {
         Ok(Rows::one(self.variable(symbol)?[0].wrapping_add(offset), bytes))
     }

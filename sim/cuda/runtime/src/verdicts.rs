@@ -184,6 +184,7 @@ impl Runtime<'_> {
                     origin.site,
                     self.context(finding)
                 );
+                let message = message.replacen("?. It", "? It", 1);
                 self.tell(is_bug, finding.kind.name(), place, message, finding.occurrences);
             }
         }
@@ -219,7 +220,8 @@ impl Runtime<'_> {
         let Some(buffer) = self.device.buffers.of(address) else {
             let is_host =
                 finding.kind == FindingKind::OutOfBounds && self.link.get::<u8>(address).is_ok();
-            let advice = "; that address is in the host's memory, and a kernel needs a pointer from cudaMalloc";
+            let advice = "; that address is in the host's memory, and a kernel needs a pointer from \
+                          cudaMalloc or cudaGetSymbolAddress";
             return if is_host { advice.to_owned() } else { String::new() };
         };
         let history = buffer.history();

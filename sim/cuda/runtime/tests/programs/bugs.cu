@@ -204,6 +204,10 @@ void no_ampersand() {
     cudaMalloc((void **)pointer, BYTES); // no_ampersand ! invalid-pointer
 }
 
+void wrong_free() {
+    free(x); // wrong_free ! invalid-pointer
+}
+
 void texture() { cudaCreateChannelDesc<float>(); }
 
 int main(int, char **arguments) {
@@ -218,7 +222,7 @@ int main(int, char **arguments) {
     CASE(racing_streams) CASE(early_event) CASE(early_read) CASE(early_reuse) CASE(leak)
     CASE(failed_assertion) CASE(hang) CASE(lost_output) CASE(texture) CASE(misnamed_copy)
     CASE(racing_branches) CASE(wait_in_capture) CASE(small_host_block) CASE(overlapping_copy)
-    CASE(no_ampersand)
+    CASE(no_ampersand) CASE(wrong_free)
     cudaFree(x);
     cudaFree(y);
 }
