@@ -25,6 +25,7 @@ pub const MISALIGNED_ADDRESS: i32 = 716;
 pub const LAUNCH_FAILURE: i32 = 719;
 pub const COOPERATIVE_TOO_LARGE: i32 = 720;
 pub const NOT_WHILE_CAPTURING: i32 = 900;
+pub const SPOILT_CAPTURE: i32 = 901;
 pub const UNJOINED_CAPTURE: i32 = 904;
 pub const CAPTURE_IMPLICIT: i32 = 906;
 pub const INVALID_CLUSTER: i32 = 912;

@@ -70,6 +70,7 @@ void __cudaUnregisterFatBinary(void *module) {}
     X(cudaErrorNotPermitted, "operation not permitted")                                           \
     X(cudaErrorNotSupported, "operation not supported")                                           \
     X(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing")      \
+    X(cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture") \
     X(cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work")                       \
     X(cudaErrorStreamCaptureImplicit, "operation would make the legacy stream depend on a capturing blocking stream") \
     X(cudaErrorInvalidClusterSize, "a kernel launch error has occurred due to cluster misconfiguration") \

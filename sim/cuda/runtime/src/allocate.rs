@@ -81,6 +81,7 @@ impl Runtime<'_> {
 
     /// Returns the pointer that the program gets.
     pub fn allocate(&mut self, storage: Storage, bytes: u64) -> Result<u64> {
+        self.refuse_strict_capture()?;
         let name = self.allocation_name();
         self.allocate_named(name, storage, bytes)
     }
@@ -182,10 +183,10 @@ impl Runtime<'_> {
 
     pub fn free(&mut self, pointer: u64, kinds: &[Storage]) -> Result {
         if pointer == 0 {
-            Ok(())
-        } else {
-            self.freeable(pointer, kinds).and_then(|it| self.retire(it))
+            return Ok(());
         }
+        self.refuse_strict_capture()?;
+        self.freeable(pointer, kinds).and_then(|it| self.retire(it))
     }
 
     /// Frees a buffer. Unless it is a pool's, the host first waits for the whole device.

@@ -170,8 +170,9 @@ functions! { ORDINARY, serve_ordinary, it;
     cudaLaunchHostFunc(stream, function, data) { it.call_back(stream, [function, data, 0, 0])? }
     cudaStreamAddCallback(stream, function, data) { it.call_back(stream, [function, stream, 0, data])? }
 
-    cudaStreamBeginCapture(stream) {
+    cudaStreamBeginCapture(stream, mode: i32) {
         let graph = it.add_graph(Vec::new());
+        it.graph(graph)?.is_strict = mode == 0;
         it.begin_capture(stream, graph, 0, 0)?
     }
     cudaStreamEndCapture(stream, graph) => graph { it.end_capture(stream)?[0] }

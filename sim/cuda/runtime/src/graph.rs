@@ -1,7 +1,8 @@
 //! Graphs: work that is captured from streams, and then given again at each launch.
 
 use cuda::code::{
-    CAPTURE_IMPLICIT, ILLEGAL_STATE, INVALID_VALUE, NOT_WHILE_CAPTURING, UNJOINED_CAPTURE,
+    CAPTURE_IMPLICIT, ILLEGAL_STATE, INVALID_VALUE, NOT_WHILE_CAPTURING, SPOILT_CAPTURE,
+    UNJOINED_CAPTURE,
 };
 use cuda::{Clock, Handle};
 
@@ -12,7 +13,7 @@ use crate::work::{Action, Node};
 impl Runtime<'_> {
     pub fn add_graph(&mut self, nodes: Vec<Node>) -> Handle {
         let handle = self.device.handle();
-        self.device.graphs.insert(handle, Graph { nodes, lanes: Vec::new() });
+        self.device.graphs.insert(handle, Graph { nodes, ..Graph::default() });
         handle
     }
 
@@ -57,7 +58,9 @@ impl Runtime<'_> {
         let is_its = |capture: &mut Capture| capture.graph == graph;
         self.device.events.values_mut().for_each(|event| _ = event.capture.take_if(is_its));
         let others = self.device.streams.values_mut().filter_map(|it| it.capture.take_if(is_its));
-        if others.flat_map(|it| it.after).filter(|&node| !is_joined[node]).count() > 0 {
+        let strays = others.flat_map(|it| it.after).filter(|&node| !is_joined[node]).count();
+        require(!self.graph(graph)?.is_spoilt, SPOILT_CAPTURE)?;
+        if strays > 0 {
             let why = "another stream has joined the capture, and this one never waits for it";
             return Err(self.misuse("invalid-handle", why, UNJOINED_CAPTURE));
         }
@@ -76,25 +79,39 @@ impl Runtime<'_> {
         self.stream(stream).map(|stream| stream.capture = Some(Capture { graph, after }))
     }
 
-    /// Fails if a call would have to wait for a stream that is being captured. With no `stream` it
-    /// waits for them all.
+    /// Fails, and spoils the capture, if a call would have to wait for a stream that is being
+    /// captured. With no `stream` it waits for them all.
     pub fn refuse_capture(&mut self, stream: Option<Handle>) -> Result {
-        let mut captured = self.device.streams.iter().filter(|(_, it)| it.capture.is_some());
-        if !captured.any(|(&key, it)| match stream {
-            Some(0) => it.flags != NON_BLOCKING,
-            _ => stream.is_none_or(|stream| stream == key),
-        }) {
-            return Ok(());
-        }
         let code = if stream == Some(0) { CAPTURE_IMPLICIT } else { NOT_WHILE_CAPTURING };
-        let why = "it would wait for a stream that is being captured into a graph";
-        Err(self.misuse("invalid-handle", why, code))
+        self.spoil(code, |key, flags, _| match stream {
+            Some(0) => flags != NON_BLOCKING,
+            _ => stream.is_none_or(|stream| stream == key),
+        })
+    }
+
+    /// The same for a call that allocates or frees.
+    pub fn refuse_strict_capture(&mut self) -> Result {
+        self.spoil(NOT_WHILE_CAPTURING, |_, _, graph| graph.is_strict)
+    }
+
+    /// `forbids` is given each capturing stream, its flags and its graph.
+    fn spoil(&mut self, code: i32, forbids: impl Fn(Handle, u32, &Graph) -> bool) -> Result {
+        for (&key, stream) in &self.device.streams {
+            let graph =
+                stream.capture.as_ref().and_then(|it| self.device.graphs.get_mut(&it.graph));
+            if let Some(graph) = graph.filter(|graph| forbids(key, stream.flags, graph)) {
+                graph.is_spoilt = true;
+                let why = "the call may wait for a stream that is being captured into a graph";
+                return Err(self.misuse("invalid-handle", why, code));
+            }
+        }
+        Ok(())
     }
 
     /// Each chain of nodes runs in a stream of its own, so that branches can race. The first is
     /// the launch's stream.
     pub fn launch_graph(&mut self, graph: Handle, stream: Handle) -> Result {
-        let Graph { nodes, mut lanes } = self.graph(graph)?.clone();
+        let Graph { nodes, mut lanes, .. } = self.graph(graph)?.clone();
         let (start, site) = (self.before(stream)?, self.caller.site.clone());
         let (mut tails, mut ends) = (Vec::new(), Vec::<Clock>::new());
         for (at, Node { step, what, site, action, after }) in nodes.into_iter().enumerate() {

@@ -46,59 +46,36 @@ impl Request {
         let passes = |size: [u32; 3], most: [u32; 3]| (0..3).any(|axis| size[axis] > most[axis]);
         let resident =
             || kernel.occupancy(card, threads, shared_bytes) * u64::from(card.multiprocessors);
-        Some(if threads == 0 || volume(grid) == 0 {
-            (INVALID_VALUE, format!("the grid {grid:?} of blocks {block:?} is empty"))
+        let (registers, by_registers) = (kernel.registers, kernel.threads_by_registers());
+        let [asked, allowed] = [shared_bytes, kernel.most_dynamic_bytes].map(grouped);
+        let has = format!("the block {block:?} has {} threads", grouped(threads));
+        let mut code = INVALID_VALUE;
+        let why = if threads == 0 || volume(grid) == 0 {
+            format!("the grid {grid:?} of blocks {block:?} is empty")
         } else if threads > 1024 || block[2] > 64 {
-            (
-                INVALID_VALUE,
-                format!(
-                    "the block {block:?} has {} threads; the limit is 1,024, and 64 in z",
-                    grouped(threads)
-                ),
-            )
+            format!("{has}; the limit is 1,024, and 64 in z")
         } else if passes(grid, [i32::MAX as u32, 65_535, 65_535]) {
-            (
-                INVALID_VALUE,
-                format!("the grid {grid:?} passes 2³¹ − 1 blocks in x, or 65,535 in y or z"),
-            )
+            format!("the grid {grid:?} passes 2³¹ − 1 blocks in x, or 65,535 in y or z")
         } else if let Some(most) = kernel.entry.max_threads.filter(|&most| threads > most.into()) {
-            (
-                INVALID_VALUE,
-                format!("a block has {threads} threads, and __launch_bounds__ allows {most}"),
-            )
-        } else if threads > kernel.threads_by_registers() {
-            let (each, most) = (kernel.registers, kernel.threads_by_registers());
-            (
-                OUT_OF_RESOURCES,
-                format!(
-                    "a block has {threads} threads, and at {each} registers each only {most} fit"
-                ),
-            )
+            format!("{has}, and __launch_bounds__ allows {most}")
+        } else if threads > by_registers {
+            code = OUT_OF_RESOURCES;
+            format!("{has}, and at {registers} registers each only {by_registers} fit")
         } else if shared_bytes > kernel.most_dynamic_bytes {
-            let [asked, most] = [shared_bytes, kernel.most_dynamic_bytes].map(grouped);
-            (
-                INVALID_VALUE,
-                format!(
-                    "it asks for {asked} bytes of dynamic shared memory, and may have {most} unless cudaFuncSetAttribute allows more"
-                ),
+            format!(
+                "it asks for {asked} bytes of dynamic shared memory, and may have {allowed} unless \
+                 cudaFuncSetAttribute allows more"
             )
         } else if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
-            (
-                INVALID_CLUSTER,
-                format!("the grid {grid:?} is not made of whole clusters of {cluster:?}"),
-            )
+            code = INVALID_CLUSTER;
+            format!("the grid {grid:?} is not made of whole clusters of {cluster:?}")
         } else if self.is_cooperative && volume(grid) > resident() {
-            (
-                COOPERATIVE_TOO_LARGE,
-                format!(
-                    "all {} blocks must run at once, and only {} fit",
-                    volume(grid),
-                    resident()
-                ),
-            )
+            code = COOPERATIVE_TOO_LARGE;
+            format!("all {} blocks must run at once, and only {} fit", volume(grid), resident())
         } else {
             return None;
-        })
+        };
+        Some((code, why))
     }
 }
 

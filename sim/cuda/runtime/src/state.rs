@@ -133,6 +133,9 @@ pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     /// The streams in which its branches have run.
     pub lanes: Vec<Handle>,
+    /// Whether its capture forbids every thread to allocate, and whether a call has spoilt it.
+    pub is_strict: bool,
+    pub is_spoilt: bool,
 }
 
 /// A point in a graph that is being captured: the nodes that the next one follows.
