@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 
 PROGRAMS = Path(__file__).parents[3] / "sim/cuda/runtime/tests/programs"
+CASE = re.compile(r"([a-z_]+) [!?] [a-z]")
 CASES = [
     (name, case)
     for name in ["bugs", "thrust"]
-    for case in sorted(set(re.findall(r"([a-z_]+) [!?] [a-z]", (PROGRAMS / f"{name}.cu").read_text())))
+    for case in sorted(set(CASE.findall((PROGRAMS / f"{name}.cu").read_text())))
 ]
 COMMAND = shutil.which("warpline", path=Path(sys.executable).parent) or shutil.which("warpline")
 SOLVE = [PROGRAMS / "solve.cu", "-I", PROGRAMS / "include", "--call", "solve"]
@@ -96,6 +97,7 @@ def test_a_fault_reaches_the_host_when_it_waits_and_then_stays(bugs):
     printed = simulate(bugs, "--", "host_pointer", status=1).stdout
     assert re.findall(r": (\w+)", printed) == ["cudaSuccess"] + 3 * ["cudaErrorIllegalAddress"]
     assert "cudaErrorAssert" in simulate(bugs, "--", "failed_assertion", status=1).stdout
+    assert "CaptureInvalidated" in simulate(bugs, "--", "wait_in_capture", status=1).stdout
     assert simulate(bugs, "--", "device_pointer", status=1).stdout == "before\n"
 
 

@@ -187,6 +187,8 @@ void racing_branches() {
 void wait_in_capture() {
     cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
     cudaStreamSynchronize(first); // wait_in_capture ! invalid-handle
+    cudaGraph_t graph;
+    SHOW(cudaStreamEndCapture(first, &graph));
 }
 
 void small_host_block() {
