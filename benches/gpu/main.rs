@@ -50,7 +50,9 @@ fn run() -> Result<()> {
     }
     let device = match Device::gpu(0) {
         Err(error) if error.kind() == ErrorKind::NoGpu => {
-            println!("{error}\nWith no GPU there are no times. These are simulated sectors.\n");
+            println!(
+                "{error}\nWith no GPU nothing is measured. These are predictions for an H100.\n"
+            );
             return simulated::run();
         }
         device => device?,

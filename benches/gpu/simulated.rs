@@ -1,34 +1,37 @@
-//! With no GPU: the 32-byte sectors of global memory that each rung loads, on the simulator.
+//! With no GPU: each rung is checked on the simulator, and its time on an H100 is predicted.
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use criterion::measurement::{Measurement, ValueFormatter};
 use criterion::{Criterion, SamplingMode, Throughput};
-use warpline::{Device, Kernel, Matrix, Op, Options};
+use warpline::{Device, Kernel, Matrix, Op, Options, SimOptions};
 
+/// The size at which results are checked.
 const SIDE: usize = 64;
 const LEN: usize = SIDE * SIDE;
 
 pub fn run() -> Result<()> {
     let mut criterion = Criterion::default()
-        .with_measurement(Sectors)
+        .with_measurement(Predicted)
         .sample_size(10)
         .warm_up_time(Duration::from_nanos(1))
         .nresamples(2000)
         .configure_from_args();
     let device = Device::sim();
-    for (op, name) in [
-        (Op::Matmul, format!("simulated matmul {SIDE}³")),
-        (Op::Add, format!("simulated add {LEN}")),
+    for (op, name, sizes) in [
+        (Op::Matmul, "predicted H100 matmul 2048³", &[2048; 3][..]),
+        (Op::Add, "predicted H100 add 2²⁶", &[1 << 26]),
     ] {
         let mut group = criterion.benchmark_group(name);
         group.sampling_mode(SamplingMode::Flat);
         for kernel in Kernel::all().filter(|kernel| kernel.op() == op && kernel.runs_on(&device)) {
-            // Every run gives the same count, so one serves all of criterion's samples.
-            let sectors = sectors_loaded(&device, kernel)? as f64;
+            check(&device, kernel)?;
+            // Every prediction is the same, so one serves all of criterion's samples.
+            let launches = kernel.predict(sizes, SimOptions::new())?;
+            let microseconds: f64 = launches.iter().map(|launch| launch.microseconds).sum();
             group.bench_function(kernel.name(), |bencher| {
-                bencher.iter_custom(|runs| runs as f64 * sectors);
+                bencher.iter_custom(|runs| runs as f64 * microseconds);
             });
         }
     }
@@ -36,30 +39,30 @@ pub fn run() -> Result<()> {
 }
 
 /// Runs `kernel` on ones, and checks the result.
-fn sectors_loaded(device: &Device, kernel: Kernel) -> Result<u64> {
+fn check(device: &Device, kernel: Kernel) -> Result<()> {
     let options = Options::new().kernel(kernel.name());
     let (ones, mut c) = ([1.0; LEN], [f32::NAN; LEN]);
-    let (report, expected) = if kernel.op() == Op::Add {
+    let (_, expected) = if kernel.op() == Op::Add {
         (device.add_into(&ones, &ones, &mut c, &options)?, 2.0)
     } else {
         let (square, c) = (Matrix::new(&ones, SIDE, SIDE), Matrix::new(&mut c, SIDE, SIDE));
         (device.gemm(1.0, square, square, 0.0, c, &options)?, SIDE as f32)
     };
     ensure!(c == [expected; LEN], "the result of {} is wrong", kernel.name());
-    Ok(report.simulated.iter().map(|launch| launch.report.totals.global_load.sectors).sum())
+    Ok(())
 }
 
-/// A count that benchmarks hand to criterion through `iter_custom`.
-struct Sectors;
+/// Microseconds that benchmarks hand to criterion through `iter_custom`.
+struct Predicted;
 
-impl Measurement for Sectors {
+impl Measurement for Predicted {
     type Intermediate = ();
     type Value = f64;
 
     fn start(&self) {}
 
     fn end(&self, (): ()) -> f64 {
-        unreachable!("only the simulator can count sectors")
+        unreachable!("a prediction is not measured")
     }
 
     fn add(&self, first: &f64, second: &f64) -> f64 {
@@ -79,9 +82,9 @@ impl Measurement for Sectors {
     }
 }
 
-impl ValueFormatter for Sectors {
+impl ValueFormatter for Predicted {
     fn format_value(&self, value: f64) -> String {
-        format!("{value:.0} simulated sectors")
+        format!("{:.4} predicted ms", value / 1e3)
     }
 
     fn scale_values(&self, _typical: f64, values: &mut [f64]) -> &'static str {
@@ -92,7 +95,8 @@ impl ValueFormatter for Sectors {
         self.scale_for_machines(values)
     }
 
-    fn scale_for_machines(&self, _values: &mut [f64]) -> &'static str {
-        "simulated sectors"
+    fn scale_for_machines(&self, values: &mut [f64]) -> &'static str {
+        values.iter_mut().for_each(|value| *value /= 1e3);
+        "predicted ms"
     }
 }

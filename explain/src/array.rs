@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use sim::Machine;
 
 use crate::words::{grouped, number};
-use crate::{Error, Formula, Result};
+use crate::{Error, Result};
 
 macro_rules! elements {
     ($($variant:ident: $type:ident),*) => {
@@ -102,6 +102,19 @@ pub struct Array {
     pub(crate) fill: Option<Vec<u8>>,
     /// In place of both, for one that is only predicted on.
     pub(crate) formula: Option<Formula>,
+}
+
+/// A rule for each element.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Formula {
+    /// These bytes.
+    Each(Vec<u8>),
+    /// All ones in these bytes, which are whole sectors, and zero elsewhere.
+    Ones(Range<u64>),
+    /// Its position.
+    Ramp,
+    /// From this seed: a float from 0 to 1, or an integer that is not negative and is below the length.
+    Random(u64),
 }
 
 impl Array {

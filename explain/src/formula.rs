@@ -2,18 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::Element;
-
-/// A rule for each element.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Formula {
-    /// These bytes.
-    Each(Vec<u8>),
-    /// Its position.
-    Ramp,
-    /// From this seed: a float from 0 to 1, or an integer that is not negative and is below the length.
-    Random(u64),
-}
+use crate::{Element, Formula};
 
 impl Formula {
     pub(crate) fn contents(&self, element: Element, len: u64) -> sim::Contents {
@@ -29,6 +18,10 @@ impl Formula {
             Self::Each(ref number) => {
                 let sector = number.repeat(32 / size);
                 Arc::new(move |_, bytes| bytes.copy_from_slice(&sector))
+            }
+            Self::Ones(ref ones) => {
+                let ones = ones.clone();
+                Arc::new(move |at, bytes| bytes.fill(if ones.contains(&at) { 0xff } else { 0 }))
             }
             Self::Ramp => of_position(Box::new(|at| at as f64)),
             Self::Random(seed) => {

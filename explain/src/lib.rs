@@ -57,10 +57,10 @@ pub mod words;
 mod workload;
 
 pub use arguments::Arg;
+#[doc(hidden)]
+pub use array::Formula;
 pub use array::{Array, Element};
 pub use buffer::memory_needed;
-#[doc(hidden)]
-pub use formula::Formula;
 pub use page::page;
 pub use prediction::Prediction;
 pub use ptx::Ptx;

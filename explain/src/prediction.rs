@@ -1,12 +1,12 @@
 //! Predicted time, as reports give it. `--json` prints these types, so their names are a promise.
 
 use serde::Serialize;
-use sim::{Culprit, Gpu};
+use sim::Culprit;
 
-use crate::text::{SOURCE_WIDTH, bullet};
-use crate::words::{clipped, counted, duration, extent, grouped, inert, table};
-use crate::workload::Step;
-use crate::{Place, Result, Sources, Workload, names};
+use crate::words::{
+    SOURCE_WIDTH, bullet, clipped, counted, duration, extent, grouped, inert, table,
+};
+use crate::{Place, names};
 
 /// The most limits that text lists, and the most whose lines it lists.
 const MOST_LIMITS: [usize; 2] = [5, 2];
@@ -35,7 +35,8 @@ pub(crate) struct Launch {
     /// Greatest first.
     limits: Vec<Bound>,
     registers: u32,
-    /// `None` if the registers were assumed.
+    registers_assumed: bool,
+    /// `None` unless ptxas was asked.
     spilled_bytes: Option<u32>,
     shared_bytes: u32,
     occupancy: Occupancy,
@@ -65,42 +66,6 @@ struct Occupancy {
     warps: u32,
     most_warps: u32,
     limited_by: &'static str,
-}
-
-impl Workload {
-    /// Predicts its time on `gpu` from a sample of each launch, whatever their size. So a launch
-    /// does not see what the earlier ones wrote. `effort` is as in [`sim::Options`].
-    ///
-    /// # Errors
-    /// If the GPU would refuse a launch, a sampled block traps or deadlocks, or it uses something
-    /// that the simulator lacks.
-    pub fn predict(mut self, gpu: &Gpu, effort: f64) -> Result<Prediction> {
-        let (machine, mut options) = (&mut self.memory.machine, sim::Options::default());
-        options.effort = effort / self.steps.len() as f64;
-        for setting in &self.settings {
-            machine.write_variable(&setting.ptx.module, &setting.name, &setting.bytes)?;
-        }
-        let predict = |Step { launch, ptx }: &Step| {
-            let prediction =
-                machine.predict(&ptx.module, &ptx.assembled(launch, gpu), gpu, &options)?;
-            let place = |it: &Culprit| ptx.place(it.source.as_ref(), it.ptx_line);
-            Ok(Launch::new(launch, &prediction, place, &mut |it| self.sources.line(it)))
-        };
-        Ok(Prediction::new(gpu.name, self.steps.iter().map(predict).collect::<Result<_>>()?))
-    }
-
-    /// What reports call the kernel, and its work in words.
-    pub fn title(&self) -> (&str, &str) {
-        (&self.kernel, &self.problem)
-    }
-}
-
-impl Sources {
-    fn line(&self, place: &Place) -> Option<String> {
-        let text = self.read(&place.file)?;
-        let line = text.lines().nth(place.line.checked_sub(1)? as usize)?.trim();
-        (!line.is_empty()).then(|| line.to_owned())
-    }
 }
 
 impl Prediction {
@@ -178,7 +143,8 @@ impl Launch {
             limit: prediction.limit.name(),
             limits: prediction.bounds.iter().map(&mut bound).collect(),
             registers: registers.count,
-            spilled_bytes: are_registers_known.then_some(registers.spilled_bytes),
+            registers_assumed: !are_registers_known,
+            spilled_bytes: registers.spilled_bytes,
             shared_bytes,
             occupancy: Occupancy { blocks, warps, most_warps, limited_by },
             advice: prediction.advice.clone(),

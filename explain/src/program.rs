@@ -11,11 +11,13 @@ use crate::array::{element_name, product};
 use crate::difference::{Difference, Tolerance};
 pub use crate::names::shown;
 use crate::text::quoted;
-use crate::words::{counted, grouped};
-use crate::{Array, Finding, Place, Sources, report};
+use crate::words::{clipped, counted, duration, grouped, inert, table};
+use crate::{Array, Finding, Place, Sources, prediction, report};
 
 /// The most operations that a report lists.
 const MAX_OPERATIONS: usize = 100_000;
+/// The most rows in the table of times.
+const MAX_TIMES: usize = 10;
 
 /// What a program did, and what was wrong with it. `--report` writes this.
 #[derive(Default, Serialize)]
@@ -33,6 +35,8 @@ pub struct Program {
     pub(crate) checked: bool,
     /// How it differed.
     pub wrong_result: Option<String>,
+    /// Of all its launches, copies and fills.
+    pub(crate) predicted_microseconds: f64,
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) launches: Vec<Launch>,
     /// In the order of the calls.
@@ -78,6 +82,7 @@ pub(crate) struct Launch {
     pub(crate) warp_instructions: u64,
     /// It found what an earlier launch had, so that one's results were used again.
     pub(crate) repeated: bool,
+    pub(crate) prediction: Option<prediction::Launch>,
 }
 
 /// One call that did something.
@@ -90,6 +95,8 @@ pub(crate) struct Operation {
     #[serde(flatten)]
     pub(crate) place: Option<Place>,
     pub(crate) text: Option<String>,
+    /// For a launch, a copy or a fill.
+    pub(crate) predicted_microseconds: Option<f64>,
     /// These and the rest are positions in the program's lists.
     pub(crate) reads: Vec<usize>,
     pub(crate) writes: Vec<usize>,
@@ -167,6 +174,7 @@ impl Program {
             stream,
             place,
             text,
+            predicted_microseconds: None,
             reads,
             writes,
             launch,
@@ -201,7 +209,61 @@ impl Program {
         });
         let (shape, warp_instructions) =
             (report::Launch::new(launch, report), report.totals.warp_instructions);
-        self.launches.push(Launch { shape, place, warp_instructions, repeated });
+        let origin = |it: &sim::Culprit| match &it.source {
+            Some(source) => Place::new(&source.file, source.line),
+            None => Place::new("PTX", it.ptx_line),
+        };
+        let prediction = (report.prediction.as_ref())
+            .map(|it| prediction::Launch::new(launch, it, origin, &mut |place| self.line(place)));
+        self.launches.push(Launch { shape, place, warp_instructions, repeated, prediction });
+    }
+
+    /// Gives an operation its predicted time.
+    pub fn add_time(&mut self, operation: usize, microseconds: f64) {
+        self.predicted_microseconds += microseconds;
+        if let Some(operation) = self.operations.get_mut(operation) {
+            operation.predicted_microseconds = Some(microseconds);
+        }
+    }
+
+    /// A table of the launches and copies that are predicted to take longest, if there are any.
+    pub fn times(&self) -> Option<String> {
+        let (mut sums, mut positions) = (Vec::new(), HashMap::new());
+        for operation in &self.operations {
+            let Some(microseconds) = operation.predicted_microseconds else { continue };
+            let limit = operation
+                .launch
+                .and_then(|at| self.launches[at].prediction.as_ref())
+                .map(|it| it.limit);
+            let key = (&operation.summary, &operation.place, limit);
+            let at = *positions.entry(key).or_insert(sums.len());
+            sums.extend((at == sums.len()).then_some((key, 0, 0.0)));
+            (sums[at].1, sums[at].2) = (sums[at].1 + 1, sums[at].2 + microseconds);
+        }
+        let mut totals: Vec<_> = sums.iter().map(|it| it.2).collect();
+        totals.sort_by(|a, b| b.total_cmp(a));
+        let least = *totals.get(MAX_TIMES - 1).or(totals.last())?;
+        let rows = sums.iter().filter(|it| it.2 >= least).take(MAX_TIMES).map(
+            |&((summary, place, limit), count, total)| {
+                let (what, place) =
+                    (summary.trim_start_matches("the "), place.as_ref().map(Place::to_string));
+                let texts = [what, &place.unwrap_or_default()].map(|it| inert(&clipped(it, 56)));
+                texts
+                    .into_iter()
+                    .chain([
+                        grouped(count),
+                        duration(total / count as f64),
+                        limit.unwrap_or_default().to_owned(),
+                    ])
+                    .collect()
+            },
+        );
+        let heading = format!(
+            "predicted on the {}: {} in all",
+            self.card,
+            duration(self.predicted_microseconds)
+        );
+        Some(table(&[&heading, "line", ">times", ">each", "limit"], rows))
     }
 
     /// How many kernels have run.

@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use sim::{Access, Gpu, InstructionReport, TensorCores};
+use sim::{Access, Culprit, Gpu, InstructionReport, TensorCores};
 
 use crate::buffer::Memory;
 use crate::check::wrong_result;
 use crate::recorder::{Leads, Recorder, Replay, Serial, Writers};
 use crate::run::Launched;
 use crate::workload::Step;
-use crate::{Result, Run, Workload};
+use crate::{Prediction, Result, Run, Workload, prediction};
 
 /// How to run a workload. Start from [`Options::default`] and set fields.
 #[derive(Clone, Copy)]
@@ -134,6 +134,40 @@ impl Workload {
             run.wrong_result = messages.reduce(|all, next| all + " " + &next);
         }
         run
+    }
+}
+
+impl Workload {
+    /// Predicts its time on `gpu` from a sample of each launch, whatever their size. So a launch
+    /// does not see what the earlier ones wrote. `effort` is as in [`sim::Options`].
+    ///
+    /// # Errors
+    /// If the GPU would refuse a launch, a sampled block traps or deadlocks, or it uses something
+    /// that the simulator lacks.
+    pub fn predict(mut self, gpu: &Gpu, effort: f64) -> Result<Prediction> {
+        let (machine, mut options) = (&mut self.memory.machine, sim::Options::default());
+        options.effort = effort;
+        for setting in &self.settings {
+            machine.write_variable(&setting.ptx.module, &setting.name, &setting.bytes)?;
+        }
+        // ptxas may take seconds over each.
+        std::thread::scope(|scope| {
+            for Step { launch, ptx } in &self.steps {
+                scope.spawn(|| ptx.assembled(launch, gpu));
+            }
+        });
+        let predict = |Step { launch, ptx }: &Step| {
+            let prediction =
+                machine.predict(&ptx.module, &ptx.assembled(launch, gpu), gpu, &options)?;
+            let place = |it: &Culprit| ptx.place(it.source.as_ref(), it.ptx_line);
+            Ok(prediction::Launch::new(launch, &prediction, place, &mut |it| self.sources.line(it)))
+        };
+        Ok(Prediction::new(gpu.name, self.steps.iter().map(predict).collect::<Result<_>>()?))
+    }
+
+    /// What reports call the kernel, and its work in words.
+    pub fn title(&self) -> (&str, &str) {
+        (&self.kernel, &self.problem)
     }
 }
 

@@ -68,6 +68,13 @@ impl Sources {
         }
     }
 
+    /// The text of a line, without its indentation.
+    pub(crate) fn line(&self, place: &Place) -> Option<String> {
+        let text = self.read(&place.file)?;
+        let line = text.lines().nth(place.line.checked_sub(1)? as usize)?.trim();
+        (!line.is_empty()).then(|| line.to_owned())
+    }
+
     pub(crate) fn is_main(&self, file: &str) -> bool {
         matches!(self, Self::Embedded { main, .. } if *main == file)
     }

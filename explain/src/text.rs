@@ -1,13 +1,9 @@
 //! Reports as text for the terminal.
 
 use crate::report::{Launch, Line, Report};
-use crate::words::{clipped, extent, grouped, inert, table, wrap};
+use crate::words::{SOURCE_WIDTH, WIDTH, bullet, clipped, extent, grouped, inert, table};
 use crate::{Finding, Run};
 
-/// Where prose wraps.
-const WIDTH: usize = 100;
-/// The most characters of source in a row of the table.
-pub(crate) const SOURCE_WIDTH: usize = 40;
 const MAX_FINDINGS: usize = 20;
 
 /// A row of the totals: its label, and how to read it from a report.
@@ -184,21 +180,4 @@ fn findings(report: &Report) -> String {
         None => text += "  The run stopped there, so the counts cover only part of it.\n",
     }
     text
-}
-
-/// A wrapped paragraph under a hanging mark.
-pub(crate) fn bullet(mark: char, text: &str) -> String {
-    wrap(&inert(text), WIDTH, [&format!("  {mark} "), "    "]) + "\n"
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn bullets_wrap_and_obey_no_escapes() {
-        let text = bullet('!', &"word\r".repeat(30));
-        assert_eq!(text.lines().map(str::len).collect::<Vec<_>>(), [98, 58]);
-        assert!(!text.contains('\r'));
-    }
 }

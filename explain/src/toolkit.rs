@@ -66,8 +66,5 @@ pub(crate) fn registers(ptx: &str, entry: &str, gpu: &str) -> Option<Registers> 
     }
     let log = fs::read_to_string(log).ok()?;
     let before = |words: &str| log.split_once(words)?.0.rsplit(' ').next()?.parse().ok();
-    Some(Registers {
-        count: before(" registers")?,
-        spilled_bytes: before(" bytes spill stores").unwrap_or(0),
-    })
+    Some(Registers { count: before(" registers")?, spilled_bytes: before(" bytes spill stores") })
 }

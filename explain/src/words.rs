@@ -5,11 +5,21 @@ use std::fmt::{Display, LowerExp};
 use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 use textwrap::WordSplitter;
 
+/// Where prose wraps.
+pub(crate) const WIDTH: usize = 100;
+/// The most characters of source in a row of the table.
+pub(crate) const SOURCE_WIDTH: usize = 40;
+
 /// `text` in lines of `width`, with one indent for the first and another for the rest. Kernels'
 /// names and paths stay whole.
 pub fn wrap(text: &str, width: usize, [first, rest]: [&str; 2]) -> String {
     let layout = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
     textwrap::fill(text, layout.word_splitter(WordSplitter::NoHyphenation).break_words(false))
+}
+
+/// A wrapped paragraph under a hanging mark.
+pub(crate) fn bullet(mark: char, text: &str) -> String {
+    wrap(&inert(text), WIDTH, [&format!("  {mark} "), "    "]) + "\n"
 }
 
 /// An indented table. A heading that starts with `>` marks a column to align right.
@@ -107,6 +117,13 @@ mod tests {
             [1e4_f32, 1234.5, 0.001, 1e30, 1.5e-9].map(number),
             ["10000", "1234.5", "0.001", "1e30", "1.5e-9"]
         );
+    }
+
+    #[test]
+    fn bullets_wrap_and_obey_no_escapes() {
+        let text = bullet('!', &"word\r".repeat(30));
+        assert_eq!(text.lines().map(str::len).collect::<Vec<_>>(), [98, 58]);
+        assert!(!text.contains('\r'));
     }
 
     #[test]

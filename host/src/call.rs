@@ -56,8 +56,10 @@ impl Call<'_> {
 mod page {
     use super::Call;
     use crate::array::Untyped;
+    use crate::device::execute::Executor;
     use crate::device::{Backend, simulator::MOST_RESIDENT_BLOCKS};
     use crate::error::invalid;
+    use crate::launch::Hardware;
     use crate::launch::fit;
     use crate::{Error, Geometry, Result};
     use explain::{Array, Element, Ptx, Sources, Workload};
@@ -75,10 +77,12 @@ mod page {
             let workload = self.workload(geometry)?;
 
             let (info, mut options) = (module.device().info(), explain::Options::default());
-            if let Backend::Sim(simulator) = module.device().backend() {
-                options.seed = simulator.seed();
-            }
             options.multiprocessors = info.multiprocessors.min(MOST_RESIDENT_BLOCKS);
+            options.gpu =
+                Hardware::new(info.capability, info.multiprocessors).called(&info.name).gpu();
+            if let Backend::Sim(simulator) = module.device().backend() {
+                (options.seed, options.gpu) = (simulator.seed(), simulator.hardware().gpu());
+            }
             options.tensor_cores = sim::TensorCores::of(info.capability);
             let runs = [workload.run(&options).map_err(refused)?];
             fs::write(page, explain::page(&runs))
@@ -92,7 +96,7 @@ mod page {
             let Geometry { grid, block, shared_bytes } = geometry;
             let mut launch = sim::Launch::new(entry, grid, block).shared_bytes(shared_bytes);
             let ptx = Ptx::parse(module.text(), "kernels.ptx").map_err(refused)?;
-            fit::check(ptx.parsed(), entry, geometry, module.device().info().capability)?;
+            fit::check(ptx.parsed().0, entry, geometry, module.device().info().capability)?;
             let mut workload = Workload::new(entry, &format!("{entry}({})", self.names.join(", ")));
             let mut buffers = BTreeMap::new();
             for (&name, arg) in self.names.iter().zip(&self.args) {

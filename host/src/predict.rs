@@ -1,6 +1,10 @@
 //! A kernel of the ladder on operands that do not exist, to say how long a GPU would take.
 
+use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::Arc;
+
+use kernels::matmul::split_f16::Job;
 
 use crate::device::simulator::{planned, shipped_module};
 use crate::error::invalid;
@@ -21,13 +25,14 @@ pub(crate) fn operand_shapes(op: Op, sizes: &[u64]) -> Result<[Vec<u64>; 3]> {
     }
 }
 
-/// The launches of `kernel` on dense operands. `scratch` gives the address of so many bytes.
+/// The launches of `kernel` on dense operands. `scratch` gives the address of so many bytes,
+/// and is told their [`outlier_lists`].
 pub(crate) fn launches<E: From<Error>>(
     (kernel, block): (&'static Rung, Option<[u32; 2]>),
     shapes: &[Vec<u64>; 3],
     [a, b, c]: [u64; 3],
     hardware: &Hardware,
-    scratch: impl FnOnce(u64) -> Result<u64, E>,
+    scratch: impl FnOnce(u64, Range<u64>) -> Result<u64, E>,
 ) -> Result<Vec<Launch>, E> {
     let request = Request { kernel: Some(kernel), block, ..Request::default() };
     match kernel.op {
@@ -36,9 +41,22 @@ pub(crate) fn launches<E: From<Error>>(
             let sizes = [shapes[2][0], shapes[2][1], shapes[0][1]];
             let choice = Gemm::dense(sizes, [a, b, c]).plan(&request, hardware)?;
             let bytes = choice.scratch_bytes();
-            Ok(choice.launches(if bytes == 0 { 0 } else { scratch(bytes)? }))
+            Ok(choice.launches(if bytes == 0 {
+                0
+            } else {
+                scratch(bytes, outlier_lists(&choice.launches(0)))?
+            }))
         }
     }
+}
+
+/// A sampled split pass leaves most of the scratch unwritten. Zeros will do for what it would have
+/// put there, except in these bytes, where a list of no outliers is all ones.
+fn outlier_lists(launches: &[Launch]) -> Range<u64> {
+    let split = launches.iter().find(|launch| launch.entry == "split_f16_split");
+    let Some(job) = split.and_then(|launch| launch.args().next()) else { return 0..0 };
+    let table = |at: usize| bytemuck::pod_read_unaligned::<u64>(&job[at..][..8]);
+    table(offset_of!(Job, a.outliers))..table(offset_of!(Job, a.traits))
 }
 
 impl Kernel {
@@ -50,15 +68,18 @@ impl Kernel {
     pub fn predict(self, sizes: &[u64], options: SimOptions) -> Result<Vec<sim::Prediction>> {
         let (shapes, hardware) = (operand_shapes(self.op(), sizes)?, options.hardware());
         let mut machine = sim::Machine::new();
-        let mut imagine = |bytes: u64, value: f32| {
-            let fill = move |_, sector: &mut [u8; 32]| *sector = bytemuck::cast([value; 8]);
-            Ok::<_, Error>(machine.imagine(bytes, Arc::new(fill))?)
+        let mut operand = |at: usize| {
+            let bytes = shapes[at].iter().fold(4, |all, &size| size.saturating_mul(all));
+            machine.imagine(bytes, Arc::new(|_, sector| *sector = bytemuck::cast([1_f32; 8])))
         };
-        let mut operand =
-            |at: usize| imagine(shapes[at].iter().fold(4, |all, &it| it.saturating_mul(all)), 1.0);
         let addresses = [operand(0)?, operand(1)?, operand(2)?];
-        let launches =
-            launches((self.0, None), &shapes, addresses, &hardware, |bytes| imagine(bytes, 0.0))?;
+        let scratch = |bytes, ones: Range<u64>| {
+            let contents = move |at, sector: &mut [u8; 32]| {
+                sector.fill(if ones.contains(&at) { 0xff } else { 0 })
+            };
+            Ok::<_, Error>(machine.imagine(bytes, Arc::new(contents))?)
+        };
+        let launches = launches((self.0, None), &shapes, addresses, &hardware, scratch)?;
         let predict = |launch| {
             let (module, options) = (shipped_module(launch)?, sim::Options::default());
             Ok(machine.predict(&module, &planned(launch), &hardware.gpu(), &options)?)

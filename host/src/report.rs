@@ -29,7 +29,7 @@ pub struct SimLaunch {
     pub grid: [u32; 3],
     /// Threads of a block in x, y and z.
     pub block: [u32; 3],
-    /// Its counters, and what it printed.
+    /// Its counters, its predicted time, and what it printed.
     pub report: sim::Report,
 }
 

@@ -42,7 +42,9 @@ mod predict;
 mod program;
 mod race;
 mod random;
+mod registers;
 mod report;
+mod source_line;
 mod syntax;
 mod tensor_map;
 
@@ -54,9 +56,10 @@ pub use machine::Machine;
 pub use memory::imagined::Contents;
 pub use module::{Entry, Module, Parameter, ParameterKind};
 pub use numeric::tensor::TensorCores;
-pub use predict::{Bound, Culprit, Gpu, Limit, Occupancy, Prediction, Registers, Route};
+pub use predict::{Bound, Culprit, Gpu, Limit, Multiprocessor, Occupancy, Prediction, Route};
+pub use registers::Registers;
 pub use report::{
-    Counters, Finding, FindingKind, InstructionReport, LineReport, Placement, Report, SourceLine,
-    Traffic,
+    Counters, Finding, FindingKind, InstructionReport, LineReport, Placement, Report, Traffic,
 };
+pub use source_line::SourceLine;
 pub use tensor_map::TensorMap;

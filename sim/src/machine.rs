@@ -254,9 +254,10 @@ impl Machine {
         let (entry, program) = module.program(&launch.entry)?;
         let options = Options { multiprocessors: gpu.multiprocessors, ..*options };
         let geometry = engine::Geometry::new(entry, program, launch, &options, u64::MAX)?;
+        let registers = launch.registers.or(module.registers(&launch.entry));
         let kernel = (&module.unit, program, &geometry);
         self.with_launch(module, launch, |global| {
-            predict::predict(kernel, launch.registers, gpu, global, &options)
+            predict::predict(kernel, registers, gpu, global, &options)
         })
     }
 

@@ -3,13 +3,17 @@ use std::sync::{Arc, OnceLock};
 
 use crate::program::Program;
 use crate::syntax::{self, Class, Function, StateSpace, Unit, Variable};
-use crate::{Error, decode};
+use crate::{Error, Registers, decode};
+
+/// Starts the comments with which a project's PTX ends. Each gives a kernel's name and registers.
+const REGISTERS_NOTE: &str = "// @registers ";
 
 /// Parsed PTX. Instructions are only decoded at launch, so one that the simulator lacks is no
 /// obstacle to reading a module's entries or to running its other kernels.
 pub struct Module {
     pub(crate) unit: Unit,
     entries: Vec<Entry>,
+    registers: Vec<(String, u32)>,
     /// Each entry, decoded at its first launch.
     programs: Vec<OnceLock<Result<Program, Error>>>,
     /// Lets a machine keep this module's variables for as long as the module lives.
@@ -79,7 +83,12 @@ impl Module {
         let kernels = unit.functions.iter().filter(|f| f.is_entry && f.body.is_some());
         let entries: Vec<_> = kernels.map(Entry::of).collect();
         let programs = entries.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { unit, entries, programs, identity: Arc::default() })
+        let notes =
+            ptx.lines().rev().map_while(|line| line.strip_prefix(REGISTERS_NOTE)?.split_once(' '));
+        let registers = notes
+            .filter_map(|(name, count)| Some((name.to_owned(), count.parse().ok()?)))
+            .collect();
+        Ok(Self { unit, entries, registers, programs, identity: Arc::default() })
     }
 
     /// The kernels, in the order of the text.
@@ -113,6 +122,12 @@ impl Module {
     /// [`Error::UnknownEntry`], or [`Error::Malformed`] for a bad operand in the kernel.
     pub fn static_shared_bytes(&self, entry: &str) -> Result<u64, Error> {
         Ok(self.program(entry)?.1.static_shared_bytes)
+    }
+
+    /// What ptxas gives a kernel on an H100, if a Warpline project's build has noted it.
+    pub fn registers(&self, entry: &str) -> Option<Registers> {
+        let &(_, count) = self.registers.iter().find(|(name, _)| name == entry)?;
+        Some(Registers { count, spilled_bytes: None })
     }
 
     /// Whether a kernel can call `malloc` or `free`.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use crate::{Footprint, Prediction};
+use crate::{Footprint, Prediction, SourceLine};
 
 /// Everything observed during one launch.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,22 +32,6 @@ pub struct Report {
     /// The time that a GPU is predicted to take, if [`Options::predict`](crate::Options::predict)
     /// names one and the launch can run to its end there.
     pub prediction: Option<Prediction>,
-}
-
-/// A line of the kernel's source, from the PTX's `.loc` and `.file` directives.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct SourceLine {
-    /// The path as the compiler wrote it.
-    pub file: String,
-    /// The line, from 1.
-    pub line: u32,
-}
-
-impl fmt::Display for SourceLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
 }
 
 /// One PTX instruction and its counters.

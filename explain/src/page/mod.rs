@@ -50,6 +50,7 @@ const LAUNCHES: Document = Document {
         include_str!("web/source.js"),
         include_str!("web/result.js"),
         include_str!("web/summary.js"),
+        include_str!("web/time.js"),
         include_str!("web/main.js"),
     ],
 };

@@ -49,7 +49,11 @@ fn data(program: &Program, detail: Detail) -> Value {
     let kept_operations = kept.iter().map(|&at| {
         let mut operation = json!(operations[at]);
         operation["position"] = at.into();
-        operation["launch"] = json!(operations[at].launch.map(|launch| &program.launches[launch]));
+        operation["launch"] =
+            json!(operations[at].launch.map(|launch| &program.launches[launch].shape));
+        let prediction =
+            operations[at].launch.and_then(|it| program.launches[it].prediction.as_ref());
+        operation["limit"] = json!(prediction.map(|it| it.limit));
         operation
     });
     json!({

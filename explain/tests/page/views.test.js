@@ -35,6 +35,17 @@ test("memory: the output fills in, is copied back, and outlives the free", async
   assert.equal(await page.locator(".device i:visible").count(), 0);
 });
 
+test("time: a pair's limits are drawn to one scale, and called predictions", async () => {
+  const page = await explain("naive --vs coalesced --shape 64x64x512");
+  const headings = await texts(page, "#time h2");
+  assert.match(headings[0], /^Predicted [\d.]+ µs.*naive on the H100, limited by L1/s);
+  const widths = await page
+    .locator("#time .whole")
+    .evaluateAll((bars) => bars.map((bar) => bar.getBoundingClientRect().width));
+  assert.ok(widths[0] > 2 * widths[1], String(widths));
+  assert.match((await texts(page, "#time .limits li"))[1], /L1\s+naive\.rs:\d+/);
+});
+
 test("grid: blocks land in a seeded order, and threads work out their index", async () => {
   const page = await explain("add-element --shape 1000 --sms 2");
   await click(page, "Grid");

@@ -48,6 +48,7 @@ def test_the_report_is_the_commands():
     assert printed.returncode == 1
     assert report.to_dict() == json.loads(printed.stdout)
     assert report.findings == report.to_dict()["findings"]
+    assert report.prediction["limit"] == "launch overhead"
     assert [(it.kind, it.line) for it in report.findings] == [("race", 6), ("race", 8)]
     assert str(report).strip() == command(*flags).stdout.strip()
 

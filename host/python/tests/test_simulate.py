@@ -111,6 +111,16 @@ def test_the_report_lists_the_operations_in_order(bugs):
     assert [(it["name"], it["block"]) for it in found["launches"]] == [("twice", [64, 1, 1])]
 
 
+def test_events_give_the_predicted_time_of_the_work_between_them():
+    done = simulate(PROGRAMS / "timed.cu", status=0)
+    launches = [launch["prediction"] for launch in report()["launches"]]
+    assert [launch["limit"] for launch in launches] == ["latency"] * 3
+    assert 1000 * float(done.stdout) == pytest.approx(3 * launches[0]["microseconds"], rel=1e-3)
+    copies = [it["predicted_microseconds"] for it in report()["operations"] if it["kind"] == "copy"]
+    assert len(copies) == 2 and min(copies) > 100
+    assert "predicted on the H100" in done.stderr and "events give" in done.stderr
+
+
 def test_a_function_is_called_on_buffers():
     np.save("right.npy", 3 * (np.arange(100) + 1))
     arguments = [

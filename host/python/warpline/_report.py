@@ -41,6 +41,8 @@ class Report:
     """Patterns that usually work."""
     completed: bool
     """False if a finding stopped the run, so that the arrays show only part of it."""
+    prediction: dict[str, Any] | None
+    """An H100's predicted `microseconds` and `limit`, as `warpline predict --json` has them."""
 
     def __init__(self, as_json: str, text: str, page: str) -> None:
         self._json, self._text, self._page = as_json, text, page
@@ -48,6 +50,7 @@ class Report:
         self.findings = [Finding(entry) for entry in fields["findings"]]
         self.warnings = [Finding(entry) for entry in fields["warnings"]]
         self.completed = fields["completed"]
+        self.prediction = fields["prediction"]
 
     def to_dict(self) -> dict[str, Any]:
         """What `warpline explain --json` prints."""

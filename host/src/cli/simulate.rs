@@ -14,7 +14,7 @@ use super::explain::{
 use super::files::{Hints, TextFlags, read_array, write_atomically, write_raw_npy};
 use super::terminal::{complain, note};
 use super::{Failure, Result};
-use crate::launch::cards::Card;
+use crate::launch::{Hardware, cards::Card};
 
 const CALL: &str = "A function in place of main";
 const EXAMPLES: &str = "\
@@ -103,7 +103,6 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             .chain(args.html.iter().map(|path| (path, &PAGE))),
     )?;
 
-    let Card { name, capability, multiprocessors, fp32, bandwidth, .. } = *args.card;
     // `*.cu *.h` is a natural way to name a project.
     let is_header =
         |it: &PathBuf| it.extension().is_some_and(|it| HEADERS.iter().any(|own| it == *own));
@@ -115,7 +114,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         defines: &args.defines,
         arguments: &args.words,
         call: args.call.as_deref().map(|function| Call { function, arguments: &arguments }),
-        card: runtime::Card { name, capability, multiprocessors, fp32, bandwidth },
+        card: Hardware::of(args.card).gpu(),
         seed: args.seed,
         step_limit: args.step_limit,
         listener: &tell,
@@ -143,6 +142,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         return Err(Failure::Input(why));
     }
     report.wrong_result.iter().for_each(|how| note(format_args!("the result is wrong: {how}")));
+    report.times().inspect(|table| complain(table));
     note(report.summary());
     let has_failed = !report.findings.is_empty()
         || report.wrong_result.is_some()

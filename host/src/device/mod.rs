@@ -133,13 +133,13 @@ impl Device {
     }
 
     /// Times what `work` queues, and waits for it: by CUDA events on a GPU, by the clock on the
-    /// CPU. The simulator does not model time, and refuses.
+    /// CPU. The simulator refuses: it measures no time, though each launch's report predicts one.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         match self.backend() {
             Backend::Gpu(gpu) => gpu.time(work),
-            Backend::Sim(_) => {
-                Err(Error::Unsupported("the simulator does not model time".to_owned()))
-            }
+            Backend::Sim(_) => Err(Error::Unsupported(
+                "the simulator measures no time; its reports have predictions".to_owned(),
+            )),
             Backend::Cpu => {
                 let start = Instant::now();
                 work().map(|()| start.elapsed())

@@ -29,11 +29,17 @@ pub struct SimOptions {
     hardware: Hardware,
     seed: u64,
     memory_bytes: u64,
+    predicts: bool,
 }
 
 impl Default for SimOptions {
     fn default() -> Self {
-        Self { hardware: Hardware::H100, seed: 0, memory_bytes: sim::limits::GLOBAL_BYTES }
+        Self {
+            hardware: Hardware::H100,
+            seed: 0,
+            memory_bytes: sim::limits::GLOBAL_BYTES,
+            predicts: true,
+        }
     }
 }
 
@@ -76,6 +82,12 @@ impl SimOptions {
     /// Decides the order in which blocks and warps run.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Whether each launch's report predicts its time, as by default. Small launches are quicker
+    /// without.
+    pub fn predicts(self, predicts: bool) -> Self {
+        Self { predicts, ..self }
     }
 
     /// Gives the device less memory.
@@ -190,6 +202,7 @@ impl Simulator {
         options.multiprocessors = self.options.hardware.multiprocessors.min(MOST_RESIDENT_BLOCKS);
         options.tensor_cores = sim::TensorCores::of(self.options.hardware.capability);
         options.progress = Some(&progress);
+        options.predict = self.options.predicts.then(|| self.options.hardware.gpu());
         options.step_limit +=
             steps_per_byte * (self.options.memory_bytes - lock(&self.memory).free_bytes);
         let report = lock(&self.memory).machine.launch(module, &launch, &options)?;

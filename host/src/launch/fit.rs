@@ -3,17 +3,11 @@
 use super::Geometry;
 use crate::Result;
 use crate::error::invalid;
-use sim::Module;
+use sim::{Module, Registers};
 
-/// Starts the comments with which a project's PTX ends. Each gives a kernel's name and the registers that ptxas allots each thread.
-const REGISTERS_NOTE: &str = "// @registers ";
-
-/// A multiprocessor has four of these register files, and a warp lives in one.
-const REGISTERS_A_SCHEDULER: u32 = 16 << 10;
-
-/// Refuses a launch of `entry`, in a module parsed from `ptx`, if a GPU of this capability would.
+/// Refuses a launch of `entry` if a GPU of this capability would.
 pub(crate) fn check(
-    (module, ptx): (&Module, &str),
+    module: &Module,
     entry: &str,
     geometry: Geometry,
     capability: (u32, u32),
@@ -21,20 +15,14 @@ pub(crate) fn check(
     let shared_bytes = module.static_shared_bytes(entry)? + u64::from(geometry.shared_bytes);
     let threads = geometry.block.into_iter().fold(1, u32::saturating_mul);
     // The simulator has its own words for a block that no GPU takes.
-    let registers = noted_registers(ptx, entry).filter(|_| threads <= 1024);
+    let registers = module.registers(entry).filter(|_| threads <= 1024);
     check_card(module, shared_bytes, capability)
         .and(registers.map_or(Ok(()), |registers| check_registers(registers, threads)))
         .map_err(|reason| invalid!("cannot launch `{entry}`: {reason}"))
 }
 
-fn noted_registers(ptx: &str, entry: &str) -> Option<u32> {
-    let notes = ptx.lines().rev().map_while(|line| line.strip_prefix(REGISTERS_NOTE));
-    notes.filter_map(|note| note.strip_prefix(entry)?.strip_prefix(' ')?.parse().ok()).next()
-}
-
-fn check_registers(registers: u32, threads: u32) -> Result<(), String> {
-    // They are allotted eight a thread at a time.
-    let most = 4 * 32 * (REGISTERS_A_SCHEDULER / 32 / registers.clamp(1, 256).next_multiple_of(8));
+fn check_registers(registers: Registers, threads: u32) -> Result<(), String> {
+    let (most, registers) = (32 * registers.most_warps(), registers.count);
     if threads <= most {
         return Ok(());
     }

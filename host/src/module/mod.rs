@@ -204,7 +204,7 @@ impl Function {
         bytes: &[&[u8]],
         progress: &dyn Fn(f64),
     ) -> Result<Option<SimLaunch>> {
-        let Loaded { parsed, text, device, .. } = &*self.module.0;
+        let Loaded { parsed, device, .. } = &*self.module.0;
         match (device.backend(), &self.on_gpu) {
             // SAFETY: the caller's promise.
             (Backend::Gpu(gpu), Some(function)) => unsafe {
@@ -212,7 +212,7 @@ impl Function {
             },
             (Backend::Sim(simulator), _) => {
                 let (name, bytes) = (&self.entry.name, bytes.iter().copied());
-                fit::check((parsed, text), name, geometry, device.info().capability)?;
+                fit::check(parsed, name, geometry, device.info().capability)?;
                 simulator.launch(parsed, name, geometry, bytes, progress).map(Some)
             }
             _ => Err(cpu_runs_no_ptx()),

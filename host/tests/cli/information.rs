@@ -6,13 +6,14 @@ use warpline::{Device, Kernel, Matrix, Op, Options, Precision};
 use crate::program::{Folder, Run, check_tour};
 
 #[test]
-fn the_tour_runs_on_the_simulator_and_invents_no_times() {
+fn the_tour_runs_on_the_simulator_and_labels_its_times_as_predictions() {
     let tour = check_tour(Folder::new().run("")).shows("No GPU").shows("simulated");
     let tour = tour.shows("naive 1,114,112").shows("coalesced 262,144");
     let tour = Kernel::all().map(Kernel::name).fold(tour, Run::shows);
-    for unit in [" ms", "GB/s", "FLOP/s"] {
-        assert!(!tour.stdout.contains(unit), "{}", tour.stdout);
-    }
+    let row = |name| tour.stdout.lines().find(|line| line.trim_start().starts_with(name)).unwrap();
+    let time = |name| row(name).split_whitespace().nth(3).unwrap().parse::<f64>().unwrap();
+    assert!(time("naive ") > 4.0 * time("coalesced "), "{}", tour.stdout);
+    tour.shows("predicted at 2048³");
 }
 
 #[test]

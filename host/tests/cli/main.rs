@@ -9,5 +9,6 @@ mod formats;
 mod gpu;
 mod information;
 mod output;
+mod predict;
 mod program;
 mod project;

@@ -162,7 +162,7 @@ fn timing_spans_the_work(device: &Device) {
         device.enqueue_add_assign(&mut c, &b, &Options::new()).map(drop)
     };
     assert!(device.time(add_twice).unwrap() >= pause / 2);
-    refused(Device::sim().time(|| Ok(())), ErrorKind::Unsupported, "does not model time");
+    refused(Device::sim().time(|| Ok(())), ErrorKind::Unsupported, "measures no time");
 }
 
 on!(sim, gpu: threads_share_a_device);

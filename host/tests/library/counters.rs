@@ -4,7 +4,7 @@
 use crate::case::Case;
 use std::fmt::Write;
 use warpline::sim::Counters;
-use warpline::{Device, Kernel, Op, Options};
+use warpline::{Device, Kernel, Matrix, Op, Options, SimOptions};
 
 fn totals(kernel: Kernel) -> Counters {
     let device = Device::sim();
@@ -17,6 +17,16 @@ fn totals(kernel: Kernel) -> Counters {
     let mut totals = Counters::default();
     report.simulated.iter().for_each(|launch| totals += launch.report.totals);
     totals
+}
+
+#[test]
+fn a_report_predicts_what_is_predicted_without_running() {
+    let naive = Kernel::all().find(|kernel| kernel.name() == "naive").unwrap();
+    let (ones, mut c) = ([1.0; 4096], [0.0; 4096]);
+    let (square, c) = (Matrix::new(&ones, 64, 64), Matrix::new(&mut c, 64, 64));
+    let report = Device::sim().gemm(1.0, square, square, 0.0, c, &Options::new().kernel("naive"));
+    let reported = report.unwrap().simulated.remove(0).report.prediction;
+    assert_eq!(reported, naive.predict(&[64; 3], SimOptions::new()).unwrap().pop());
 }
 
 #[test]

@@ -35,25 +35,27 @@ pub fn cpu() -> Device {
 
 /// An H100.
 pub fn sim() -> Device {
-    Device::sim()
+    Device::sim_with(SimOptions::new().predicts(false))
 }
 
 /// A Hopper so small that small problems get large tiles and go round persistent loops.
 pub fn sim_small() -> Device {
-    Device::sim_with(SimOptions::new().multiprocessors(2).seed(1))
+    Device::sim_with(SimOptions::new().predicts(false).multiprocessors(2).seed(1))
 }
 
 pub fn sim_ampere() -> Device {
-    Device::sim_with(SimOptions::new().capability(8, 6).multiprocessors(3).seed(2))
+    Device::sim_with(SimOptions::new().predicts(false).capability(8, 6).multiprocessors(3).seed(2))
 }
 
 /// An L40S with few multiprocessors.
 pub fn sim_ada() -> Device {
-    Device::sim_with(SimOptions::new().card("L40S").unwrap().multiprocessors(2).seed(4))
+    Device::sim_with(
+        SimOptions::new().predicts(false).card("L40S").unwrap().multiprocessors(2).seed(4),
+    )
 }
 
 pub fn sim_turing() -> Device {
-    Device::sim_with(SimOptions::new().capability(7, 5).multiprocessors(4).seed(3))
+    Device::sim_with(SimOptions::new().predicts(false).capability(7, 5).multiprocessors(4).seed(3))
 }
 
 /// A fault leaves the GPU unusable for the whole process, and so fails every test. Each of those

@@ -20,7 +20,7 @@ struct Queue<Work> {
 }
 
 /// The moment when a stream has done this many pieces of work. An event holds one.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Mark {
     pub(crate) stream: Handle,
     pub(crate) count: usize,

@@ -90,6 +90,9 @@ impl Turn<'_, '_> {
 
     /// The whole warp arrives; `lanes` are those whose operands count.
     pub fn barrier(&mut self, barrier: &Barrier, lanes: Lanes) -> Step {
+        if barrier.threads.is_some() && self.is_loose() {
+            return Ok(());
+        }
         let (registers, lane, rank) = (&self.warp.registers, first(lanes), self.warp.rank);
         let id = registers.row(barrier.id.low)[lane] as usize;
         let threads = barrier.threads.map(|threads| registers.row(threads.low)[lane]);

@@ -109,6 +109,10 @@ impl Turn<'_, '_> {
             if is_counted {
                 self.count(&source, Kind::BulkLoad(lane as u8));
             }
+            // Nothing then waits for the data, so nothing can depend on it.
+            if self.is_loose() {
+                continue;
+            }
             let (words, _) = self.read_words(&source, actor(Effect::READ))?;
             self.write(&pieces.shared_request(start, chunk), actor(Effect::WRITE), &words)?;
         }

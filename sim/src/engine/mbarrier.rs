@@ -13,6 +13,14 @@ use crate::race::{Clock, Effect};
 impl Turn<'_, '_> {
     /// Returns whether a test failed, which makes it a poll.
     pub fn mbarrier(&mut self, op: &program::Mbarrier, lanes: Lanes) -> Step<bool> {
+        match op.action {
+            MbarrierAction::Test { result, .. } if self.is_loose() => {
+                self.warp.registers.set_predicate(result, lanes, lanes);
+                return Ok(false);
+            }
+            MbarrierAction::Arrive { .. } if self.is_loose() => return Ok(false),
+            _ => {}
+        }
         let all = self.request(&op.address, lanes, 8);
         let mut has_failed = false;
         self.warp.idle &= !lanes;

@@ -14,11 +14,11 @@ impl Model<'_> {
         let mut advice: Vec<_> = near.map(|it| self.remedy(it.limit)).collect();
         advice.dedup();
         let registers = self.occupancy.registers;
-        if registers.spilled_bytes > 0 {
+        if let Some(spilled @ 1..) = registers.spilled_bytes {
             advice.push(format!(
-                "Each thread spills {} bytes from its {} registers, which this time leaves out. Keep \
+                "Each thread spills {spilled} bytes from its {} registers, which this time leaves out. Keep \
                  fewer values live, or loosen the launch bounds.",
-                registers.spilled_bytes, registers.count
+                registers.count
             ));
         }
         advice
@@ -166,14 +166,14 @@ impl Model<'_> {
                 "A block was stopped in a loop with no end in sight, so the time is only a floor."
                     .to_owned(),
             ),
-            (
-                survey.has_waited,
+            (self.subject.loops.iter().any(|it| it.retries), "Swaps that other blocks would make fail, as at a lock, are left out, and may take far longer.".to_owned()),
+            (survey.has_waited,
                 "Blocks wait for each other, and the time of that is left out.".to_owned(),
             ),
             (
                 !self.occupancy.are_registers_known,
                 format!(
-                    "Assumed {registers} registers a thread and no spills, from the PTX alone."
+                    "With no word from ptxas, assumed {registers} registers a thread and no spills."
                 ),
             ),
             (

@@ -3,6 +3,8 @@
 //! Each measured rate names its row of `benches/predictions/rates.tsv`. Another card is taken to
 //! have the same latencies in cycles, and the same rates for each multiprocessor and cycle.
 
+use crate::Registers;
+
 /// A card's data sheet.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gpu {
@@ -44,9 +46,9 @@ pub(super) mod latency {
     pub const SHUFFLE: f32 = 24.0;
     pub const SHARED: f32 = 24.0;
     pub const L1: f32 = 34.0;
-    pub const L2: f32 = 278.0;
+    pub const L2: f32 = 285.0;
     pub const MEMORY: f32 = 711.0;
-    pub const TENSOR: f32 = 33.0;
+    pub const TENSOR: f32 = 26.0;
     /// `branch` has both: from a comparison to a branch on it, and from a jump to its target.
     pub const PREDICATE: f32 = 13.0;
     pub const JUMP: f32 = 10.0;
@@ -59,7 +61,7 @@ pub(super) mod latency {
 }
 
 /// `launch`, in microseconds: from one kernel's end to that of an empty one queued behind it.
-pub(super) const LAUNCH: f64 = 1.85;
+pub(super) const LAUNCH: f64 = 1.71;
 /// `blocks of 32`, in cycles.
 pub(super) const BLOCK_START: f64 = 1.19;
 /// `memory read` and `memory copy`: the share of the published bandwidth that each reaches.
@@ -80,13 +82,13 @@ pub(super) struct Toll(f32, f32);
 
 impl Toll {
     /// `l2 random 4` and `l2 read`.
-    pub const L2_LOAD: Self = Self(1.93, 1.17);
+    pub const L2_LOAD: Self = Self(1.93, 1.01);
     /// `l2 write random` and `l2 write`.
-    pub const L2_STORE: Self = Self(3.96, 1.55);
+    pub const L2_STORE: Self = Self(3.96, 2.04);
     /// `l2 write random` and `l2 write stride 32`: of sectors that are only partly written.
     pub const L2_PARTIAL_STORE: Self = Self(3.96, 2.57);
     /// `add_integer random 4M` and `add_integer in order 4M`.
-    pub const L2_ATOMIC: Self = Self(2.93, 2.8);
+    pub const L2_ATOMIC: Self = Self(2.93, 2.52);
     /// The rows named `port`: for a multiprocessor that has L2 to itself.
     pub const LINK_LOAD: Self = Self(1.0, 0.32);
     pub const LINK_STORE: Self = Self(2.0, 1.0);
@@ -97,29 +99,50 @@ impl Toll {
 }
 
 /// `l1 rate`: the least cycles that a request to global memory takes of L1.
-pub(super) const L1_REQUEST: f32 = 1.25;
+pub(super) const L1_REQUEST: f32 = 1.13;
 /// `l1 stride 132`
 pub(super) const L1_LINES_A_CYCLE: f32 = 4.0;
 /// `add_integer in order 1k`: the bytes whose atomics queue at one place.
 pub(super) const ATOMIC_SPAN: u64 = 512;
 /// `add_integer one word` and `add_float one word`, in cycles: an update of one sector in such a
 /// queue, and one of a float that must wait for the last.
-pub(super) const ATOMIC_TURN: [f64; 2] = [1.4, 3.48];
-/// `mma`: the share of Hopper's tensor rate that it reaches without `wgmma`.
-pub(super) const MMA_SHARE: f32 = 0.62;
+pub(super) const ATOMIC_TURN: [f64; 2] = [1.45, 3.48];
+/// `mma rate`: the share of Hopper's tensor rate that it reaches without `wgmma`.
+pub(super) const MMA_SHARE: f32 = 0.63;
 /// `pinned` and `pageable`, which are copies and no kernels: bytes a microsecond.
-const HOST_RATES: [f64; 2] = [51_200.0, 8_500.0];
+const HOST_RATES: [f64; 2] = [54_900.0, 8_500.0];
 
 /// What a compute capability fixes of a multiprocessor, from CUDA's programming guide.
-pub(super) struct Multiprocessor {
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Multiprocessor {
+    /// The most warps that it holds.
     pub warps: u32,
+    /// The most blocks.
     pub blocks: u32,
-    /// KiB of shared memory, and of that and L1 together.
-    pub shared: u32,
-    pub cache: u32,
+    /// Its shared memory.
+    pub shared_bytes: u32,
+    /// The shared memory that the driver takes for each block.
+    pub reserved_bytes: u32,
+    /// Shared memory and L1 together.
+    pub(super) cache_bytes: u32,
     /// Results a cycle.
-    pub fp32_lanes: f32,
-    pub fp64_lanes: f32,
+    pub(super) fp32_lanes: f32,
+    pub(super) fp64_lanes: f32,
+}
+
+impl Multiprocessor {
+    /// How many blocks of so many warps it holds at once, and what leaves no room for another.
+    pub fn fits(&self, warps: u32, registers: Registers, shared_bytes: u32) -> (u32, &'static str) {
+        let taken = shared_bytes.saturating_add(self.reserved_bytes).div_ceil(128).max(1);
+        let counts = [
+            (self.warps / warps, "warps"),
+            (self.blocks, "blocks"),
+            (registers.most_warps() / warps, "registers"),
+            (self.shared_bytes / 128 / taken, "shared memory"),
+        ];
+        counts.into_iter().min_by_key(|it| it.0).unwrap_or_default()
+    }
 }
 
 impl Gpu {
@@ -153,7 +176,8 @@ impl Gpu {
             }
     }
 
-    pub(super) fn multiprocessor(&self) -> Multiprocessor {
+    /// What each of its multiprocessors has.
+    pub fn multiprocessor(&self) -> Multiprocessor {
         let (warps, blocks, shared, cache, fp32_lanes, fp64_lanes) = match self.capability {
             (..8, _) => (32, 16, 64, 96, 64.0, 2.0),
             (8, 0) => (64, 32, 164, 192, 64.0, 32.0),
@@ -162,7 +186,17 @@ impl Gpu {
             (9 | 10, _) => (64, 32, 228, 256, 128.0, 64.0),
             _ => (48, 24, 100, 128, 128.0, 2.0),
         };
-        Multiprocessor { warps, blocks, shared, cache, fp32_lanes, fp64_lanes }
+        let reserved_bytes = if self.capability.0 < 8 { 0 } else { 1024 };
+        let (shared_bytes, cache_bytes) = (shared << 10, cache << 10);
+        Multiprocessor {
+            warps,
+            blocks,
+            shared_bytes,
+            reserved_bytes,
+            cache_bytes,
+            fp32_lanes,
+            fp64_lanes,
+        }
     }
 
     /// The clock at which the FP32 rate is published.

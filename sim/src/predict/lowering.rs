@@ -152,8 +152,9 @@ pub(super) fn lower(
     for own in unrolled {
         let latch = own.body[own.body.len() - 1];
         all[latch].role = Role::Straightened { is_latch: true };
-        let is_counting = |pc: &&usize| {
-            own.counters.iter().any(|it| program.notes[**pc].writes.contains(&it.low))
+        let is_counting = |&&pc: &&usize| {
+            let note = &program.notes[pc];
+            note.reads.len() == 2 && own.counters.iter().any(|it| note.writes.contains(&it.low))
         };
         for &pc in own.body.iter().filter(is_counting).chain(&own.bounds).chain([&latch]) {
             all[pc].work = all[pc].work.times(1.0 / UNROLLING as f32);

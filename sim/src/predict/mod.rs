@@ -10,13 +10,14 @@ mod limit;
 mod lowering;
 mod meter;
 mod occupancy;
+mod result;
 mod survey;
 mod timeline;
 mod traffic;
 
-pub use gpu::{Gpu, Route};
+pub use gpu::{Gpu, Multiprocessor, Route};
 pub use limit::Limit;
-pub use occupancy::{Occupancy, Registers};
+pub use result::{Bound, Culprit, Occupancy, Prediction};
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -33,7 +34,7 @@ use crate::engine::sample::{Subject, with_sampler};
 use crate::memory::Global;
 use crate::program::Program;
 use crate::syntax::Unit;
-use crate::{Error, FindingKind, Options, SourceLine};
+use crate::{Error, FindingKind, Options, Registers, SourceLine};
 
 /// The most lines that a bound blames.
 const MOST_CULPRITS: usize = 3;
@@ -44,58 +45,8 @@ const UNLUCKIEST: f64 = 2.5;
 /// limits are one, and it goes by the pipe's name.
 const MOSTLY_FP32: f64 = 0.7;
 
-/// How long a launch is likely to take, and why. Nothing here was measured.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// The [name](Gpu::name) of the GPU.
-    pub card: &'static str,
-    /// Its time among others queued before it, with what fits of its data left in L2.
-    pub microseconds: f64,
-    /// The part of that which any launch takes.
-    pub overhead: f64,
-    /// True if a block was left in a loop with no end in sight, so that the time is only a floor.
-    pub is_floor: bool,
-    /// What holds it back: that of the first bound.
-    pub limit: Limit,
-    /// The time that each limit alone would allow, greatest first.
-    pub bounds: Vec<Bound>,
-    /// How full the multiprocessors can be.
-    pub occupancy: Occupancy,
-    /// What to try, in sentences.
-    pub advice: Vec<String>,
-    /// What was sampled, extrapolated and assumed, in sentences.
-    pub notes: Vec<String>,
-}
-
-/// The time that one part of the GPU needs.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Bound {
-    /// The part.
-    pub limit: Limit,
-    /// Its time.
-    pub microseconds: f64,
-    /// The lines that ask the most of it, greatest first.
-    pub culprits: Vec<Culprit>,
-}
-
-/// A line's part in a bound.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Culprit {
-    /// The source line, if the PTX has line info.
-    pub source: Option<SourceLine>,
-    /// The line of the PTX, from 1, of its costliest instruction.
-    pub ptx_line: u32,
-    /// That instruction.
-    pub text: String,
-    /// From 0 to 1.
-    pub share: f64,
-}
-
 /// Times that run side by side take the longest of them, and more if others are near it. The lower
-/// the power, the more they hinder each other. Both powers were chosen on the development set.
+/// the power, the more they hinder each other. The powers were chosen on the development set.
 fn blended<const N: usize>(times: [f64; N], power: f64) -> f64 {
     times.map(|time| time.powf(power)).into_iter().sum::<f64>().powf(1.0 / power)
 }
@@ -155,7 +106,7 @@ pub(crate) fn predict(
         occupancy.registers.count,
     );
     // L1 is no perfect cache, and holds about seven eighths of what it could.
-    let l1_bytes = (gpu.multiprocessor().cache * 1024 / 8 * 7)
+    let l1_bytes = (gpu.multiprocessor().cache_bytes / 8 * 7)
         .saturating_sub(occupancy.blocks * (occupancy.shared_bytes + 1024));
     let own = Footprint::new(L2_SHARE * gpu.l2_bytes() / at_once.div_ceil(size) as f64);
     let meter = RefCell::new(Meter::new(
@@ -172,6 +123,8 @@ pub(crate) fn predict(
             clusters: blocks / size,
             in_turn,
             effort: options.effort,
+            is_loose: loops.iter().any(|it| it.is_in_step).then_some(false),
+            takes_tickets: loops.iter().any(|it| it.takes_tickets),
         };
         let survey = surveyor.survey()?;
         let findings = surveyor.sampler.take_findings();
@@ -195,12 +148,14 @@ pub(crate) fn predict(
             }),
         ));
     }
+    // A pipeline keeps its place in more than counters, so skipping can make it overrun.
+    let can_tell = !(survey.has_skipped && program.needs_shadow);
     let traffic = traffic::traffic(&survey.totals, stretch.as_ref(), gpu);
     let mut prediction = Model { subject, gpu, occupancy, survey, traffic }.prediction();
     prediction.notes.extend(
         findings
             .iter()
-            .find(is_stray)
+            .find(|it| can_tell && is_stray(it))
             .map(|it| format!("A GPU may end this launch with an error: {it}.")),
     );
     Ok(prediction)
@@ -255,13 +210,13 @@ impl Model<'_> {
             Limit::Launch => LAUNCH * gpu.megahertz(),
             pipe => of_pipe(pipe),
         };
-        let greatest = |limits: [Limit; 2]| cycles(limits[0]).max(cycles(limits[1]));
         let (pipes, alone) = (busiest(of_pipe), in_waves(totals.span.whole).max(longest));
         // A block's own use of the pipes is in its time alone.
-        let others = (pipes * (1.0 - 1.0 / resident)).max(greatest([Limit::Memory, Limit::L2]));
-        let all = overlapped(alone, others)
+        let others = [pipes * (1.0 - 1.0 / resident), cycles(Limit::Memory), cycles(Limit::L2)];
+        let all = overlapped(alone, blended(others, 4.0))
             .max(pipes)
-            .max(greatest([Limit::Atomics, Limit::BlockStarts]));
+            .max(cycles(Limit::Atomics))
+            .max(cycles(Limit::BlockStarts));
 
         let bound = |limit| Bound {
             limit,

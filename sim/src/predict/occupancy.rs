@@ -3,45 +3,7 @@
 use super::Gpu;
 use crate::engine::sample::Subject;
 use crate::program::Op;
-
-/// A multiprocessor has four of these register files, and a warp lives in one.
-const REGISTERS_A_SCHEDULER: u32 = 16 << 10;
-
-/// What ptxas gives each thread of a kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Registers {
-    /// 32-bit registers.
-    pub count: u32,
-    /// Bytes that it stores to local memory for want of more.
-    pub spilled_bytes: u32,
-}
-
-/// How full a multiprocessor can be.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Occupancy {
-    /// Those of each thread.
-    pub registers: Registers,
-    /// False if they are an estimate, and not from ptxas.
-    pub are_registers_known: bool,
-    /// Static and dynamic, for each block.
-    pub shared_bytes: u32,
-    /// The blocks that fit at once.
-    pub blocks: u32,
-    /// Their warps.
-    pub warps: u32,
-    /// The warps that a multiprocessor can hold.
-    pub most_warps: u32,
-    /// What leaves no room for another block: `warps`, `blocks`, `registers` or `shared memory`.
-    pub limited_by: &'static str,
-}
-
-impl Registers {
-    /// The warps that a multiprocessor has registers for. They are allotted eight a thread at a time.
-    pub fn most_warps(self) -> u32 {
-        4 * (REGISTERS_A_SCHEDULER / 32 / self.count.clamp(1, 256).next_multiple_of(8))
-    }
-}
+use crate::{Occupancy, Registers};
 
 impl Occupancy {
     pub(super) fn of(
@@ -50,20 +12,12 @@ impl Occupancy {
         gpu: &Gpu,
     ) -> Result<Self, String> {
         let (Subject { program, geometry, .. }, room) = (subject, gpu.multiprocessor());
-        let registers = known.unwrap_or_else(|| {
-            let most = REGISTERS_A_SCHEDULER / 32 / geometry.warps.div_ceil(4);
-            Registers { count: estimate(subject).min(most / 8 * 8).min(255), spilled_bytes: 0 }
+        let registers = known.unwrap_or_else(|| Registers {
+            count: estimate(subject).min(Registers::most_for(geometry.warps)),
+            spilled_bytes: None,
         });
         let shared_bytes = program.static_shared_bytes as u32 + geometry.dynamic_shared_bytes;
-        // From Ampere on, the driver keeps a kibibyte of each block's.
-        let taken = shared_bytes + if gpu.capability >= (8, 0) { 1024 } else { 0 };
-        let counts = [
-            (room.warps / geometry.warps, "warps"),
-            (room.blocks, "blocks"),
-            (registers.most_warps() / geometry.warps, "registers"),
-            ((room.shared << 10) / taken.max(1).next_multiple_of(128), "shared memory"),
-        ];
-        let (blocks, limited_by) = counts.into_iter().min_by_key(|it| it.0).unwrap_or_default();
+        let (blocks, limited_by) = room.fits(geometry.warps, registers, shared_bytes);
         if blocks == 0 {
             return Err(format!(
                 "the {} has too little room in its {limited_by} for a block of {} threads, with {} \

@@ -10,10 +10,12 @@ use crate::engine::sample::{Effort, Ending, Outcome, Sampler};
 
 /// The work, in about the time of a simple instruction, after which no further block starts, and
 /// after which one block is left unfinished. They keep a prediction to a few seconds.
-const SURVEY_WORK: u64 = 24_000_000;
-const BLOCK_WORK: u64 = 48_000_000;
+const SURVEY_WORK: u64 = 48_000_000;
+const BLOCK_WORK: u64 = 128_000_000;
+/// The work after which a pipelined block starts again, with its roles set loose.
+const PIPELINE_WORK: u64 = 16_000_000;
 /// The same for a stretch of neighbours.
-const STRETCH_WORK: [u64; 2] = [24_000_000, 100_000];
+const STRETCH_WORK: [u64; 2] = [48_000_000, 200_000];
 /// The instructions of a block that stand for one of its long loops.
 const WINDOW: f64 = 16_384.0;
 /// Blocks are sampled until their mean time is known to this share of itself.
@@ -43,6 +45,10 @@ pub(super) struct Surveyor<'s, 'a, 'm> {
     /// How many of them one multiprocessor runs in all.
     pub in_turn: u64,
     pub effort: f64,
+    /// `None` if the kernel has no pipeline; otherwise whether its roles have been set loose.
+    pub is_loose: Option<bool>,
+    /// Whether its blocks may draw their work from a counter.
+    pub takes_tickets: bool,
 }
 
 impl Surveyor<'_, '_, '_> {
@@ -76,7 +82,11 @@ impl Surveyor<'_, '_, '_> {
             inner.add(&block, 1.0);
         }
         let rest = (self.clusters - have_ends) as f64;
-        if times.is_empty() {
+        // Running alone, the first block has then drawn all the tickets.
+        let took_all = |time: &f64| 16.0 * time < survey.longest[0];
+        if self.takes_tickets && self.clusters > 2 && times.iter().all(took_all) {
+            (survey.totals, survey.longest) = (ends, [0.0; 2]);
+        } else if times.is_empty() {
             survey.totals.add(&ends, self.clusters as f64 / have_ends as f64);
         } else {
             // An address that only one sampled block updates is taken to be that block's own.
@@ -96,17 +106,27 @@ impl Surveyor<'_, '_, '_> {
 
     fn block(&mut self, number: u64, survey: &mut Survey) -> Result<Totals, Error> {
         let is_cold = survey.sampled.is_multiple_of(self.in_turn);
-        let effort = Effort { window: Some(WINDOW), most_work: self.share(BLOCK_WORK) };
+        let most_work =
+            self.share(if self.is_loose == Some(false) { PIPELINE_WORK } else { BLOCK_WORK });
+        let is_loose = self.is_loose == Some(true);
+        let effort =
+            Effort { window: Some(if is_loose { 0.0 } else { WINDOW }), is_loose, most_work };
         let (mut totals, mut outcome) = self.run(number, is_cold, effort)?;
-        // Skipping trips leaves values that the kernel could never have had.
-        if outcome.ending == Ending::Failed && outcome.has_skipped {
-            self.sampler.take_findings();
-            (totals, outcome) = self.run(number, is_cold, Effort { window: None, ..effort })?;
+        if matches!(outcome.ending, Ending::Unfinished(..)) && self.is_loose == Some(false) {
+            self.is_loose = Some(true);
+            return self.block(number, survey);
         }
-        if let Ending::Unfinished(outlook) = outcome.ending {
+        // Skipping trips leaves values that the kernel could never have had.
+        if outcome.ending == Ending::Failed && (outcome.has_skipped || effort.is_loose) {
+            self.sampler.take_findings();
+            let whole =
+                Effort { window: None, is_loose: false, most_work: self.share(BLOCK_WORK / 2) };
+            (totals, outcome) = self.run(number, is_cold, whole)?;
+        }
+        if let Ending::Unfinished(times, is_whole) = outcome.ending {
             let part = std::mem::take(&mut totals);
-            totals.add(&part, outlook.unwrap_or(1.0));
-            survey.unfinished = survey.unfinished.max(Some(outlook.is_none()));
+            totals.add(&part, times);
+            survey.unfinished = survey.unfinished.max(Some(!is_whole));
         }
         survey.sampled += 1;
         survey.longest = [0, 1].map(|at| survey.longest[at].max(totals.span.whole[at]));
@@ -131,7 +151,11 @@ impl Surveyor<'_, '_, '_> {
     /// touched `bytes`. Returns the totals of the later half, which find what the earlier brought.
     pub fn stretch(&mut self, length: u64, bytes: f64) -> Result<Totals, Error> {
         let (length, start) = (length.min(self.clusters), self.sampler.work());
-        let effort = Effort { window: Some(0.0), most_work: STRETCH_WORK[1] };
+        let effort = Effort {
+            window: Some(0.0),
+            is_loose: self.is_loose == Some(true),
+            most_work: STRETCH_WORK[1],
+        };
         let mut totals = Totals::default();
         self.meter.borrow_mut().stretch = Some(Footprint::new(f64::INFINITY));
         for at in 0..length {

@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use super::gpu::{Gpu, L2_KEEPS, L2_SHARE, MEMORY_SHARE, SCATTERED_BYTES};
 use super::meter::{Demand, Totals};
 
+/// How many blocks are taken to wait for a sector that one of them fetches.
+const SHARERS: f64 = 4.0;
+
 #[derive(Default)]
 pub(super) struct Traffic {
     pub microseconds: f64,
@@ -29,15 +32,20 @@ impl Demand {
         self.own.sectors.map(|sectors| sectors.min(self.extent()))
     }
 
+    /// The sectors of it that the launch touches.
+    fn size(&self) -> f64 {
+        self.least().into_iter().fold(0.0, f64::max)
+    }
+
     /// The share of its data that L2 cannot hold.
     fn overflow(&self, gpu: &Gpu) -> f64 {
-        (1.0 - L2_SHARE * gpu.l2_bytes() / 32.0 / self.extent()).max(0.0)
+        (1.0 - L2_SHARE * gpu.l2_bytes() / 32.0 / self.size()).max(0.0)
     }
 }
 
 /// The share of a launch's data that is gone from L2 when it runs again.
 fn cold_share(totals: &Totals, gpu: &Gpu) -> f64 {
-    let sectors: f64 = totals.buffers.values().map(|it| it.least()[0].max(it.least()[1])).sum();
+    let sectors: f64 = totals.buffers.values().map(Demand::size).sum();
     ((32.0 * sectors / gpu.l2_bytes() - L2_KEEPS[0]) / (L2_KEEPS[1] - L2_KEEPS[0])).clamp(0.0, 1.0)
 }
 
@@ -106,6 +114,3 @@ pub(super) fn traffic(totals: &Totals, stretch: Option<&Totals>, gpu: &Gpu) -> T
     let seeking = scattered / gpu.memory_rate(MEMORY_SHARE[0]);
     Traffic { microseconds: streaming.max(seeking), is_scattered: seeking > streaming, ..traffic }
 }
-
-/// How many blocks are taken to wait for a sector that one of them fetches.
-const SHARERS: f64 = 4.0;

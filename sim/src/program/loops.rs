@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flow::Register;
 use super::order::successors;
 use super::{
-    AtomicKind, Collective, Condition, Control, MbarrierAction, Op, Program, Strength, Test, Value,
-    rows,
+    Atomic, AtomicKind, Collective, Condition, Control, MbarrierAction, Op, Program, Strength,
+    Test, Value, Window, rows,
 };
 
 /// What an inner loop is taken to run, where only the rough size of its outer one matters.
@@ -30,6 +30,10 @@ pub(crate) struct Loop {
     pub size: f64,
     /// It only waits for a flag.
     pub is_wait: bool,
+    /// Its trips may be drawn from a counter that all the blocks share.
+    pub takes_tickets: bool,
+    /// It tries a swap in global memory again, which other blocks can make fail.
+    pub retries: bool,
     /// It meets warps that may be in another loop, which would then have to skip as far.
     pub is_in_step: bool,
 }
@@ -98,7 +102,17 @@ impl Program {
         let is_idle = |op: &Op| {
             op.is_arithmetic() || matches!(op, Op::Nothing | Op::Control(_) | Op::Fence(_))
         };
+        let has_atomic = |test: &dyn Fn(&Atomic) -> bool| {
+            ops().any(|op| matches!(op, Op::Atomic(it) if it.address.window != Window::Shared && it.results.iter().any(|&it| it != Value::SINK) && test(it)))
+        };
         Loop {
+            takes_tickets: bounds.is_empty()
+                && has_atomic(&|it| {
+                    it.kind == AtomicKind::Counting && self.is_uniform(it.address.base)
+                }),
+            retries: has_atomic(&|it| {
+                matches!(it.kind, AtomicKind::CompareAndSwap | AtomicKind::Exchange)
+            }),
             header,
             counters,
             bounds,

@@ -178,7 +178,7 @@ fn blocks_that_wait_for_others_are_let_go() {
 fn registers_limit_occupancy_and_can_refuse_a_block() {
     let with = |count, block| {
         let mut launch = launch([1000, 1, 1], block);
-        launch.registers = Some(Registers { count, spilled_bytes: 0 });
+        launch.registers = Some(Registers { count, spilled_bytes: None });
         attempt("", launch)
     };
     let occupancy = with(100, 128).unwrap().occupancy;

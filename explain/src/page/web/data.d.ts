@@ -51,6 +51,23 @@ export interface Report {
   printed: string[];
   printed_lines: number;
   diagnosis: { costly: boolean; message: string }[];
+  prediction: Prediction | null;
+}
+
+export interface Prediction {
+  card: string;
+  microseconds: number;
+  limit: string;
+  launches: PredictedLaunch[];
+}
+
+export interface PredictedLaunch {
+  name: string;
+  microseconds: number;
+  /** Greatest first. */
+  limits: { limit: string; microseconds: number; lines: { file: string; line: number }[] }[];
+  advice: string[];
+  notes: string[];
 }
 
 export interface Launch {

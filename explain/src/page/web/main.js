@@ -9,6 +9,7 @@ import { resultView, wrongElements } from "./result.js";
 import { sourceView } from "./source.js";
 import { badges, findingsPanel, printedCards, stopNotices, summaryCards } from "./summary.js";
 import { connectTheme } from "./theme.js";
+import { timeCards } from "./time.js";
 import { sampledWarps, warpView } from "./warp.js";
 
 /** @import { Choice, Run, View, Writer } from "./data.js" */
@@ -174,5 +175,6 @@ byId("findings").firstChild?.addEventListener("click", () =>
 byId("badges").append(...badges(reports));
 byId("last-key").append(String(tabs.length));
 byId("printed").append(...printedCards(reports));
+byId("time").append(...timeCards(reports));
 byId("summary").append(...summaryCards(reports));
 followAddress();

@@ -33,6 +33,8 @@ export interface Operation {
   reads: number[];
   writes: number[];
   launch: Launch | null;
+  predicted_microseconds: number | null;
+  limit: string | null;
   /** Positions in the program's lists, which may lie past those that the page has. */
   findings: number[];
   warnings: number[];

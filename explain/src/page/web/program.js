@@ -2,7 +2,7 @@
 
 import { NARROW, byId, html, legend, omission, prose } from "./dom.js";
 import { connectTheme } from "./theme.js";
-import { byteSize, counted, digits, extent, listed, placeName } from "./words.js";
+import { byteSize, counted, digits, duration, extent, listed, placeName } from "./words.js";
 
 /** @import { Flaw, Operation, Program } from "./operations.js" */
 
@@ -76,7 +76,9 @@ function operationRow(operation, streams, shown) {
     return html("p", { class: kind }, ...prose(text));
   };
   const where = operation.stream !== null && streamName(operation.stream);
-  const facts = [where, ...particulars(operation)].filter(Boolean);
+  const { predicted_microseconds: time, limit } = operation;
+  const predicted = time && `predicted ${duration(time)}${limit ? `, limited by ${limit}` : ""}`;
+  const facts = [where, ...particulars(operation), predicted].filter(Boolean);
   const words = html(
     "div",
     { class: "words" },

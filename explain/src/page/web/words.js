@@ -22,6 +22,15 @@ export function byteSize(bytes) {
   return `${digits(Math.round((bytes / unit) * 10) / 10)} ${name}`;
 }
 
+/** @param {number} microseconds */
+export function duration(microseconds) {
+  const thousands = Number(microseconds >= 999.5) + Number(microseconds >= 999500);
+  const value = (microseconds / 1000 ** thousands).toLocaleString("en-US", {
+    maximumSignificantDigits: 3,
+  });
+  return `${value} ${["µs", "ms", "s"][thousands]}`;
+}
+
 /**
  * What follows a count of sectors.
  * @param {number} sectors

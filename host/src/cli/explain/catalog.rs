@@ -79,11 +79,11 @@ impl Ladder {
             _ => format!("c = a + b, {}", counted(sizes[0] as usize, "element")),
         };
         let mut workload = Workload::new(kernel.name, &problem);
-        let each = |element, shape: &[u64], bytes: &[u8]| {
-            Array::imagined(element, shape, Formula::Each(bytes.into()))
+        let ones = |shape: &Vec<u64>| {
+            Array::imagined(Element::F32, shape, Formula::Each(1_f32.to_le_bytes().into()))
         };
         let [a, b, c] = match self.is_imagined {
-            true => shapes.each_ref().map(|shape| each(Element::F32, shape, &1_f32.to_le_bytes())),
+            true => shapes.each_ref().map(ones),
             false => operands(kernel.op, &shapes, budget)?,
         };
         let output =
@@ -93,9 +93,9 @@ impl Ladder {
         if !self.is_imagined {
             workload.expect("c", c)?;
         }
-        let scratch = |bytes| {
+        let scratch = |bytes, ones| {
             let array = match self.is_imagined {
-                true => each(Element::U8, &[bytes], &[0]),
+                true => Array::imagined(Element::U8, &[bytes], Formula::Ones(ones)),
                 false => budget
                     .take(Element::F32, &[bytes / 4])
                     .map(|()| Array::uninitialised(Element::U8, &[bytes]))?,

@@ -59,7 +59,7 @@ impl Kernel<'_> {
             sim::Launch::new(&entry.name, self.grid, block).shared_bytes(self.shared.unwrap_or(0));
         if let Some(card) = args.card {
             let geometry = Geometry::new(self.grid, block).shared_bytes(launch.shared_bytes);
-            fit::check(self.ptx.parsed(), &entry.name, geometry, card.capability)?;
+            fit::check(self.ptx.parsed().0, &entry.name, geometry, card.capability)?;
         }
         let [hints, expected_hints] = args.text.hints();
         let mut maker = Maker { budget: std::mem::take(budget), ..Maker::new(hints, args.seed) };

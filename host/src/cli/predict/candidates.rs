@@ -104,7 +104,7 @@ impl Kernel<'_> {
             |axis: usize| threads[axis].div_ceil(block[axis].into()).try_into().unwrap_or(u32::MAX);
         let grid = self.args.grid.unwrap_or_else(|| std::array::from_fn(covering));
         let geometry = Geometry::new(grid, block).shared_bytes(self.args.shared.unwrap_or(0));
-        fit::check(self.ptx.parsed(), entry, geometry, self.args.card.capability)?;
+        fit::check(self.ptx.parsed().0, entry, geometry, self.args.card.capability)?;
         let launch = sim::Launch::new(entry, grid, block).shared_bytes(geometry.shared_bytes);
         let mut workload = Workload::of(self.ptx, launch, self.arguments.clone())?;
         for (variable, value) in &self.settings {

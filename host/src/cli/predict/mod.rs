@@ -5,6 +5,7 @@ mod candidates;
 
 use explain::Prediction;
 use explain::words::{duration, extent, inert, table};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 pub(crate) use self::args::Args;
@@ -26,12 +27,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (candidates, is_ranking) = candidates::of(args)?;
     let (gpu, effort) = (Hardware::of(args.card).gpu(), EFFORT / candidates.len() as f64);
     let (mut all, mut refusals) = (Vec::new(), Vec::new());
-    for Candidate { block, workload } in candidates {
+    let predict = |Candidate { block, workload }| {
         let predicted = workload.and_then(|workload| {
             let (kernel, problem) = workload.title();
             let (kernel, problem) = (kernel.to_owned(), problem.to_owned());
             Ok(Predicted { kernel, problem, prediction: workload.predict(&gpu, effort)? })
         });
+        (predicted, block)
+    };
+    for (predicted, block) in candidates.into_par_iter().map(predict).collect::<Vec<_>>() {
         match (predicted, block) {
             (Ok(predicted), _) => all.push(predicted),
             (Err(failure), Some(block)) if is_ranking => refusals.push((block, failure)),

@@ -9,6 +9,8 @@ use crate::ops::catalog::rungs;
 use crate::{Device, Error, Matrix, Op, Options, Report};
 
 const SIMULATED_SIZE: usize = 128;
+/// Enough to fill an H100.
+const PREDICTED_SIZE: u64 = 2048;
 
 /// On a GPU: each rung's speed.
 pub(super) fn time(device: &Device) -> Result<()> {
@@ -23,13 +25,19 @@ pub(super) fn time(device: &Device) -> Result<()> {
     paragraph("Each time is a whole call on data already on the GPU, by CUDA events.")
 }
 
-/// On the simulator: each rung's memory traffic and work.
+/// On the simulator: each rung's memory traffic and work, and its predicted time.
 pub(super) fn count(device: &Device) -> Result<()> {
-    let headings = ["simulated", ">sectors loaded", ">instructions"];
+    let headings = [
+        "simulated",
+        ">sectors loaded",
+        ">instructions",
+        &format!(">predicted at {PREDICTED_SIZE}³"),
+    ];
     climb(device, SIMULATED_SIZE, &headings, |report, _| {
         let totals = super::totals(report);
         let sectors = totals.global_load.sectors + totals.bulk_load.sectors;
-        Ok([sectors, totals.warp_instructions].map(grouped).into())
+        let time = super::predicted(report.kernel, &[PREDICTED_SIZE; 3])?;
+        Ok(vec![grouped(sectors), grouped(totals.warp_instructions), time])
     })
 }
 

@@ -4,10 +4,12 @@ mod first_launches;
 mod ladder;
 mod large_add;
 
+use std::time::Duration;
+
 use super::arguments::DeviceName;
-use super::terminal::{describe_device, paragraph, say};
+use super::terminal::{describe_device, milliseconds, paragraph, say};
 use super::{Failure, Result};
-use crate::{Device, DeviceKind, Report};
+use crate::{Device, DeviceKind, Kernel, Report, SimOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,8 +31,8 @@ pub(super) fn run(args: &Args) -> Result<()> {
     if simulated {
         paragraph(
             "The tour runs on the simulator, which executes the same PTX as a GPU, a warp at a \
-             time, and checks every access. It counts memory traffic but does not model time, so \
-             no times are shown.",
+             time, and checks every access. Its counts are exact. Its times are \
+             predictions for an H100, and nothing here measures them.",
         )?;
     } else {
         paragraph(format_args!("gpu:{}: {}.", device.info().ordinal, describe_device(&device)))?;
@@ -47,8 +49,16 @@ pub(super) fn run(args: &Args) -> Result<()> {
     }
     say!("Every result was verified. Next:\n")?;
     say!("  warpline explain naive --vs coalesced   why swapping x and y matters")?;
+    say!("  warpline predict naive --vs coalesced   what holds each back")?;
     say!("  warpline matmul a.npy b.npy -o c.npy    your own matrices")?;
     say!("  warpline --help                         everything else")
+}
+
+/// A kernel's predicted time on an H100.
+fn predicted(name: &str, sizes: &[u64]) -> crate::Result<String> {
+    let kernel = Kernel::all().find(|kernel| kernel.name() == name).expect("it is on the ladder");
+    let launches = kernel.predict(sizes, SimOptions::new())?;
+    Ok(milliseconds(Duration::from_secs_f64(launches.iter().map(|it| it.microseconds / 1e6).sum())))
 }
 
 /// The counters of all the launches of a simulated call.

@@ -13,7 +13,7 @@ use std::{env, fs, thread};
 use object::{Object, ObjectSymbol};
 use tempfile::TempDir;
 
-use crate::job::{Job, News};
+use crate::job::{Job, News, architecture};
 use crate::toolkit;
 
 type Result<T = ()> = std::result::Result<T, String>;
@@ -153,7 +153,7 @@ impl Builder<'_> {
         let inherited = env::var_os("CPATH");
         let folders = env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths)));
         let folders = folders.map_err(|_| "the path of a folder after -I cannot hold a colon")?;
-        let target = match (self.job.card.architecture(), self.job.card.capability) {
+        let target = match (architecture(self.job.card), self.job.card.capability) {
             (_, (9, 0)) => "90a".to_owned(),
             (number, _) => number.to_string(),
         };
@@ -250,7 +250,7 @@ impl Builder<'_> {
     }
 
     fn card(&self) -> String {
-        let (card, room) = (self.job.card, self.job.card.room());
+        let (card, room) = (self.job.card, self.job.card.multiprocessor());
         let values: [(_, &dyn Display); _] = [
             ("NAME", &format!("{:?}", card.name)),
             ("MAJOR", &card.capability.0),
@@ -259,7 +259,7 @@ impl Builder<'_> {
             ("MEGAFLOPS", &((card.fp32 * 1e6) as u64)),
             ("MEGABYTES_A_SECOND", &((card.bandwidth * 1e3) as u64)),
             ("BYTES", &sim::limits::GLOBAL_BYTES),
-            ("THREADS", &room.threads),
+            ("THREADS", &(32 * room.warps)),
             ("BLOCKS", &room.blocks),
             ("SHARED", &room.shared_bytes),
             ("RESERVED", &room.reserved_bytes),

@@ -7,12 +7,13 @@ use cuda::Handle;
 use cuda::code::{INVALID_DIRECTION, INVALID_PITCH, INVALID_VALUE};
 use explain::program::{Step, Storage};
 use explain::words::grouped;
-use sim::{Extents, Footprint};
+use sim::{Extents, Footprint, Route};
 
 use crate::buffers::Buffer;
 use crate::extents::{self, union};
 use crate::state::Runtime;
 use crate::stop::{Result, Stop, require};
+use crate::timing::Engine;
 use crate::work::{Action, Origin, Rows, Source};
 
 /// The names of `cudaMemcpyKind`. In each but the last, bit 1 says that the source is the device's,
@@ -218,11 +219,32 @@ impl Runtime<'_> {
 
     pub fn run_set(&mut self, to: Rows, byte: u8, origin: &Rc<Origin>) -> Result {
         self.scatter(to, &vec![byte; to.bytes() as usize])?;
+        self.spend(
+            origin,
+            Engine::Kernels,
+            self.job.card.copy_microseconds(to.bytes(), Route::Fill),
+        );
         self.note_fill(to, Extents::new(), origin);
         Ok(())
     }
 
     pub fn run_copy(&mut self, to: Rows, from: Source, origin: &Rc<Origin>) -> Result {
+        let source = match &from {
+            Source::Rows(from) => self.side(from.start),
+            Source::Staged(_) => Side::Pageable,
+        };
+        let sides = [source, self.side(to.start)];
+        let route = match sides {
+            [Side::Pageable, _] | [_, Side::Pageable] => Route::Pageable,
+            [Side::Pinned, _] | [_, Side::Pinned] => Route::Pinned,
+            _ => Route::OnDevice,
+        };
+        let engine = match sides {
+            _ if route == Route::OnDevice => Engine::Kernels,
+            [Side::Pageable | Side::Pinned, _] => Engine::Upload,
+            _ => Engine::Download,
+        };
+        self.spend(origin, engine, self.job.card.copy_microseconds(to.bytes(), route));
         let reaches_host = self.on_host(to.start).is_some();
         let reads = match from {
             Source::Staged(bytes) => {

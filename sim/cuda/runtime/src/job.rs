@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use explain::{Arg, Array, Finding};
+use sim::Gpu;
 
 /// A program and how to run it.
 pub struct Job<'a> {
@@ -18,7 +19,7 @@ pub struct Job<'a> {
     /// A function to call in place of `main`.
     pub call: Option<Call<'a>>,
     /// The GPU to stand in for.
-    pub card: Card,
+    pub card: Gpu,
     /// As in [`sim::Options`].
     pub seed: u64,
     /// As in [`sim::Options`].
@@ -58,45 +59,7 @@ pub enum News<'a> {
     Note(&'a str),
 }
 
-/// A GPU, by its data sheet.
-#[derive(Clone, Copy)]
-pub struct Card {
-    /// Such as `H100`.
-    pub name: &'static str,
-    /// Its compute capability.
-    pub capability: (u32, u32),
-    /// Its multiprocessors.
-    pub multiprocessors: u32,
-    /// TFLOP/s in FP32.
-    pub fp32: f32,
-    /// GB/s of memory.
-    pub bandwidth: f32,
-}
-
-/// What one multiprocessor holds.
-pub(crate) struct Room {
-    pub threads: u64,
-    pub blocks: u64,
-    pub shared_bytes: u64,
-    /// The shared memory that the driver takes for each block.
-    pub reserved_bytes: u64,
-}
-
-impl Card {
-    pub(crate) fn room(&self) -> Room {
-        let (threads, blocks, kibibytes) = match self.capability {
-            (..8, _) => (1024, 16, 64),
-            (8, 0) => (2048, 32, 164),
-            (8, ..9) => (1536, 16, 100),
-            (9 | 10, _) => (2048, 32, 228),
-            _ => (1536, 24, 100),
-        };
-        let reserved_bytes = if self.capability.0 < 8 { 0 } else { 1024 };
-        Room { threads, blocks, shared_bytes: kibibytes << 10, reserved_bytes }
-    }
-
-    /// Its architecture as a number, such as 86. The simulator has no instruction after Hopper's.
-    pub(crate) fn architecture(&self) -> u32 {
-        (10 * self.capability.0 + self.capability.1).min(90)
-    }
+/// A GPU's architecture as a number, such as 86. The simulator has no instruction after Hopper's.
+pub(crate) fn architecture(card: Gpu) -> u32 {
+    (10 * card.capability.0 + card.capability.1).min(90)
 }

@@ -7,7 +7,7 @@ use cuda::code::{INVALID_FUNCTION, INVALID_SYMBOL, INVALID_VALUE};
 use explain::program::{Storage, shown};
 
 use crate::fatbin::{self, Fatbin};
-use crate::job::Card;
+use crate::job::architecture;
 use crate::linking;
 use crate::state::{Loaded, Runtime, Symbol};
 use crate::stop::{Result, Stop, require};
@@ -22,30 +22,30 @@ pub(crate) struct Kernel {
     pub module: Rc<sim::Module>,
     pub entry: sim::Entry,
     pub registers: u64,
+    /// False if they are only the usual number.
+    pub has_own_registers: bool,
     pub static_shared_bytes: u64,
     pub most_dynamic_bytes: u64,
     architecture: u32,
 }
 
 impl Kernel {
-    /// Each quarter of a multiprocessor has 16,384 registers, and gives them out 256 at a time.
-    fn warps_by_registers(&self) -> u64 {
-        4 * (16_384 / (32 * self.registers.max(1)).next_multiple_of(256))
+    pub fn allotment(&self) -> sim::Registers {
+        sim::Registers { count: self.registers as u32, spilled_bytes: None }
     }
 
     pub fn threads_by_registers(&self) -> u64 {
-        (32 * self.warps_by_registers()).min(1024)
+        (32 * self.allotment().most_warps()).min(1024).into()
     }
 
     /// How many of its blocks one multiprocessor runs at once.
-    pub fn occupancy(&self, card: Card, threads: u64, dynamic_bytes: u64) -> u64 {
+    pub fn occupancy(&self, card: sim::Gpu, threads: u64, dynamic_bytes: u64) -> u64 {
         if threads > 1024 || dynamic_bytes > self.most_dynamic_bytes {
             return 0;
         }
-        let (room, warps) = (card.room(), threads.div_ceil(32));
-        let shared = self.static_shared_bytes + dynamic_bytes + room.reserved_bytes;
-        let by_shared = room.shared_bytes / shared.next_multiple_of(128).max(1);
-        (self.warps_by_registers().min(room.threads / 32) / warps).min(by_shared).min(room.blocks)
+        let (warps, shared) =
+            (threads.div_ceil(32) as u32, self.static_shared_bytes + dynamic_bytes);
+        card.multiprocessor().fits(warps, self.allotment(), shared as u32).0.into()
     }
 
     /// As `cudaFuncAttributes`, with zeros for what the simulator does not know.
@@ -78,7 +78,7 @@ impl Runtime<'_> {
             return Ok(Rc::clone(loaded));
         }
         let is_linked = self.relocatable.first() == Some(&address);
-        let (ours, mut registers) = (self.job.card.architecture(), HashMap::new());
+        let (ours, mut registers) = (architecture(self.job.card), HashMap::new());
         let (mut texts, mut architecture) = (Vec::new(), ours);
         for image in if is_linked { self.relocatable.clone() } else { vec![address] } {
             let start: u64 = self.link.get(image + 8)?;
@@ -131,6 +131,7 @@ impl Runtime<'_> {
             module: Rc::clone(&loaded.module),
             entry: loaded.module.entry(&symbol.name)?.clone(),
             registers: loaded.registers.get(&symbol.name).copied().unwrap_or(USUAL_REGISTERS),
+            has_own_registers: loaded.registers.contains_key(&symbol.name),
             static_shared_bytes,
             most_dynamic_bytes: self.device.allowances.get(&function).copied().unwrap_or(default),
             architecture: loaded.architecture,
@@ -140,10 +141,11 @@ impl Runtime<'_> {
     /// Only the limit on dynamic shared memory has an effect here.
     pub fn set_attribute(&mut self, function: u64, attribute: i32, value: u32) -> Result {
         const MOST_DYNAMIC_BYTES: i32 = 8;
-        let (kernel, room) = (self.kernel(function)?, self.job.card.room());
+        let (kernel, room) = (self.kernel(function)?, self.job.card.multiprocessor());
         if attribute == MOST_DYNAMIC_BYTES {
-            let bytes = kernel.static_shared_bytes + u64::from(value) + room.reserved_bytes;
-            require(bytes <= room.shared_bytes, INVALID_VALUE)?;
+            let bytes =
+                kernel.static_shared_bytes + u64::from(value) + u64::from(room.reserved_bytes);
+            require(bytes <= room.shared_bytes.into(), INVALID_VALUE)?;
             self.device.allowances.insert(function, value.into());
         }
         Ok(())

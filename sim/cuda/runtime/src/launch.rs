@@ -10,10 +10,11 @@ use explain::program::{Step, shown};
 use explain::words::grouped;
 use sim::{Extents, Launch, Module, Options, Progress, TensorCores};
 
-use crate::job::{Card, News};
+use crate::job::News;
 use crate::kernels::Kernel;
 use crate::state::Runtime;
 use crate::stop::{Result, Stop};
+use crate::timing::Engine;
 use crate::work::{Action, Origin};
 
 const NOTE_PERIOD: Duration = Duration::from_secs(10);
@@ -39,7 +40,7 @@ fn volume(size: [u32; 3]) -> u64 {
 
 impl Request {
     /// Why a GPU would refuse it, and with which error under CUDA 13.
-    fn refusal(&self, kernel: &Kernel, card: Card) -> Option<(i32, String)> {
+    fn refusal(&self, kernel: &Kernel, card: sim::Gpu) -> Option<(i32, String)> {
         let Self { grid, block, shared_bytes, .. } = *self;
         let (threads, cluster) =
             (volume(block), kernel.entry.required_cluster.or(self.cluster).unwrap_or([1; 3]));
@@ -91,6 +92,7 @@ impl Runtime<'_> {
         let mut launch = Launch::new(&kernel.entry.name, request.grid, request.block);
         launch.shared_bytes = request.shared_bytes as u32;
         (launch.cluster, launch.is_cooperative) = (request.cluster, request.is_cooperative);
+        launch.registers = kernel.has_own_registers.then(|| kernel.allotment());
         for (at, parameter) in (request.arguments..).step_by(8).zip(&kernel.entry.parameters) {
             self.link
                 .read(self.link.get(at)?, launch.arguments.push_mut(vec![0; parameter.size]))?;
@@ -127,6 +129,7 @@ impl Runtime<'_> {
         options.tensor_cores = TensorCores::of(job.card.capability);
         options.progress = Some(&progress);
         options.host_memory = Some(&fetch);
+        options.predict = Some(job.card);
         tell(0);
 
         let (buffers, machine) = (&device.buffers, &mut device.memory.machine);
@@ -158,6 +161,9 @@ impl Runtime<'_> {
             device.printed.push((Rc::clone(origin), report.output.clone()));
         }
         self.report.add_launch(origin.operation, launch, &report, is_repeat);
+        if let Some(prediction) = &report.prediction {
+            self.spend(origin, Engine::Kernels, prediction.microseconds);
+        }
         self.touch(origin, touched.clone());
         self.judge_launch(&report, origin)
     }

@@ -30,9 +30,10 @@ mod repeats;
 mod serve;
 mod state;
 mod stop;
+mod timing;
 mod toolkit;
 mod verdicts;
 mod work;
 
-pub use job::{Call, Card, Job, News, Returned};
+pub use job::{Call, Job, News, Returned};
 pub use serve::{Outcome, run};

@@ -1,15 +1,16 @@
 //! Streams and events: the order that CUDA promises, and waiting for it.
 
 use std::rc::Rc;
-use std::time::Instant;
 
 use cuda::code::{INVALID_HANDLE, INVALID_VALUE, NOT_READY};
 use cuda::{Clock, Handle};
 use explain::program::Step;
 
+use crate::job::News;
 use crate::link::Order;
 use crate::state::{CONTEXT, Capture, Event, NON_BLOCKING, Runtime, Stream};
 use crate::stop::{Result, Stop, require};
+use crate::timing::Engine;
 use crate::work::{Action, Node, Origin, Work};
 
 const LEGACY: Handle = 1;
@@ -113,6 +114,7 @@ impl Runtime<'_> {
             };
             self.device.waiting.remove(at);
             self.operation = Some(origin.operation);
+            let time = self.device.timing.pass(&origin, None);
             match action {
                 Action::Free(address) => self.release_in_order(address, &origin)?,
                 _ if self.device.fault.is_some() => {}
@@ -121,7 +123,7 @@ impl Runtime<'_> {
                 Action::Launch { module, launch } => self.run_launch(module, &launch, &origin)?,
                 Action::Allocate(address) => self.claim(address, &origin),
                 Action::Record(event) => {
-                    self.device.events.entry(event).and_modify(|it| it.time = Some(Instant::now()));
+                    self.device.events.entry(event).and_modify(|it| it.time = Some(time));
                 }
                 Action::CallBack(words) => {
                     // A callback may wake the host, so from now on the host may follow it.
@@ -138,6 +140,12 @@ impl Runtime<'_> {
     pub fn is_done(&self, clock: &Clock) -> bool {
         let mut unfinished = self.device.running_callback.iter().chain(&self.device.waiting);
         !unfinished.any(|work| clock.covers(work.mark))
+    }
+
+    /// Notes the predicted time of a launch, a copy or a fill.
+    pub fn spend(&mut self, origin: &Origin, engine: Engine, microseconds: f64) {
+        self.device.timing.pass(origin, Some((engine, microseconds)));
+        self.report.add_time(origin.operation, microseconds);
     }
 
     /// Puts the call off until all before `clock` is done.
@@ -253,20 +261,26 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    /// In milliseconds of the simulator's own time.
+    /// In predicted milliseconds.
     pub fn elapsed(&mut self, start: Handle, end: Handle) -> Result<f32> {
         let mut time = |event| {
             let Event { clock, time, is_timed, .. } = self.event(event)?;
             require(clock.is_some() && *is_timed, INVALID_HANDLE)?;
             time.ok_or(Stop::Code(NOT_READY))
         };
-        let [first, last] = [time(start)?, time(end)?].map(|it| (it - self.started).as_secs_f64());
+        let [first, last] = [time(start)?, time(end)?];
         if !self.moment(end)?.marks().all(|mark| self.device.host.covers(mark)) {
             let why = "the host has not waited for the second event, so a GPU may not have a time \
                        for it yet; call cudaEventSynchronize first";
             self.warn("race", &self.caller.site.clone(), why);
         }
-        Ok(((last - first) * 1e3) as f32)
+        if !std::mem::replace(&mut self.device.timing.has_been_read, true) {
+            let card = self.job.card.name;
+            let note = format!("events give the {card}'s predicted time, and leave out the host's");
+            (self.job.listener)(News::Note(&note));
+        }
+        // A GPU's events never coincide, and programs divide by their distance.
+        Ok((if last == first { 1e-3 } else { (last - first) / 1e3 }) as f32)
     }
 
     pub fn call_back(&mut self, stream: Handle, words: [u64; 4]) -> Result {

@@ -14,6 +14,7 @@ use crate::lines::Site;
 use crate::link::Link;
 use crate::pending::Pending;
 use crate::repeats::Repeats;
+use crate::timing::Timing;
 use crate::work::{Node, Origin, Work};
 
 /// The one context, and the one pool.
@@ -103,6 +104,7 @@ pub(crate) struct Device {
     /// What the host has waited for. Its threads count as one, which may miss a race.
     pub host: Clock,
     pub pending: Pending,
+    pub timing: Timing,
     /// What kernels have printed that the host has not yet waited for.
     pub printed: Vec<(Rc<Origin>, String)>,
     /// The launch that faulted, and its error.
@@ -148,7 +150,8 @@ pub(crate) struct Capture {
 #[derive(Default)]
 pub(crate) struct Event {
     pub clock: Option<Clock>,
-    pub time: Option<Instant>,
+    /// In predicted microseconds.
+    pub time: Option<f64>,
     pub is_timed: bool,
     pub capture: Option<Capture>,
 }

@@ -67,6 +67,9 @@ pub(crate) struct Subject<'a> {
 pub(crate) struct Effort {
     /// About how many of the cluster's instructions stand for a long loop; `None` to run it all.
     pub window: Option<f64>,
+    /// Warps pass mbarriers and counted barriers without waiting, so each role of a pipeline can
+    /// shorten its own loops.
+    pub is_loose: bool,
     /// The work after which it is left unfinished.
     pub most_work: u64,
 }
@@ -83,8 +86,8 @@ pub(crate) struct Outcome {
 pub(crate) enum Ending {
     #[default]
     Finished,
-    /// With how many times its work so far it would do in all, if a loop's bound tells.
-    Unfinished(Option<f64>),
+    /// With how many times its work so far it would do at least, and whether that is all.
+    Unfinished(f64, bool),
     /// By a trap or a deadlock.
     Failed,
 }
@@ -100,7 +103,8 @@ pub(crate) fn with_sampler<'a, T>(
     let mut options =
         Options { observer: None, watcher: None, progress: None, footprint: false, ..*options };
     options.step_limit = u64::MAX;
-    let (before, rules) = (global.checkpoint(), Rules { program, loops, window: None });
+    let (before, rules) =
+        (global.checkpoint(), Rules { program, loops, window: None, is_loose: false });
     let memos = program.code.iter().map(|_| Memo::default()).collect();
     let sample = Sample { listener, rules, merged, memos, skippers: Vec::new(), turn: 0 };
     let run = Run {
@@ -137,7 +141,9 @@ impl<'a> Sampler<'a> {
         while self.warps.iter().any(|warp| warp.registers.live != 0) {
             if self.work() > end {
                 let outlooks = self.sample().skippers.iter().filter_map(|it| it.0.outlook());
-                outcome.ending = Ending::Unfinished(outlooks.reduce(f64::max));
+                let (times, is_whole) =
+                    outlooks.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((1.0, false));
+                outcome.ending = Ending::Unfinished(times, is_whole);
                 break;
             }
             match self.round() {
@@ -171,6 +177,7 @@ impl<'a> Sampler<'a> {
             + cluster.shared[0].memory.bytes.len() as u64 / 128;
         let (count, sample) = (warps.len(), self.sample());
         sample.rules.window = effort.window.map(|window| window / count as f64);
+        sample.rules.is_loose = effort.is_loose;
         sample.skippers = (0..count).map(|_| Default::default()).collect();
     }
 
@@ -204,6 +211,11 @@ impl<'a> Sampler<'a> {
 }
 
 impl Turn<'_, '_> {
+    /// See [`Effort::is_loose`].
+    pub(super) fn is_loose(&self) -> bool {
+        self.run.sample.as_ref().is_some_and(|sample| sample.rules.is_loose)
+    }
+
     /// Comes before each instruction of a sample. `Yield` puts it off.
     pub(super) fn watch_sample(&mut self, lanes: Lanes, active: Lanes) -> Flow {
         let (program, pc, warp) = (self.run.program, self.pc, &mut *self.warp);

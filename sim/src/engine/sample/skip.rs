@@ -42,6 +42,8 @@ pub(super) struct Rules<'a> {
     pub loops: &'a [Loop],
     /// About how many instructions a warp runs between the two jumps; `None` never to skip.
     pub window: Option<f64>,
+    /// Warps do not wait for each other's pipelines.
+    pub is_loose: bool,
 }
 
 #[derive(Default)]
@@ -86,10 +88,12 @@ impl Skipper {
         self.visits.last().map(|visit| visit.which)
     }
 
-    /// How many times its work so far the warp is likely to do, by its outermost loop with a bound.
-    pub fn outlook(&self) -> Option<f64> {
-        let of = |it: &Visit| Some(it.end? as f64 / it.trips.max(1) as f64);
-        self.visits.iter().find_map(of).map(|times| times.max(1.0))
+    /// How many times its work so far the warp is likely to do, by its outermost loop with a known
+    /// end, and whether no other loop lies round that. One that does must be on its first trip.
+    pub fn outlook(&self) -> Option<(f64, bool)> {
+        let at = self.visits.iter().position(|it| it.end.is_some() || it.trips > 0)?;
+        let Visit { end, trips, .. } = self.visits[at];
+        Some(((end? as f64 / trips as f64).max(1.0), at == 0))
     }
 
     fn begin_trip(
@@ -140,7 +144,7 @@ impl Skipper {
                 || visit.trips >= CAUTIOUS_TRIPS && left <= BOLDNESS * visit.trips;
             if left < 2 * window + TAIL + LOOKS {
                 visit.next += (left + TAIL + LOOKS).max(visit.trips / 2);
-            } else if !is_safe || own.is_in_step || rules.window.is_none() {
+            } else if !is_safe || own.is_in_step && !rules.is_loose || rules.window.is_none() {
                 visit.next *= 2;
             } else {
                 let skipped = left - window - TAIL;

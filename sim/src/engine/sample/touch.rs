@@ -88,7 +88,7 @@ impl Turn<'_, '_> {
             }
             addresses[..count].sort_unstable();
             let sectors = addresses[..count].chunk_by(|a, b| a / 32 == b / 32).count();
-            self.run.work += 16 + 4 * sectors as u64;
+            self.run.work += 16 + 10 * sectors as u64;
         }
         let (addresses, width) = (&addresses[..count], request.width);
         sample.listener.borrow_mut().touch(&Touch {
@@ -142,7 +142,7 @@ impl Turn<'_, '_> {
         if done != 0 {
             transfer(bytes.as_flattened_mut(), &offsets, done);
         }
-        self.run.work += 6 * sectors.len() as u64;
+        self.run.work += 20 * sectors.len() as u64;
         if actor.effect.writes {
             memory.written.extend(sectors.into_iter().zip(bytes));
         }
