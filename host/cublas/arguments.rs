@@ -1,7 +1,7 @@
-//! Reads cuBLAS's arguments as problems. What cuBLAS would refuse is declined, for it to refuse.
+//! Reads a call's arguments as a task. What its library would refuse is declined, for it to refuse.
 
 use super::declined::{Declined, require};
-use crate::ops::blas::{Field, Product, Scalar, Solve, Triangle, View};
+use crate::ops::blas::{Cholesky, Field, Product, Scalar, Solve, Triangle, View};
 
 pub const NO_TRANSPOSE: i32 = 0;
 pub const TRANSPOSE: i32 = 1;
@@ -50,27 +50,28 @@ pub unsafe fn gemm(
     Ok(Product::new(alpha?, a?, b?, beta?, c?))
 }
 
-/// `C = alpha · A · Bᵀ + beta · C` in a triangle, or over the complex numbers with Bᴴ. Each operand
-/// is an address and a leading dimension.
+/// `C = alpha · A · Bᵀ + beta · C` in a triangle, or if it `is_hermitian`, with Bᴴ and real
+/// scalars. Each operand is an address and a leading dimension.
 ///
 /// # Safety
-/// Each scalar is null or a float.
+/// Each scalar is null or one of that kind.
 pub unsafe fn rank_update(
-    field: Field,
+    (field, is_hermitian): (Field, bool),
     [fill, op]: [i32; 2],
     [n, k]: [i64; 2],
     scalars: Scalars,
     operands: [(u64, i64); 3],
 ) -> Result<Product, Declined> {
-    let is_hermitian = field == Field::Complex;
-    require(!(is_hermitian && op == TRANSPOSE))?;
+    require(field == Field::Real || op != if is_hermitian { TRANSPOSE } else { ADJOINT })?;
+    let kind = if is_hermitian { Field::Real } else { field };
     // SAFETY: the caller's promise.
-    let [alpha, beta] = scalars.map(|it| unsafe { scalar(Field::Real, it) });
+    let [alpha, beta] = scalars.map(|it| unsafe { scalar(kind, it) });
     let [a, b, (c, ldc)] = operands;
     let [a, b] = [a, b].map(|(address, leading)| view(field, (address, op, leading, 0), [n, k], 1));
     let c = view(field, (c, NO_TRANSPOSE, ldc, 0), [n, n], 1)?;
     let triangle = Some(Triangle { is_upper: flag(fill)?, is_hermitian });
-    Ok(Product { triangle, ..Product::new(alpha?, a?, b?.transposed().conjugated(), beta?, c) })
+    let b = if is_hermitian { b?.conjugated() } else { b? }.transposed();
+    Ok(Product { triangle, ..Product::new(alpha?, a?, b, beta?, c) })
 }
 
 /// # Safety
@@ -88,6 +89,17 @@ pub unsafe fn trsm(
     let (is_upper, is_unit) = (flag(fill)? != a.is_transposed, flag(diagonal)?);
     // SAFETY: the caller's promise.
     Ok(Solve { alpha: unsafe { scalar(field, alpha) }?, a, b, is_on_right, is_upper, is_unit })
+}
+
+pub fn potrf(
+    field: Field,
+    fill: i32,
+    n: i64,
+    (a, lda): (u64, i64),
+    info: u64,
+) -> Result<Cholesky, Declined> {
+    let op = if flag(fill)? { TRANSPOSE } else { NO_TRANSPOSE };
+    Ok(Cholesky::new(view(field, (a, op, lda, 0), [n, n], 1)?, info))
 }
 
 /// An operand that has this `shape` after its operation.

@@ -1,11 +1,11 @@
-//! One call to cuBLAS: runs it or leaves it, and counts it.
+//! One call to cuBLAS or cuSOLVER: runs it or leaves it, and counts it.
 
 use super::declined::Declined;
-use super::library::{EXECUTION_FAILED, Handle, SUCCESS};
-use super::product::{Lane, Stop};
+use super::lane::{Lane, Stop};
+use super::library::SUCCESS;
 use super::route::Route;
-use super::{solve, stats};
-use crate::ops::blas::{Field, Product, Solve};
+use super::stats;
+use crate::ops::blas::{Field, Task};
 use std::cell::Cell;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,33 +20,35 @@ pub enum Routine {
     Gemm,
     LtMatmul,
     RankUpdate,
+    HermitianUpdate,
     Solve,
+    Cholesky,
 }
 
 pub struct Call {
-    pub handle: Handle,
     pub stream: usize,
-    pub problem: Problem,
-}
-
-#[allow(clippy::large_enum_variant, reason = "it lives on the stack, for one call")]
-pub enum Problem {
-    Product(Product),
-    Solve(Solve),
+    pub task: Task,
 }
 
 impl Routine {
     fn name(self, field: Field) -> &'static str {
         let names = match self {
             Self::Gemm | Self::LtMatmul => ["sgemm", "cgemm"],
-            Self::RankUpdate => ["ssyrk", "cherk"],
+            Self::RankUpdate => ["ssyrk", "csyrk"],
+            Self::HermitianUpdate => ["ssyrk", "cherk"],
             Self::Solve => ["strsm", "ctrsm"],
+            Self::Cholesky => ["spotrf", "cpotrf"],
         };
         names[field as usize]
     }
+
+    /// Its library's `STATUS_EXECUTION_FAILED`.
+    fn failure(self) -> i32 {
+        if self == Self::Cholesky { 6 } else { 13 }
+    }
 }
 
-/// The status for the caller, or `None` if cuBLAS is to have the call.
+/// The status for the caller, or `None` if the original is to have the call.
 ///
 /// # Safety
 /// `call` is a valid one to the route's library.
@@ -58,32 +60,23 @@ pub unsafe fn offer(
 ) -> Option<i32> {
     let spoilt = SPOILT.take();
     let run = || {
-        let Call { handle, stream, problem } = call?;
-        let lane = Lane::new(route.caller, stream);
-        // SAFETY: the caller's promise.
-        unsafe {
-            match problem {
-                // PyTorch answers a failure of cuBLASLt by trying cuBLAS, on the same C.
-                Problem::Product(product)
-                    if spoilt == Some(product.c.address) && product.reads_c() =>
-                {
-                    Err(Stop::Spoilt(
-                        "the output of a product that failed is partly written".into(),
-                    ))
-                }
-                Problem::Product(product) => lane.multiply(&product).inspect_err(|stop| {
-                    if routine == Routine::LtMatmul && matches!(stop, Stop::Spoilt(_)) {
-                        SPOILT.set(Some(product.c.address));
-                    }
-                }),
-                Problem::Solve(problem) => {
-                    solve::run(&problem, lane, &route.library.solver(field, handle)?)
-                }
-            }
+        let Call { stream, task } = call?;
+        let output = task.output().address;
+        // PyTorch answers a failure of cuBLASLt by trying cuBLAS, on the same C.
+        if spoilt == Some(output) && task.reads_output() {
+            return Err(Stop::Spoilt(
+                "the output of a product that failed is partly written".into(),
+            ));
         }
+        // SAFETY: the caller's promise.
+        unsafe { Lane::new(route.caller, stream).run(&task) }.inspect_err(|stop| {
+            if routine == Routine::LtMatmul && matches!(stop, Stop::Spoilt(_)) {
+                SPOILT.set(Some(output));
+            }
+        })
     };
     // A panic has printed its message. A status leaves the program a chance to save its work.
-    let Ok(outcome) = catch_unwind(AssertUnwindSafe(run)) else { return Some(EXECUTION_FAILED) };
+    let Ok(outcome) = catch_unwind(AssertUnwindSafe(run)) else { return Some(routine.failure()) };
     match outcome {
         Ok(taken) => {
             stats::count_taken(routine.name(field), taken.kernel, taken.is_replayed);
@@ -96,7 +89,7 @@ pub unsafe fn offer(
         Err(Stop::Spoilt(cause)) => {
             // A status cannot tell the cause.
             let _ = writeln!(std::io::stderr(), "warpline: {cause}");
-            Some(EXECUTION_FAILED)
+            Some(routine.failure())
         }
     }
 }

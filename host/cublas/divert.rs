@@ -79,7 +79,7 @@ fn divert(image: &Image<'_>, all: &[Image<'_>]) {
     }
 }
 
-/// The route for calls to `name` that now go to `target`, if it is known which cuBLAS they reach.
+/// The route for calls to `name` that now go to `target`, if it is known which library they reach.
 fn route(
     name: &str,
     target: usize,
@@ -88,21 +88,21 @@ fn route(
     all: &[Image<'_>],
 ) -> Option<Route> {
     let holder = all.iter().find(|image| image.contains(target))?;
-    let cublas = if Library::is(holder) {
+    let home = if Library::is_home_of(holder, name) {
         holder
     } else {
         let is_wanted = |image: &&Image<'_>| {
-            Library::is(image)
+            Library::is_home_of(image, name)
                 && importer.is_some_and(|it| it.needs(image))
                 && image.export(name).is_some()
         };
         all.iter().find(is_wanted)?
     };
-    // A slot that is not yet bound leads to the importer's own stub. Any other leads to cuBLAS, or
+    // A slot that is not yet bound leads to the importer's own stub. Any other leads to the library, or
     // to somebody's wrapper of it.
     let is_unbound = importer.is_some_and(|importer| importer.contains(target));
-    let original = if is_unbound { cublas.export(name)? } else { target };
-    Some(Route { original, caller, library: Library::of(cublas) })
+    let original = if is_unbound { home.export(name)? } else { target };
+    Some(Route { original, caller, library: Library::of(home) })
 }
 
 /// Our own slot is never diverted.

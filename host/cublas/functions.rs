@@ -1,18 +1,19 @@
 //! The functions that we stand in for, each with its `_64` form. Their parameters are those of
-//! cublas_api.h and cublasLt.h.
+//! cublas_api.h, cublasLt.h and cusolverDn.h.
 
 use super::arguments::{COMPUTE_FP32, NO_TRANSPOSE, check_compute_type, field_of};
-use super::call::{self, Call, Problem, Routine};
+use super::call::{self, Call, Routine};
 use super::declined::Declined;
 use super::library::Handle;
 use super::route::{Function, Route};
 use super::{arguments, lt, switch};
 use crate::ops::blas::Field::{Complex, Real};
+use crate::ops::blas::Task;
 
 type Scalar = *const f32;
 
 pub fn named(name: &[u8]) -> Option<&'static Function> {
-    if !name.starts_with(b"cublas") {
+    if !name.starts_with(b"cublas") && !name.starts_with(b"cusolverDn") {
         return None;
     }
     FUNCTIONS
@@ -37,7 +38,7 @@ macro_rules! replacement {
     ($name:expr, $int:ty, $field:expr, {
         $routine:ident($($arg:ident: $type:ty),*) |$library:ident, $its_field:ident| $read:expr
     }) => {{
-        #[allow(dead_code, reason = "cuBLASLt has one form")]
+        #[allow(dead_code, reason = "cuBLASLt and cuSOLVER have one form")]
         type Int = $int;
 
         static FUNCTION: Function = Function::new($name, || {
@@ -82,7 +83,16 @@ macro_rules! gemm {
         let (a, b) = (($a, $op_a, $lda.into(), $step_a), ($b, $op_b, $ldb.into(), $step_b));
         let operands = [a, b, ($c, NO_TRANSPOSE, $ldc.into(), $step_c)];
         let product = arguments::gemm($field, [$($size.into()),*], $scalars, operands)?;
-        Ok(Call { handle: $handle, stream, problem: Problem::Product(product) })
+        Ok(Call { stream, task: Task::Product(product) })
+    }};
+}
+
+/// The body of every product into a triangle.
+macro_rules! rank_update {
+    ($library:ident, $kind:expr, $handle:ident, $modes:expr, [$($size:ident),*], $scalars:expr, $(($address:ident, $leading:ident)),*) => {{
+        let (stream, operands) = ($library.stream_of($handle)?, [$(($address, $leading.into())),*]);
+        let product = arguments::rank_update($kind, $modes, [$($size.into()),*], $scalars, operands)?;
+        Ok(Call { stream, task: Task::Product(product) })
     }};
 }
 
@@ -159,34 +169,38 @@ functions! {
         |library, field| {
             let operands = [(a, layout_a), (b, layout_b), (c, layout_c), (d, layout_d)];
             let product = lt::matmul(library, field, operation, [alpha, beta], operands)?;
-            Ok(Call { handle, stream, problem: Problem::Product(product) })
+            Ok(Call { stream, task: Task::Product(product) })
         }
     }
 
-    ["cublasSsyrk_v2" => Some(Real), "cublasCherk_v2" => Some(Complex)] {
+    ["cublasSsyrk_v2" => Some(Real), "cublasCsyrk_v2" => Some(Complex)] {
         RankUpdate(
             handle: Handle, fill: i32, op: i32, n: Int, k: Int, alpha: Scalar, a: u64, lda: Int,
             beta: Scalar, c: u64, ldc: Int
         )
-        |library, field| {
-            let (stream, sizes) = (library.stream_of(handle)?, [n.into(), k.into()]);
-            let operands = [(a, lda.into()), (a, lda.into()), (c, ldc.into())];
-            let product = arguments::rank_update(field, [fill, op], sizes, [alpha, beta], operands)?;
-            Ok(Call { handle, stream, problem: Problem::Product(product) })
-        }
+        |library, field| rank_update!(
+            library, (field, false), handle, [fill, op], [n, k], [alpha, beta], (a, lda), (a, lda), (c, ldc)
+        )
     }
 
-    ["cublasSsyrkx" => Some(Real)] {
+    ["cublasCherk_v2" => Some(Complex)] {
+        HermitianUpdate(
+            handle: Handle, fill: i32, op: i32, n: Int, k: Int, alpha: Scalar, a: u64, lda: Int,
+            beta: Scalar, c: u64, ldc: Int
+        )
+        |library, field| rank_update!(
+            library, (field, true), handle, [fill, op], [n, k], [alpha, beta], (a, lda), (a, lda), (c, ldc)
+        )
+    }
+
+    ["cublasSsyrkx" => Some(Real), "cublasCsyrkx" => Some(Complex)] {
         RankUpdate(
             handle: Handle, fill: i32, op: i32, n: Int, k: Int, alpha: Scalar, a: u64, lda: Int,
             b: u64, ldb: Int, beta: Scalar, c: u64, ldc: Int
         )
-        |library, field| {
-            let (stream, sizes) = (library.stream_of(handle)?, [n.into(), k.into()]);
-            let operands = [(a, lda.into()), (b, ldb.into()), (c, ldc.into())];
-            let product = arguments::rank_update(field, [fill, op], sizes, [alpha, beta], operands)?;
-            Ok(Call { handle, stream, problem: Problem::Product(product) })
-        }
+        |library, field| rank_update!(
+            library, (field, false), handle, [fill, op], [n, k], [alpha, beta], (a, lda), (b, ldb), (c, ldc)
+        )
     }
 
     ["cublasStrsm_v2" => Some(Real), "cublasCtrsm_v2" => Some(Complex)] {
@@ -198,7 +212,30 @@ functions! {
             let (stream, sizes) = (library.stream_of(handle)?, [m.into(), n.into()]);
             let operands = [(a, lda.into()), (b, ldb.into())];
             let solve = arguments::trsm(field, [side, fill, op, diagonal], sizes, alpha, operands)?;
-            Ok(Call { handle, stream, problem: Problem::Solve(solve) })
+            Ok(Call { stream, task: Task::Solve(solve) })
+        }
+    }
+
+    ["cusolverDnSpotrf" => Some(Real), "cusolverDnCpotrf" => Some(Complex)] {
+        Cholesky(
+            handle: Handle, fill: i32, n: i32, a: u64, lda: i32, workspace: u64, workspace_len: i32,
+            info: u64
+        )
+        |library, field| {
+            let cholesky = arguments::potrf(field, fill, n.into(), (a, lda.into()), info)?;
+            Ok(Call { stream: library.solver_stream_of(handle)?, task: Task::Cholesky(cholesky) })
+        }
+    }
+
+    ["cusolverDnXpotrf" => field_of([type_a, type_a, compute])] {
+        Cholesky(
+            handle: Handle, options: Handle, fill: i32, n: i64, type_a: i32, a: u64, lda: i64,
+            compute: i32, workspace: u64, workspace_bytes: usize, host_workspace: usize,
+            host_workspace_bytes: usize, info: u64
+        )
+        |library, field| {
+            let cholesky = arguments::potrf(field, fill, n, (a, lda), info)?;
+            Ok(Call { stream: library.solver_stream_of(handle)?, task: Task::Cholesky(cholesky) })
         }
     }
 

@@ -1,35 +1,15 @@
-//! What we call in a loaded cuBLAS or cuBLASLt. Types and constants are those of cublas_api.h.
+//! What we call in a loaded cuBLAS, cuBLASLt or cuSOLVER. Types and constants are those of their
+//! headers.
 
 use super::declined::{Declined, require};
 use super::image::Image;
-use crate::ops::blas::{Field, Product, Solve, View};
 use std::ffi::c_void;
 
 pub const SUCCESS: i32 = 0;
-pub const EXECUTION_FAILED: i32 = 13;
 
 pub type Handle = *mut c_void;
 type Getter<T> = unsafe extern "C" fn(Handle, &mut T) -> i32;
 pub type AttributeGetter = unsafe extern "C" fn(Handle, i32, *mut c_void, usize, &mut usize) -> i32;
-type Parts<'a> = &'a [f32; 2];
-type Gemm = unsafe extern "C" fn(
-    Handle,
-    i32,
-    i32,
-    u64,
-    u64,
-    u64,
-    Parts,
-    u64,
-    u64,
-    u64,
-    u64,
-    Parts,
-    u64,
-    u64,
-) -> i32;
-type Trsm =
-    unsafe extern "C" fn(Handle, i32, i32, i32, i32, u64, u64, Parts, u64, u64, u64, u64) -> i32;
 
 /// Each library has only some of these.
 #[derive(Clone, Copy)]
@@ -39,8 +19,8 @@ pub struct Library {
     math_mode: Option<Getter<i32>>,
     pointer_mode: Option<Getter<i32>>,
     multiprocessors: Option<Getter<i32>>,
-    /// By field.
-    solvers: [Option<(Gemm, Trsm)>; 2],
+    solver_stream: Option<Getter<usize>>,
+    solver_math_mode: Option<Getter<i32>>,
     pub of_operation: Option<AttributeGetter>,
     pub of_layout: Option<AttributeGetter>,
 }
@@ -55,13 +35,21 @@ impl Eq for Library {}
 
 impl Library {
     /// Whether this is cuBLAS or cuBLASLt, of any version, even if a wheel has renamed it.
-    pub fn is(image: &Image<'_>) -> bool {
-        let stem = image.name().split(|byte| b".-".contains(byte)).next();
-        matches!(stem, Some(b"libcublas" | b"libcublasLt"))
+    pub fn is_cublas(image: &Image<'_>) -> bool {
+        matches!(stem(image), b"libcublas" | b"libcublasLt")
+    }
+
+    /// Whether this is where the function `name` comes from, and not somebody's wrapper of it.
+    pub fn is_home_of(image: &Image<'_>, name: &str) -> bool {
+        if name.starts_with("cusolver") {
+            stem(image) == b"libcusolver"
+        } else {
+            Self::is_cublas(image)
+        }
     }
 
     pub fn of(image: &Image<'_>) -> Self {
-        // SAFETY: the types are those of cuBLAS's headers.
+        // SAFETY: the types are those of the libraries' headers.
         unsafe {
             Self {
                 base: image.base(),
@@ -69,10 +57,8 @@ impl Library {
                 math_mode: image.function("cublasGetMathMode"),
                 pointer_mode: image.function("cublasGetPointerMode_v2"),
                 multiprocessors: image.function("cublasGetSmCountTarget"),
-                solvers: [
-                    image.function("cublasSgemm_v2_64").zip(image.function("cublasStrsm_v2_64")),
-                    image.function("cublasCgemm_v2_64").zip(image.function("cublasCtrsm_v2_64")),
-                ],
+                solver_stream: image.function("cusolverDnGetStream"),
+                solver_math_mode: image.function("cusolverDnGetMathMode"),
                 of_operation: image.function("cublasLtMatmulDescGetAttribute"),
                 of_layout: image.function("cublasLtMatrixLayoutGetAttribute"),
             }
@@ -106,79 +92,27 @@ impl Library {
         }
     }
 
-    /// Its own routines, for the parts of a solve that we leave to it.
-    pub fn solver(&self, field: Field, handle: Handle) -> Result<Solver, Declined> {
-        let (gemm, trsm) = self.solvers[field as usize].ok_or(Declined::Unsupported)?;
-        Ok(Solver { gemm, trsm, handle })
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Solver {
-    gemm: Gemm,
-    trsm: Trsm,
-    handle: Handle,
-}
-
-impl Solver {
+    /// The same for a handle of cuSOLVER's, which has had a math mode since CUDA 13.
+    ///
     /// # Safety
-    /// The handle is alive and takes its scalars from the host, and the operands are valid.
-    pub unsafe fn multiply(&self, &Product { alpha, a, b, beta, c, .. }: &Product) -> i32 {
-        let (alpha, beta, Self { gemm, handle, .. }) = (&alpha.parts(), &beta.parts(), *self);
-        let (m, n, k, [lda, ldb, ldc]) = (c.rows, c.cols, a.cols, [a, b, c].map(|it| it.leading));
+    /// As for that.
+    pub unsafe fn solver_stream_of(&self, handle: Handle) -> Result<usize, Declined> {
+        /// The default, and emulation of FP64 alone.
+        const PLAIN: [i32; 2] = [1, 4];
         // SAFETY: the caller's promise.
         unsafe {
-            gemm(
-                handle,
-                op(a),
-                op(b),
-                m,
-                n,
-                k,
-                alpha,
-                a.address,
-                lda,
-                b.address,
-                ldb,
-                beta,
-                c.address,
-                ldc,
-            )
-        }
-    }
-
-    /// # Safety
-    /// As for [`Self::multiply`].
-    pub unsafe fn solve(
-        &self,
-        &Solve { alpha, a, b, is_on_right, is_upper, is_unit }: &Solve,
-    ) -> i32 {
-        let [side, fill, diagonal] =
-            [is_on_right, is_upper != a.is_transposed, is_unit].map(i32::from);
-        let (alpha, m, n, Self { trsm, handle, .. }) = (&alpha.parts(), b.rows, b.cols, *self);
-        // SAFETY: the caller's promise.
-        unsafe {
-            trsm(
-                handle,
-                side,
-                fill,
-                op(a),
-                diagonal,
-                m,
-                n,
-                alpha,
-                a.address,
-                a.leading,
-                b.address,
-                b.leading,
-            )
+            if self.solver_math_mode.is_some()
+                && !PLAIN.contains(&setting(self.solver_math_mode, handle)?)
+            {
+                return Err(Declined::MathMode);
+            }
+            setting(self.solver_stream, handle)
         }
     }
 }
 
-/// `cublasOperation_t`, which conjugates only what it transposes.
-fn op(view: View) -> i32 {
-    i32::from(view.is_transposed) + i32::from(view.is_conjugated)
+fn stem<'a>(image: &Image<'a>) -> &'a [u8] {
+    image.name().split(|byte| b".-".contains(byte)).next().unwrap_or_default()
 }
 
 /// # Safety

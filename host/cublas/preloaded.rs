@@ -72,7 +72,8 @@ pub fn report(folder: &Path) {
 fn say_if_useless() {
     let counts = stats::peek();
     let uses_gpu_alone = with_images(|all| {
-        all.iter().any(|image| image.name() == b"libcuda.so.1") && !all.iter().any(Library::is)
+        all.iter().any(|image| image.name() == b"libcuda.so.1")
+            && !all.iter().any(Library::is_cublas)
     });
     if counts.keys().all(|(_, is_taken, _)| !is_taken) && (uses_gpu_alone || !counts.is_empty()) {
         let _ = io::stderr().write_all(table(&counts).as_bytes());

@@ -21,7 +21,7 @@ impl Caller {
     pub fn of(image: &Image<'_>) -> Option<Self> {
         const SOLVERS: [&[u8]; 3] = [b"libcusolver", b"libmagma", b"libtorch_cuda_linalg"];
         match image.name() {
-            _ if Library::is(image) => None,
+            _ if Library::is_cublas(image) => None,
             b"libtorch_cuda.so" => Some(Self::Torch),
             name if SOLVERS.iter().any(|solver| name.starts_with(solver)) => Some(Self::Solver),
             _ => Some(Self::Other),
@@ -37,7 +37,7 @@ pub struct Route {
     pub library: Library,
 }
 
-/// One of cuBLAS's functions.
+/// One of cuBLAS's or cuSOLVER's functions.
 pub struct Function {
     pub name: &'static str,
     routes: [OnceLock<Route>; ROUTES],

@@ -19,6 +19,7 @@ needs_mock = pytest.mark.skipif(
 def build_stand_ins(folder, binding="now"):
     """The variables that name them."""
     cublas, torch = folder / "libcublas.so", folder / "libtorch_cuda.so"
+    cusolver = folder / "libcusolver.so"
     build = [
         "cc",
         "-std=gnu11",
@@ -27,11 +28,12 @@ def build_stand_ins(folder, binding="now"):
         f"-Wl,-z,relro,-z,{binding},-rpath,{folder}",
         "-o",
     ]
-    subprocess.run([*build, cublas, STAND_INS / "cublas.c"], check=True)
+    for library in cublas, cusolver:
+        subprocess.run([*build, library, STAND_INS / "cublas.c"], check=True)
     subprocess.run(
         [*build, torch, STAND_INS / "torch_cuda.c", f"-L{folder}", "-lcublas"], check=True
     )
-    return os.environ | {"STAND_IN": str(torch), "CUBLAS": str(cublas)}
+    return os.environ | {"STAND_IN": str(torch), "CUBLAS": str(cublas), "CUSOLVER": str(cusolver)}
 
 
 @needs_mock
@@ -49,11 +51,14 @@ def test_every_routine_on_the_mock_driver(tmp_path):
 
 
 def test_every_routine_beside_real_cublas(torch):
+    # This loads cuSOLVER.
+    torch.linalg.cholesky(torch.eye(2, device="cuda"))
     maps = Path("/proc/self/maps").read_text().split()
-    cublas = next(path for path in maps if "/libcublas.so" in path)
-    subprocess.run(
-        [*PYTEST, STAND_INS / "sweep.py"], env=os.environ | {"CUBLAS": cublas}, check=True
-    )
+    libraries = {
+        name.upper(): next(path for path in maps if f"/lib{name}.so" in path)
+        for name in ("cublas", "cusolver")
+    }
+    subprocess.run([*PYTEST, STAND_INS / "sweep.py"], env=os.environ | libraries, check=True)
 
 
 @needs_mock

@@ -27,8 +27,8 @@ def positive_definite(torch, kind, dtype):
     wide = torch.promote_types(dtype, torch.float64)
     normal = torch.randn(SIDE, SIDE, device="cuda", dtype=wide)
     identity = torch.eye(SIDE, device="cuda", dtype=wide)
-    if kind == "normal":
-        matrix = normal @ normal.mH / SIDE + identity
+    if kind in ("normal", "dominant"):
+        matrix = normal @ normal.mH / SIDE + identity * (1 if kind == "normal" else 30)
     elif kind == "ill-conditioned":
         scaled = normal * torch.logspace(0, -4, SIDE, device="cuda")
         matrix = scaled @ scaled.mH / SIDE + 1e-5 * identity
@@ -38,7 +38,7 @@ def positive_definite(torch, kind, dtype):
     return ((matrix + matrix.mH) / 2).to(dtype)
 
 
-@pytest.mark.parametrize("kind", ["normal", "ill-conditioned", "kernel"])
+@pytest.mark.parametrize("kind", ["normal", "dominant", "ill-conditioned", "kernel"])
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_no_residual_is_over_twice_cublass(torch, kind, dtype):
     linalg, a = torch.linalg, positive_definite(torch, kind, getattr(torch, dtype))
@@ -96,7 +96,37 @@ def test_linalg_samples(torch):
                     *results, rtol=1e-3, atol=1e-3, equal_nan=True, msg=op.name
                 )
     # PyTorch solves such small triangles as batches of pointers.
-    assert warpline.stats().routines.keys() >= {"sgemm", "cgemm"}
+    assert warpline.stats().routines.keys() >= {"sgemm", "cgemm", "spotrf", "cpotrf"}
+
+
+def test_a_matrix_that_is_not_positive_definite_raises_as_it_did(torch):
+    a = positive_definite(torch, "normal", torch.float32)
+    a[5000, 5000] = 0
+    with pytest.raises(torch.linalg.LinAlgError, match="order 5001 "):
+        torch.linalg.cholesky(a)
+    assert warpline.stats().routines == {"spotrf": 1}
+
+
+def test_solvers_in_a_graph(torch):
+    a = positive_definite(torch, "normal", torch.float32)
+
+    def inverse_root():
+        factor = torch.linalg.cholesky_ex(a).L
+        return torch.linalg.solve_triangular(factor, torch.eye(SIDE, device="cuda"), upper=False)
+
+    expected = inverse_root()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        found = inverse_root()
+    a *= 4
+    graph.replay()
+    torch.testing.assert_close(found, expected / 2)
+
+
+def test_cupys_cholesky(torch, cupy):
+    a = cupy.from_dlpack(positive_definite(torch, "normal", torch.float32))
+    lower = cupy.linalg.cholesky(a)
+    assert warpline.stats().routines == {"spotrf": 1}
+    assert float(abs(lower @ lower.T - a).max()) < 1e-5
 
 
 def test_cupy_on_its_own_stream(cupy):
@@ -117,6 +147,8 @@ import jax, jax.numpy as np
 a = jax.random.normal(jax.random.key(0), (8192, 8192)) / 200 + np.eye(8192)
 x = np.linalg.solve(a, a[:, :4096])
 assert float(abs(x - np.eye(8192, 4096)).max()) < 1e-4
+lower = np.linalg.cholesky(a @ a.T)
+assert float(abs((lower * lower).sum(1) - (a * a).sum(1)).max()) < 1e-2
 """
 
 
@@ -131,7 +163,8 @@ def accelerated(*command):
 
 
 def test_jax_unchanged(jax):
-    assert "warpline: took" in accelerated(sys.executable, "-c", JAX)
+    said = accelerated(sys.executable, "-c", JAX)
+    assert "strsm  taken" in said and "spotrf  taken" in said
 
 
 def test_ddp_and_fsdp_under_torchrun():

@@ -109,7 +109,12 @@ fn every_matmul_entry_runs_on_the_simulator() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/generated")).unwrap();
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let entries = names.filter_map(|name| Some(name.strip_suffix(".ptx")?.to_owned()));
-    let is_matmul = |e: &str| !matches!(e.split('_').next(), Some("add" | "attention" | "blend"));
+    let is_matmul = |e: &str| {
+        !matches!(
+            e.split('_').next(),
+            Some("add" | "attention" | "blend" | "cholesky" | "substitute")
+        )
+    };
     let missed: Vec<_> = entries.filter(|e| is_matmul(e) && !ran.contains(e)).collect();
     assert!(missed.is_empty(), "no shape here leads the chooser to {missed:?}");
 }

@@ -1,5 +1,5 @@
-/* Stands in for cuBLAS and cuBLASLt. It computes nothing, and answers each routine with a status of
- * its own. A handle or a descriptor is an array of its settings. */
+/* Stands in for cuBLAS, cuBLASLt and cuSOLVER. It computes nothing, and answers each routine with a
+ * status of its own. A handle or a descriptor is an array of its settings. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,16 +15,9 @@ BOTH_FORMS(cublasSgemm_v2) BOTH_FORMS(cublasSgemmEx) BOTH_FORMS(cublasSgemmStrid
 BOTH_FORMS(cublasCgemm_v2) BOTH_FORMS(cublasCgemmEx) BOTH_FORMS(cublasCgemmStridedBatched)
 BOTH_FORMS(cublasGemmEx) BOTH_FORMS(cublasGemmStridedBatchedEx)
 BOTH_FORMS(cublasSsyrk_v2) BOTH_FORMS(cublasSsyrkx) BOTH_FORMS(cublasCherk_v2)
-int cublasLtMatmul(void) { return DECLINED; }
-
-/* The test may solve the triangles that Warpline leaves. */
-int (*solve)(int is_complex, int side, int fill, int op, int unit, word m, word n, word alpha, word a, word lda, word b, word ldb);
-
-#define TRSM(name, size, is_complex) \
-    int name(word handle, int side, int fill, int op, int unit, size m, size n, word alpha, word a, size lda, word b, size ldb) { \
-        return solve ? solve(is_complex, side, fill, op, unit, m, n, alpha, a, lda, b, ldb) : DECLINED; \
-    }
-TRSM(cublasStrsm_v2, int, 0) TRSM(cublasStrsm_v2_64, word, 0) TRSM(cublasCtrsm_v2, int, 1) TRSM(cublasCtrsm_v2_64, word, 1)
+BOTH_FORMS(cublasCsyrk_v2) BOTH_FORMS(cublasCsyrkx) BOTH_FORMS(cublasStrsm_v2) BOTH_FORMS(cublasCtrsm_v2)
+#define ONE_FORM(name) int name(void) { return DECLINED; }
+ONE_FORM(cublasLtMatmul) ONE_FORM(cusolverDnSpotrf) ONE_FORM(cusolverDnCpotrf) ONE_FORM(cusolverDnXpotrf)
 
 static word *settings(void) { return calloc(32, sizeof(word)); }
 
@@ -33,6 +26,11 @@ int cublasGetStream_v2(const word *handle, word *stream) { return *stream = hand
 int cublasGetMathMode(const word *handle, int *mode) { return *mode = handle[1], 0; }
 int cublasGetPointerMode_v2(const word *handle, int *mode) { return *mode = handle[2], 0; }
 int cublasGetSmCountTarget(const word *handle, int *count) { return *count = handle[3], 0; }
+
+int cusolverDnCreate(word **handle) { return *handle = settings(), 0; }
+int cusolverDnGetStream(const word *handle, word *stream) { return *stream = handle[0], 0; }
+int cusolverDnGetMathMode(const word *handle, int *mode) { return *mode = 1 + handle[1], 0; }
+int cusolverDnSetMathMode(word *handle, int mode) { return handle[1] = mode - 1, 0; }
 
 int cublasLtMatmulDescCreate(word **operation, int compute_type, int scale_type) {
     word *it = *operation = settings();

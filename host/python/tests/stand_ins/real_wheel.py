@@ -16,8 +16,10 @@ from pathlib import Path
 import warpline
 
 # Whatever may multiply or solve in FP32.
-WANTED = re.compile(r"cublas(LtMatmul$|[SC]?(gemm|syrk|herk|trsm)(?!(Grouped)?BatchedEx))", re.I)
-NOT_TAKEN = {"cublasCsyrkx"}
+WANTED = re.compile(
+    r"cublas(LtMatmul$|[SC]?(gemm|syrk|herk|trsm)(?!(Grouped)?BatchedEx))|cusolverDn[SCX]potrf$",
+    re.I,
+)
 
 
 def mappings():
@@ -25,12 +27,12 @@ def mappings():
         yield range(*(int(it, 16) for it in addresses.split("-"))), path
 
 
-def check_calls_of(name):
+def check_calls_of(name, least=5):
     base, path = next((span.start, path) for span, path in mappings() if f"/{name}" in path)
     relocations = subprocess.check_output(["readelf", "--relocs", "--wide", path], text=True)
-    slots = re.findall(r"^(\w+) +\w+ \w+(?:SLOT|DAT) +\w+ (cublas\w+)", relocations, re.M)
-    slots = [it for it in slots if WANTED.match(it[1]) and it[1] not in NOT_TAKEN]
-    assert len(slots) >= 5, slots
+    slots = re.findall(r"^(\w+) +\w+ \w+(?:SLOT|DAT) +\w+ (cu\w+)", relocations, re.M)
+    slots = [it for it in slots if WANTED.match(it[1])]
+    assert len(slots) >= least, slots
     for offset, function in slots:
         target = ctypes.c_void_p.from_address(base + int(offset, 16)).value
         if function == "cublasLtMatmul":
@@ -57,3 +59,4 @@ if len(sys.argv) == 1:
     solvers = ctypes.CDLL(Path(torch.__file__).with_name("lib") / "libtorch_cuda_linalg.so")
     solvers.cusolverDnCreate(ctypes.byref(ctypes.c_void_p()))
     check_calls_of("libcusolver.so")
+    check_calls_of("libtorch_cuda_linalg.so", least=3)

@@ -1,10 +1,11 @@
-"""Each of cuBLAS's routines that Warpline takes, over the reference BLAS's kinds of arguments.
+"""Each routine that Warpline takes, over the reference BLAS's kinds of arguments.
 
-test_routing.py runs this in a process of its own, with the library that CUBLAS names. That is the
-real one on a GPU, and then errors are held to twice its own; or else the C file beside this one.
+test_routing.py runs this in a process of its own, with the libraries that CUBLAS and CUSOLVER name.
+On a GPU they are the real ones, and errors are held to twice theirs. Otherwise cublas.c is both.
 """
 
 import ctypes
+import functools
 import itertools
 import os
 from ctypes import byref, c_int, c_int64, c_void_p
@@ -28,6 +29,8 @@ warpline.enable()
 cublas, context, handle = ctypes.CDLL(os.environ["CUBLAS"]), c_void_p(), c_void_p()
 assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(byref(context), 0) == 0
 assert driver.cuCtxSetCurrent(context) == cublas.cublasCreate_v2(byref(handle)) == 0
+cusolver, solver_handle = ctypes.CDLL(os.environ["CUSOLVER"]), c_void_p()
+assert cusolver.cusolverDnCreate(byref(solver_handle)) == 0
 
 
 def cases(*options):
@@ -95,12 +98,13 @@ class Matrices:
 
 def check(name, arguments, output, error_of, written=True, is_taken=True):
     """Calls one of a routine's two forms, whose `int` arguments are then as wide as it wants."""
-    is_64 = "Lt" not in name and RANDOM.random() < 0.5
-    function = getattr(cublas, name + "_64" * is_64)
+    library, its_handle = (cublas, handle) if "cublas" in name else (cusolver, solver_handle)
+    is_64 = library is cublas and "Lt" not in name and RANDOM.random() < 0.5
+    function = getattr(library, name + "_64" * is_64)
     arguments = [c_int64(it) if is_64 and type(it) is int else it for it in arguments]
 
     def error():
-        assert function(handle, *arguments) == 0
+        assert function(its_handle, *arguments) == 0
         return error_of(output.result(written))
 
     warpline.enable(force=True), warpline.stats(reset=True)
@@ -208,23 +212,23 @@ def test_cublaslt(kind, field):
         )
 
 
-@pytest.mark.parametrize(
-    ("routine", "field"), [("Ssyrk_v2", REAL), ("Ssyrkx", REAL), ("Cherk_v2", COMPLEX)]
-)
-def test_rank_updates(routine, field):
-    ops = OPS if field is REAL else [PLAIN, ADJOINT]
-    for _, is_upper, op, _, alpha, beta, n, k, _ in cases([REAL], [0, 1], ops, range(2)):
+@pytest.mark.parametrize("routine", ["Ssyrk_v2", "Ssyrkx", "Csyrk_v2", "Csyrkx", "Cherk_v2"])
+def test_rank_updates(routine):
+    field, has_b = REAL if routine[0] == "S" else COMPLEX, routine.endswith("x")
+    kind, flip = (REAL, ADJOINT) if "herk" in routine else (field, TRANSPOSE)
+    ops = OPS if field is REAL else [PLAIN, flip]
+    for _, is_upper, op, _, alpha, beta, n, k, _ in cases([kind], [0, 1], ops, range(2)):
         a, _, c = product(field, 1, n, n, k, beta)
         # `syrkx` is for products that are symmetric.
-        b = a * normal(REAL, k) if routine == "Ssyrkx" else a
+        b = a * normal(REAL, k) if has_b else a
         written = np.tri(n, dtype=bool).T if is_upper else np.tri(n, dtype=bool)
         x, y, z = Matrices(a, op), Matrices(b, op), Matrices(np.where(written, c, np.nan))
-        # The imaginary parts of the diagonal are taken to be 0.
-        c = np.where(np.eye(n), c.real, c)
-        second = [y.address, y.leading] * (routine == "Ssyrkx")
-        inputs = scalar(REAL, alpha), x.address, x.leading, *second, scalar(REAL, beta)
+        # The imaginary parts of a Hermitian diagonal are taken to be 0.
+        c = np.where(np.eye(n) * (flip == ADJOINT), c.real, c)
+        second = [y.address, y.leading] * has_b
+        inputs = scalar(kind, alpha), x.address, x.leading, *second, scalar(kind, beta)
         arguments = is_upper, op, n, k, *inputs, z.address, z.leading
-        error_of = error_from(alpha, a, seen(b, ADJOINT), beta, c, written)
+        error_of = error_from(alpha, a, seen(b, flip), beta, c, written)
         if alpha and n * k:
             check("cublas" + routine, arguments, z, error_of, written)
 
@@ -234,31 +238,9 @@ def triangle(stored, is_upper, is_unit):
     return np.where(np.eye(stored.shape[-1]), 1, values) if is_unit else values
 
 
-@ctypes.CFUNCTYPE(c_int, *[c_int] * 5, *[c_int64] * 7)
-def solve_for_the_stand_in(is_complex, is_on_right, is_upper, op, is_unit, m, n, alpha, *operands):
-    field = COMPLEX if is_complex else REAL
-
-    def download(address, leading, rows, columns):
-        memory = np.empty((columns - 1) * leading + rows, field)
-        transfer(driver.cuMemcpyDtoH_v2, memory.ctypes.data, address, memory.nbytes)
-        strides = memory.itemsize, memory.itemsize * leading
-        return memory, np.lib.stride_tricks.as_strided(memory, (rows, columns), strides)
-
-    assert driver.cuCtxSynchronize() == 0
-    _, a = download(*operands[:2], *[n if is_on_right else m] * 2)
-    memory, b = download(*operands[2:], m, n)
-    inverse = np.linalg.inv(wide(seen(triangle(a, is_upper, is_unit), op)))
-    inverse *= np.frombuffer(ctypes.string_at(alpha, memory.itemsize), field)
-    b[...] = b @ inverse if is_on_right else inverse @ b
-    transfer(driver.cuMemcpyHtoD_v2, operands[2], memory.ctypes.data, memory.nbytes)
-    return 0
-
-
 @pytest.mark.parametrize("field", [REAL, COMPLEX])
 @pytest.mark.parametrize("is_on_right", [0, 1])
 def test_trsm(is_on_right, field):
-    if not IS_REAL:
-        c_void_p.in_dll(cublas, "solve").value = ctypes.cast(solve_for_the_stand_in, c_void_p).value
     for _, is_upper, op, is_unit, alpha, _, m, n, _ in cases([field], [0, 1], OPS, [0, 1]):
         side = n if is_on_right else m
         stored = normal(field, 1, side, side) / field(2 * side**0.5 or 1) + 2 * np.eye(
@@ -276,7 +258,68 @@ def test_trsm(is_on_right, field):
 
         arguments = is_on_right, is_upper, op, is_unit, m, n, *inputs
         name = f"cublas{'SC'[field is COMPLEX]}trsm_v2"
-        check(name, arguments, y, residual, is_taken=alpha and m * n and side > 1)
+        check(name, arguments, y, residual, is_taken=alpha and m * n)
+
+
+@functools.cache
+def workspace(size):
+    assert driver.cuMemAlloc_v2(byref(address := c_int64()), c_int64(size)) == 0
+    return address
+
+
+def potrf(form, is_upper, matrix, info):
+    """Its name, and its arguments after the handle."""
+    field, n, room = matrix.before.dtype.type, matrix.shape[0], 1 << 22 if IS_REAL else 1
+    if form == "plain":
+        operands = n, matrix.address, matrix.leading, workspace(8 * room), room
+        return f"cusolverDn{'SC'[field is COMPLEX]}potrf", (is_upper, *operands, info.address)
+    a = c_int64(n), TYPE_CODES[field], matrix.address, c_int64(matrix.leading), TYPE_CODES[field]
+    workspaces = workspace(8 * room), c_int64(8 * room), None, c_int64(0)
+    return "cusolverDnXpotrf", (None, is_upper, *a, *workspaces, info.address)
+
+
+@pytest.mark.parametrize("field", [REAL, COMPLEX])
+@pytest.mark.parametrize("form", ["plain", "X"])
+def test_potrf(form, field):
+    for _, is_upper, _, _, n, _, _ in cases([field], [0, 1]):
+        root = wide(normal(field, 1, n, n))
+        a = (root @ seen(root, ADJOINT) / (n or 1) + np.eye(n) / 100).astype(field)
+        written = np.tri(n, dtype=bool).T if is_upper else np.tri(n, dtype=bool)
+        x, info = Matrices(np.where(written, a, np.nan)), Matrices(normal(REAL, 1, 1, 1))
+
+        def residual(factor, a=a, is_upper=is_upper, info=info):
+            assert not a.size or info.result().view(np.int32) == 0
+            lower = wide(seen(factor, ADJOINT * is_upper))
+            return np.linalg.norm(lower @ seen(lower, ADJOINT) - a) / (np.linalg.norm(a) or 1)
+
+        check(*potrf(form, is_upper, x, info), x, residual, written, is_taken=n)
+
+
+@pytest.mark.parametrize("pivot", [0, -1, -np.inf, np.nan])
+@pytest.mark.parametrize("is_upper", [0, 1])
+def test_potrf_names_the_first_pivot_that_is_not_positive(is_upper, pivot):
+    for n, row in [(9, 0), (35, 33)] + IS_REAL * [(2200, 128), (2200, 2100)]:
+        a = np.eye(n, dtype=REAL)[None]
+        a[0, row, row], a[0, -1, -1] = pivot, -1
+        for switch in [lambda: warpline.enable(force=True)] + IS_REAL * [warpline.disable]:
+            x, info = Matrices(a), Matrices(normal(REAL, 1, 1, 1))
+            name, arguments = potrf("X", is_upper, x, info)
+            switch()
+            assert getattr(cusolver, name)(solver_handle, *arguments) == 0
+            # cuSOLVER lets a NaN in an upper triangle pass, and it spreads to the last pivot.
+            expected = 0 if is_upper and np.isnan(pivot) else row + 1
+            assert info.result().view(np.int32) == expected, (n, switch)
+
+
+@pytest.mark.skipif(not hasattr(cusolver, "cusolverDnSetMathMode"), reason="it came with CUDA 13")
+def test_potrf_leaves_cusolvers_own_emulation_to_it():
+    x, info = (Matrices(np.ones((1, 1, 1), REAL)) for _ in range(2))
+    name, arguments = potrf("plain", 0, x, info)
+    assert cusolver.cusolverDnCreate(byref(emulating := c_void_p())) == 0
+    assert cusolver.cusolverDnSetMathMode(emulating, 2) == 0
+    warpline.enable(force=True), warpline.stats(reset=True)
+    getattr(cusolver, name)(emulating, *arguments)
+    assert warpline.stats().reasons == {"math-mode": 1}
 
 
 @pytest.mark.parametrize(

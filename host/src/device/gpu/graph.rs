@@ -18,6 +18,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The driver takes about 115 KB of device memory for each graph, and keeps it for later ones.
 const MOST_GRAPHS: usize = 256;
+/// A longer one takes as much again for each so many launches, and counts as several.
+const LAUNCHES_A_GRAPH: usize = 40;
 static GRAPHS: AtomicUsize = AtomicUsize::new(0);
 
 const AFTER_PREVIOUS: EdgeData = EdgeData { from_port: 0, to_port: 0, kind: 0, reserved: [0; 5] };
@@ -27,6 +29,7 @@ const OVERLAP_PREVIOUS: EdgeData = EdgeData { from_port: 1, kind: 1, ..AFTER_PRE
 /// Ready to launch. Dropping it does not stop a launch that is queued.
 pub(super) struct Graph {
     ready: Owned<Ready>,
+    counts_as: usize,
 }
 
 struct Ready(CUgraphExec);
@@ -35,9 +38,9 @@ struct Ready(CUgraphExec);
 struct Draft(CUgraph);
 
 impl Graph {
-    /// Whether the process may build another.
-    pub fn has_room() -> bool {
-        GRAPHS.load(Ordering::Relaxed) < MOST_GRAPHS
+    /// Whether the process may build another, of these launches.
+    pub fn has_room(launches: &[Launch]) -> bool {
+        GRAPHS.load(Ordering::Relaxed) + launches.len().div_ceil(LAUNCHES_A_GRAPH) <= MOST_GRAPHS
     }
 
     /// The engine's context is current. This fails on a driver before CUDA 12.3.
@@ -61,8 +64,9 @@ impl Graph {
                 }
             }
             cuGraphInstantiateWithFlags(&mut ready, draft.0, 0).check("building a graph")?;
-            GRAPHS.fetch_add(1, Ordering::Relaxed);
-            Ok(Self { ready: Owned::new(Ready(ready), &engine.context) })
+            let counts_as = launches.len().div_ceil(LAUNCHES_A_GRAPH);
+            GRAPHS.fetch_add(counts_as, Ordering::Relaxed);
+            Ok(Self { ready: Owned::new(Ready(ready), &engine.context), counts_as })
         })
     }
 
@@ -76,7 +80,7 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        GRAPHS.fetch_sub(1, Ordering::Relaxed);
+        GRAPHS.fetch_sub(self.counts_as, Ordering::Relaxed);
     }
 }
 

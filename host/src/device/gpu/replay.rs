@@ -72,7 +72,7 @@ impl Replay {
         let _bound = queue.bind(&self.engine.context)?;
         // A graph cannot be launched into a capture.
         if (self.countdown.is_some() || self.graph.is_some()) && !queue.is_capturing()? {
-            if self.countdown == Some(0) && Graph::has_room() {
+            if self.countdown == Some(0) && Graph::has_room(&self.launches) {
                 self.graph = Graph::of(&self.launches, &self.engine).ok();
                 self.countdown = None;
             }

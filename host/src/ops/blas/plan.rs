@@ -1,8 +1,8 @@
-//! The launches of a [`Product`], and whether they are worth it.
+//! The launches of a [`Task`], and whether they are worth it.
 
-use super::product::Product;
 use super::steps::{Grain, Step, Steps};
-use crate::launch::{self, Hardware, Launch, Plan as _};
+use super::task::Task;
+use crate::launch::{self, Hardware, Launch, Needs, Plan as _};
 use crate::ops::matmul::parts::Parts;
 use crate::ops::{Problem, Request};
 use crate::{Error, Result};
@@ -12,6 +12,8 @@ use crate::{Error, Result};
 const GRAIN: Grain = Grain { diagonal: 1024, copies: 768 << 20 };
 /// No product of cuBLAS's was seen to reach more of the FP32 cores' rate.
 const VENDORS_SHARE: f64 = 0.85;
+/// The most microseconds that an H100 takes over a round of blocks that finish triangles.
+const FINISH: f32 = 25.0;
 
 pub(crate) struct Plan {
     launches: Launches,
@@ -24,17 +26,17 @@ enum Launches {
     Plain(Parts),
     /// These are planned again at the scratch's address, where some of their operands lie.
     Composed {
-        product: Product,
+        task: Task,
         grain: Grain,
         request: Request,
         hardware: Hardware,
     },
 }
 
-/// A product for a caller who has none.
-pub(crate) struct WithoutScratch(pub Product);
+/// A task for a caller who has none.
+pub(crate) struct WithoutScratch(pub Task);
 
-impl Problem for Product {
+impl Problem for Task {
     type Plan = Plan;
 
     fn plan(&self, request: &Request, hardware: &Hardware) -> Result<Plan> {
@@ -52,12 +54,12 @@ impl Problem for WithoutScratch {
 
 impl Plan {
     pub(super) fn new(
-        product: &Product,
+        task: &Task,
         request: &Request,
         hardware: &Hardware,
         grain: Grain,
     ) -> Result<Self> {
-        let Steps { all, scratch_bytes: requested, .. } = Steps::of(product, 0, grain);
+        let Steps { all, scratch_bytes: requested, .. } = Steps::of(task, 0, grain);
         let lacking =
             Error::OutOfMemory { operation: "copying the operands", requested, free: None };
         let scratch_limit = request.scratch_limit.checked_sub(requested).ok_or(lacking)?;
@@ -68,6 +70,11 @@ impl Plan {
         for step in &all {
             match step {
                 Step::Blend(blend) => micros += launch + hardware.memory_time(blend.bytes()),
+                Step::Substitute(solve) => {
+                    let blocks = solve.launch(hardware, false).grid[0];
+                    micros += FINISH * blocks.div_ceil(hardware.multiprocessors) as f32;
+                }
+                Step::Factor(_) => micros += FINISH,
                 Step::Multiply(gemm) => products.push(gemm.plan(&request, hardware)?),
             }
         }
@@ -75,18 +82,19 @@ impl Plan {
         let scratch_bytes =
             requested + products.iter().map(Parts::scratch_bytes).max().unwrap_or(0);
         let longest = products.into_iter().max_by(|one, other| time(one).total_cmp(&time(other)));
-        let (longest, is_plain) = (longest.expect("C is not empty"), all.len() == 1);
+        let is_plain = matches!(all[..], [Step::Multiply(_)]);
 
-        // Only a plain product with its usual scratch has been timed beside cuBLAS at every shape.
-        // Any other must beat the best that cuBLAS could do.
+        // On Hopper, solves, factorisations and plain products with their usual scratch have been
+        // timed beside NVIDIA's libraries. Anything else must beat the best that those could do.
         let rate = f64::from(hardware.rates().fp32) * f64::from(hardware.multiprocessors);
-        let beats_peak = f64::from(micros) < product.multiply_adds() / (VENDORS_SHARE * rate);
-        let outruns_vendor =
-            longest.outruns_vendor() && ((is_plain && scratch_limit > 0) || beats_peak);
-        let kernel = longest.kernel();
-        let launches = match is_plain {
-            true => Launches::Plain(longest),
-            false => Launches::Composed { product: *product, grain, request, hardware: *hardware },
+        let beats_peak = f64::from(micros) < task.multiply_adds() / (VENDORS_SHARE * rate);
+        let multiplies_faster = longest.as_ref().is_some_and(Parts::outruns_vendor);
+        let outruns_vendor = (multiplies_faster && ((is_plain && scratch_limit > 0) || beats_peak))
+            || (hardware.is_timed() && !matches!(task, Task::Product(_)));
+        let kernel = longest.as_ref().map_or("substitution", Parts::kernel);
+        let launches = match longest.filter(|_| is_plain) {
+            Some(parts) => Launches::Plain(parts),
+            None => Launches::Composed { task: *task, grain, request, hardware: *hardware },
         };
         Ok(Self { launches, kernel, scratch_bytes, outruns_vendor })
     }
@@ -102,21 +110,34 @@ impl launch::Plan for Plan {
     }
 
     fn launches(&self, scratch: u64) -> Vec<Launch> {
-        let (steps, request, hardware) = match &self.launches {
+        let (task, grain, request, hardware) = match &self.launches {
             Launches::Plain(parts) => return parts.launches(scratch),
-            Launches::Composed { product, grain, request, hardware } => {
-                (Steps::of(product, scratch, *grain), request, hardware)
+            Launches::Composed { task, grain, request, hardware } => {
+                (task, grain, request, hardware)
             }
         };
-        let launches = |step: &Step| match step {
-            Step::Blend(blend) => vec![blend.launch()],
+        let steps = Steps::of(task, scratch, *grain);
+        let overlapping = |mut launch: Launch| {
+            launch.overlaps_previous = Needs::Hopper.met_by(hardware);
+            vec![launch]
+        };
+        let launches = |(index, step): (usize, &Step)| match step {
+            Step::Blend(blend) => overlapping(blend.launch()),
+            Step::Factor(cholesky) => overlapping(cholesky.launch()),
+            // A solve never writes A, and its first launch starts after whatever did.
+            Step::Substitute(solve) => {
+                let mut launch =
+                    solve.launch(hardware, index > 0 && matches!(task, Task::Solve(_)));
+                launch.overlaps_previous &= index > 0;
+                vec![launch]
+            }
             Step::Multiply(gemm) => {
                 let parts = gemm.plan(request, hardware).expect("it has been planned before");
                 assert!(steps.scratch_bytes + parts.scratch_bytes() <= self.scratch_bytes);
                 parts.launches(scratch + steps.scratch_bytes)
             }
         };
-        steps.all.iter().flat_map(launches).collect()
+        steps.all.iter().enumerate().flat_map(launches).collect()
     }
 
     fn outruns_vendor(&self) -> bool {

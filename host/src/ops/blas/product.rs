@@ -20,7 +20,7 @@ pub(crate) struct Product {
     pub addend: Option<View>,
     /// The address of a real number for each row.
     pub bias: Option<u64>,
-    /// The only part of a single, square C that is touched. Beta is then real.
+    /// The only part of a single, square C that is touched.
     pub triangle: Option<Triangle>,
 }
 
@@ -29,12 +29,14 @@ impl Product {
         Self { alpha, a, b, beta, c, addend: None, bias: None, triangle: None }
     }
 
-    /// Those of real numbers that it takes to compute no more than is asked.
-    pub fn multiply_adds(&self) -> f64 {
-        let sizes = [self.c.rows, self.c.cols, self.a.cols, self.c.count];
-        let share = if self.triangle.is_some() { 0.5 } else { 1.0 };
-        let each = share * self.c.field.floats().pow(2) as f64;
-        each * sizes.iter().map(|&size| size as f64).product::<f64>()
+    /// For one with no addend or bias, whose C may be transposed: the same work on C as it is stored.
+    pub(super) fn into_stored(self) -> Self {
+        if !self.c.is_transposed {
+            return self;
+        }
+        let [a, b, c] = [self.b, self.a, self.c].map(View::transposed);
+        let triangle = self.triangle.map(|it| Triangle { is_upper: !it.is_upper, ..it });
+        Self { a, b, c, triangle, ..self }
     }
 
     /// Whether it is one real product and nothing more.

@@ -1,21 +1,24 @@
-//! A triangular solve, as two of half the size with a product between them. Nothing is inverted, so
-//! it is as stable as substitution.
+//! A triangular solve, as two of half the size with a product between them, down to triangles that
+//! one launch solves. Nothing is inverted, so it is as stable as substitution.
 
 use super::product::Product;
-use super::view::{Scalar, View};
+use super::task::Task;
+use super::view::{Field, Scalar, View};
 use crate::Result;
 use crate::error::invalid;
+use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::addresses::check_apart;
-
-/// A large triangle is cut at a multiple of this, so that the products fill whole tiles.
-const TILE: u64 = 128;
+use kernels::blas::longest_side;
+use kernels::blas::substitute::{Job, SYSTEMS, THREADS, WIDTH};
+use kernels::view::Strided;
 
 /// B becomes the X for which `A · X = alpha · B`, or on the right `X · A = alpha · B`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Solve {
     pub alpha: Scalar,
     /// Square.
     pub a: View,
+    /// Not conjugated.
     pub b: View,
     pub is_on_right: bool,
     /// Of A as it is seen.
@@ -24,8 +27,17 @@ pub(crate) struct Solve {
     pub is_unit: bool,
 }
 
+/// Where to cut a triangle that is too large for one launch. All its last pieces but one are whole.
+pub(super) fn cut(side: u64, field: Field) -> Option<u64> {
+    let longest = longest_side(field == Field::Complex).into();
+    (side > longest).then(|| side.div_ceil(2).next_multiple_of(longest))
+}
+
 impl Solve {
-    /// Checks that there is something to solve, and that B lies apart from A.
+    pub fn systems(&self) -> u64 {
+        if self.is_on_right { self.b.rows } else { self.b.cols }
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.alpha.is_zero() || self.b.rows == 0 || self.b.cols == 0 {
             return Err(invalid!("there is nothing to solve"));
@@ -33,14 +45,17 @@ impl Solve {
         check_apart(("B", &self.b.checked("B")?), ("A", &self.a.checked("A")?), "")
     }
 
-    /// What to do in its place, in order. `None` if A is a single number.
-    pub fn halves(&self) -> Option<(Self, Product, Self)> {
+    /// Whether the unknowns are found from the first to the last.
+    fn is_forward(&self) -> bool {
+        self.is_upper == self.is_on_right
+    }
+
+    /// What to do in its place, in order. `None` if one launch does it.
+    pub(super) fn parts(&self) -> Option<Vec<Task>> {
         let Self { alpha, a, b, is_on_right, .. } = *self;
-        let half = a.rows.div_ceil(2);
-        let cut = if half >= TILE { half.next_multiple_of(TILE) } else { half };
-        let (early, late) = ((0, cut), (cut, a.rows.checked_sub(cut).filter(|&rest| rest > 0)?));
-        let (first, second) =
-            if self.is_upper == is_on_right { (early, late) } else { (late, early) };
+        let cut = cut(a.rows, a.field)?;
+        let (early, late) = ((0, cut), (cut, a.rows - cut));
+        let (first, second) = if self.is_forward() { (early, late) } else { (late, early) };
         let [solved, rest] = [first, second].map(|span| {
             if is_on_right { b.part((0, b.rows), span) } else { b.part(span, (0, b.cols)) }
         });
@@ -49,10 +64,50 @@ impl Solve {
         } else {
             (a.part(second, first), solved)
         };
-        Some((
-            Self { a: a.part(first, first), b: solved, ..*self },
-            Product::new(Scalar::new(-1.0, 0.0), left, right, alpha, rest),
-            Self { alpha: Scalar::ONE, a: a.part(second, second), b: rest, ..*self },
-        ))
+        Some(vec![
+            Task::Solve(Self { a: a.part(first, first), b: solved, ..*self }),
+            Task::Product(Product::new(Scalar::MINUS_ONE, left, right, alpha, rest).into_stored()),
+            Task::Solve(Self { alpha: Scalar::ONE, a: a.part(second, second), b: rest, ..*self }),
+        ])
+    }
+
+    /// If it has no [parts](Self::parts). On the right it is `Aᵀ · Xᵀ = alpha · Bᵀ`, and an upper
+    /// triangle is a lower one from its far corner. A `is_settled` if no launch that may still be
+    /// running writes it.
+    pub(super) fn launch(&self, hardware: &Hardware, is_settled: bool) -> Launch {
+        let [mut a, mut b] = [self.a, self.b]
+            .map(|view| if self.is_on_right { view.transposed() } else { view }.strided());
+        if !self.is_forward() {
+            let upside_down = |it: Strided| Strided {
+                row_stride: it.row_stride.wrapping_neg(),
+                ..it.from((self.a.rows as usize - 1, 0))
+            };
+            (a, b) = (upside_down(upside_down(a).transposed()).transposed(), upside_down(b));
+        }
+        let multiprocessors = u64::from(hardware.multiprocessors);
+        let is_wide =
+            self.a.field == Field::Real && self.systems() > multiprocessors * u64::from(SYSTEMS);
+        let blocks = self.systems().div_ceil((SYSTEMS * if is_wide { WIDTH } else { 1 }).into());
+        // Blocks that start early crowd onto the first multiprocessors to fall idle.
+        let would_crowd = multiprocessors / 4 < blocks && blocks <= multiprocessors;
+        let overlaps = Needs::Hopper.met_by(hardware) && !would_crowd;
+        let entry = match self.a.field {
+            Field::Complex => "substitute_complex",
+            Field::Real if is_wide => "substitute_wide",
+            Field::Real if overlaps && is_settled => "substitute_early",
+            Field::Real => "substitute_real",
+        };
+        let job = Job {
+            a,
+            b,
+            systems: self.systems() as usize,
+            alpha: self.alpha.parts(),
+            side: self.a.rows as u32,
+            is_unit: self.is_unit.into(),
+            is_conjugated: self.a.is_conjugated.into(),
+        };
+        let mut launch = Launch::new(entry, [blocks as u32, 1, 1], [THREADS, 1, 1]).arg(job);
+        launch.overlaps_previous = overlaps;
+        launch
     }
 }

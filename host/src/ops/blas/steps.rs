@@ -1,4 +1,4 @@
-//! A [`Product`] as real products and copies.
+//! A [`Task`] as real products, copies, and the launches that finish small triangles.
 //!
 //! Read as floats, a complex C has twice the rows, and so has B. Then C = A · B is one real product,
 //! if each column of A is followed by i times itself: the first meets a real part of B, and the
@@ -6,7 +6,10 @@
 //! complex arithmetic does, so it is as accurate.
 
 use super::blend::{Blend, Triangle};
+use super::cholesky::Cholesky;
 use super::product::Product;
+use super::solve::Solve;
+use super::task::Task;
 use super::view::{Field, Scalar, View};
 use crate::launch::Tables;
 use crate::ops::matmul::{Gemm, Operand};
@@ -17,6 +20,9 @@ const COLUMN_ALIGNMENT: u64 = 16;
 pub(super) enum Step {
     Multiply(Gemm),
     Blend(Blend),
+    /// These two have no parts.
+    Substitute(Solve),
+    Factor(Cholesky),
 }
 
 /// How finely the work is cut.
@@ -37,16 +43,36 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    pub fn of(product: &Product, scratch: u64, grain: Grain) -> Self {
+    pub fn of(task: &Task, scratch: u64, grain: Grain) -> Self {
         let mut steps = Self { all: Vec::new(), scratch_bytes: 0, scratch, grain };
-        let Product { beta, c, addend, .. } = *product;
-        if addend.is_some() || !beta.is_real() {
-            steps.all.push(Step::Blend(Blend::copy(beta, addend.unwrap_or(c), c)));
-            steps.add(Product { beta: Scalar::ONE, addend: None, ..*product });
-        } else {
-            steps.add(*product);
-        }
+        steps.add_task(task);
         steps
+    }
+
+    fn add_task(&mut self, task: &Task) {
+        match task {
+            Task::Product(product) => self.add_product(product),
+            Task::Solve(solve) => self.add_parts(solve.parts(), Step::Substitute(*solve)),
+            Task::Cholesky(cholesky) => self.add_parts(cholesky.parts(), Step::Factor(*cholesky)),
+        }
+    }
+
+    fn add_parts(&mut self, parts: Option<Vec<Task>>, whole: Step) {
+        match parts {
+            Some(parts) => parts.iter().for_each(|part| self.add_task(part)),
+            None => self.all.push(whole),
+        }
+    }
+
+    fn add_product(&mut self, product: &Product) {
+        let Product { beta, c, addend, triangle, .. } = *product;
+        if addend.is_some() || !beta.is_real() {
+            let scaled = Blend::copy(beta, addend.unwrap_or(c), c);
+            self.all.push(Step::Blend(Blend { triangle, ..scaled }));
+            self.add(Product { beta: Scalar::ONE, addend: None, ..*product });
+        } else {
+            self.add(*product);
+        }
     }
 
     /// Beta is real, and there is no addend.

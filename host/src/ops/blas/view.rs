@@ -1,9 +1,10 @@
 //! BLAS's scalars and matrices.
 
 use crate::error::invalid;
-use crate::launch::FLOAT;
+use crate::launch::{FLOAT, pointer};
 use crate::ops::addresses::check_address;
 use crate::{Matrix, Result};
+use kernels::view::Strided;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Field {
@@ -29,6 +30,7 @@ pub(crate) struct Scalar([u32; 2]);
 impl Scalar {
     pub const ZERO: Self = Self::new(0.0, 0.0);
     pub const ONE: Self = Self::new(1.0, 0.0);
+    pub const MINUS_ONE: Self = Self::new(-1.0, 0.0);
 
     pub const fn new(re: f32, im: f32) -> Self {
         Self([re.to_bits(), im.to_bits()])
@@ -87,6 +89,13 @@ impl View {
     /// To the next row, column and matrix.
     pub fn steps(&self) -> [u64; 3] {
         if self.is_transposed { [self.leading, 1, self.step] } else { [1, self.leading, self.step] }
+    }
+
+    /// As a kernel takes it, in floats and without its conjugation.
+    pub fn strided(&self) -> Strided {
+        let [row_stride, col_stride, batch_stride] =
+            self.steps().map(|step| (step * self.field.floats()) as usize);
+        Strided { first: pointer(self.address), row_stride, col_stride, batch_stride }
     }
 
     /// So many `rows` and `cols` of each matrix, from `row` and `col`.

@@ -1,4 +1,4 @@
-//! Decides who runs a product, and runs it if Warpline does.
+//! Decides who runs a task, and runs it if Warpline does.
 //!
 //! The decision never depends on timing or on earlier calls, so a program gives the same bits each
 //! time that it runs.
@@ -7,23 +7,19 @@ use super::declined::Declined;
 use super::recent::Recent;
 use super::route::Caller;
 use super::scratch::{Allocator, Pool};
+use super::small::is_small;
 use super::torch::CachingAllocator;
 use super::{stats, switch};
 use crate::ErrorKind;
 use crate::device::{gpu, lock};
 use crate::ops::Problem;
-use crate::ops::blas::{Product, WithoutScratch};
+use crate::ops::blas::{Task, WithoutScratch};
 use crate::ops::prepared::Prepared;
 use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex};
 
-/// With fewer multiply-adds, a product takes the GPU little longer than an empty launch does.
-const SMALL: f64 = (1 << 22) as f64;
-/// With fewer, one that needs copies cannot repay their launches.
-const SMALL_WITH_COPIES: f64 = (1 << 30) as f64;
-
-/// A product, its stream, and that stream's context: all contexts share a default stream's name.
-type Key = (Product, usize, gpu::Place);
+/// A task, its stream, and that stream's context: all contexts share a default stream's name.
+type Key = (Task, usize, gpu::Place);
 
 /// Never locked during a call to the driver, which may wait for another thread's work.
 static RECENT: LazyLock<Mutex<Recent<Key, Prepared>>> = LazyLock::new(Mutex::default);
@@ -60,50 +56,28 @@ impl Lane {
         Self { stream, allocator }
     }
 
-    /// Queues the product, unless it is declined.
+    /// Queues the task, unless it is declined.
     ///
     /// # Safety
-    /// It is valid for cuBLAS, on this stream.
-    pub unsafe fn multiply(self, product: &Product) -> Result<Taken, Stop> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.with_prepared(product, |prepared| match self.allocator {
-                Some(allocator) => self.queue(product, prepared, allocator),
-                None => self.queue(product, prepared, &Pool::on(self.stream, product.c.address)),
-            })
-        }
-    }
-
-    /// The kernel that [`Self::multiply`] would run.
-    ///
-    /// # Safety
-    /// As for that.
-    pub unsafe fn kernel_for(self, product: &Product) -> Result<&'static str, Stop> {
-        // SAFETY: the caller's promise.
-        unsafe { self.with_prepared(product, |prepared| Ok(prepared.kernel())) }
-    }
-
-    /// Calls `work` with the plan, if that is worth running.
-    ///
-    /// # Safety
-    /// The stream is alive.
-    unsafe fn with_prepared<T>(
-        self,
-        product: &Product,
-        work: impl FnOnce(&mut Prepared) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
+    /// It is valid for cuBLAS or cuSOLVER, on this stream.
+    pub unsafe fn run(self, task: &Task) -> Result<Taken, Stop> {
         let is_forced = switch::is_forced();
-        let least = if product.is_plain() { SMALL } else { SMALL_WITH_COPIES };
-        if product.multiply_adds() < least && !is_forced {
+        if is_small(task) && !is_forced {
             return Err(Declined::Small.into());
         }
-        // A thread may have no context yet. Its product is then planned for this once.
         // SAFETY: the caller's promise.
-        let key =
-            unsafe { gpu::Place::of(self.stream()) }.ok().map(|it| (*product, self.stream, it));
+        let work = |prepared: &mut Prepared| unsafe {
+            match self.allocator {
+                Some(allocator) => self.queue(task, prepared, allocator),
+                None => self.queue(task, prepared, &Pool::on(self.stream, task.output().address)),
+            }
+        };
+        // A thread may have no context yet. Its task is then planned for this once.
+        // SAFETY: the caller's promise.
+        let key = unsafe { gpu::Place::of(self.stream()) }.ok().map(|it| (*task, self.stream, it));
         let known = key.and_then(|key| lock(&RECENT).take(&key));
         // SAFETY: the caller's promise.
-        let mut prepared = known.map_or_else(|| unsafe { self.prepare(product, product) }, Ok)?;
+        let mut prepared = known.map_or_else(|| unsafe { self.prepare(task, task) }, Ok)?;
         let gains = |prepared: &Prepared| is_forced || prepared.outruns_vendor();
         // The pool's scratch would become nodes of the caller's graph, which could then be neither
         // cloned nor nested in another.
@@ -113,7 +87,7 @@ impl Lane {
             if !gains(&prepared) {
                 Err(Declined::NoGain.into())
             } else if needs_pool && gpu::is_capturing(self.stream()) {
-                let frugal = self.prepare(product, &WithoutScratch(*product)).ok().filter(gains);
+                let frugal = self.prepare(task, &WithoutScratch(*task)).ok().filter(gains);
                 frugal.map_or(Err(Declined::Capture.into()), |mut frugal| work(&mut frugal))
             } else {
                 work(&mut prepared)
@@ -125,21 +99,17 @@ impl Lane {
 
     /// # Safety
     /// The stream is alive.
-    unsafe fn prepare(
-        self,
-        product: &Product,
-        as_problem: &impl Problem,
-    ) -> Result<Prepared, Declined> {
-        product.check()?;
+    unsafe fn prepare(self, task: &Task, as_problem: &impl Problem) -> Result<Prepared, Declined> {
+        task.check()?;
         // SAFETY: the caller's promise.
-        Ok(unsafe { Prepared::of(as_problem, ("C", product.c.address), self.stream()) }?)
+        Ok(unsafe { Prepared::of(as_problem, ("C", task.output().address), self.stream()) }?)
     }
 
     /// # Safety
-    /// As for [`Self::multiply`], and `prepared` is this product.
+    /// As for [`Self::run`], and `prepared` is this task.
     unsafe fn queue(
         self,
-        product: &Product,
+        task: &Task,
         prepared: &mut Prepared,
         allocator: &impl Allocator,
     ) -> Result<Taken, Stop> {
@@ -149,7 +119,7 @@ impl Lane {
             unsafe { prepared.load(scratch) }.map_err(Declined::from)?;
             // SAFETY: the caller's promise; and the scratch is this stream's until the work is done.
             let is_replayed = unsafe { prepared.queue(scratch) }.map_err(|error| {
-                if product.reads_c() && error.kind() == ErrorKind::Driver {
+                if task.reads_output() && error.kind() == ErrorKind::Driver {
                     Stop::Spoilt(error.to_string())
                 } else {
                     Declined::from(error).into()
