@@ -1,5 +1,8 @@
 //! `warpline predict`.
 
+use std::path::Path;
+use std::{env, fs};
+
 use serde_json::Value;
 
 use crate::program::{Folder, Run};
@@ -75,7 +78,7 @@ fn registers_and_spills_come_from_ptxas_and_can_refuse_a_block() {
     let says = "#!/bin/sh\necho '8 bytes stack frame, 24 bytes spill stores, 8 bytes spill loads
                 ptxas info    : Used 168 registers, used 1 barriers' >&2";
     let folder = folder().with("ptxas", says);
-    std::fs::set_permissions(folder.path("ptxas"), PermissionsExt::from_mode(0o755)).unwrap();
+    fs::set_permissions(folder.path("ptxas"), PermissionsExt::from_mode(0o755)).unwrap();
     let run = |flags: &str| -> Run {
         let mut command = folder.command(&format!("predict {HUGE_ADD} --grid 1000 {flags}"));
         command.env("WARPLINE_PTXAS", folder.path("ptxas")).output().unwrap().into()
@@ -99,5 +102,33 @@ fn what_cannot_be_launched_is_an_error() {
     ] {
         let run = folder().run(&format!("predict {flags}"));
         assert!(run.status == Some(2) && run.stderr.contains(cause), "{flags}: {run:?}");
+    }
+}
+
+/// Warpline's own kernels change after they are timed, so only the committed PTX is held to this.
+#[test]
+fn the_published_predictions_are_the_model_s() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../benches/predictions");
+    let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let predict = |row: &str| {
+        let mut command =
+            Folder::new().command(&format!("predict --json {}", row.rsplit('\t').next().unwrap()));
+        time(&json(command.current_dir(&folder).output().unwrap().into()))
+    };
+    let rows = read("judging.tsv");
+    if env::var_os("UPDATE_DOCS").is_some() {
+        let lines: String = rows.lines().map(|row| format!("{:.2}\n", predict(row))).collect();
+        return fs::write(folder.join("predicted.txt"), lines).unwrap();
+    }
+    for (row, published) in
+        rows.lines().zip(read("predicted.txt").lines()).filter(|it| it.0.contains("--ptx"))
+    {
+        let (now, published) = (predict(row), published.parse::<f64>().unwrap());
+        let remedy =
+            "UPDATE_DOCS=1 cargo test -p host --test cli published, then cargo xtask report";
+        assert!(
+            (now / published - 1.0).abs() < 0.01,
+            "{now}, not {published}, for {row}: run {remedy}"
+        );
     }
 }

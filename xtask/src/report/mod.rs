@@ -2,6 +2,7 @@
 
 mod attention;
 mod charts;
+mod prediction;
 mod python;
 mod svg;
 mod tables;
@@ -43,10 +44,12 @@ pub fn run(args: &Args) -> Result<()> {
     let record: Record = read_json(args.record.as_ref().unwrap_or(&kept))?;
     let torch_record = read_json(args.torch.as_ref().unwrap_or(&torch_kept))?;
     let attention_record = read_json(args.attention.as_ref().unwrap_or(&attention_kept))?;
+    let judged = prediction::launches()?;
     let section = |name: &str| match name.strip_prefix("torch-") {
         Some(name) => torch::section(name, &torch_record),
         None if name == "attention" => Ok(attention::section(&attention_record)),
         None if name == "attention-headline" => Ok(attention::headline(&attention_record)),
+        None if name == "prediction" => Ok(prediction::section(&judged)),
         None => tables::section(name, &record),
     };
 
@@ -59,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
             files.push((kept, fs::read_to_string(path)?));
         }
     }
-    for (name, svg) in charts::all(&record) {
+    for (name, svg) in charts::all(&record).chain([("prediction", prediction::chart(&judged))]) {
         files.push((root().join(format!("docs/images/{name}.svg")), svg));
     }
     for page in pages()? {

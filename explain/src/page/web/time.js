@@ -1,6 +1,6 @@
 // The predicted time: a bar for what each limit alone would take, against the whole.
 
-import { html, prose } from "./dom.js";
+import { html, omission, prose } from "./dom.js";
 import { duration, placeName } from "./words.js";
 
 /** @import { PredictedLaunch, Report } from "./data.js" */
@@ -23,7 +23,7 @@ function limitBars({ microseconds, limits }, longest) {
     );
   const bounds = limits.slice(0, MOST_LIMITS).map(({ limit, microseconds, lines: [top] }, at) => {
     const place = top && placeName(top.file, top.line);
-    return bar(limit, microseconds, at === 0 ? "wasted" : "used", place);
+    return bar(limit, microseconds, at === 0 ? "first" : "used", place);
   });
   return html("ul", { class: "limits" }, bar("all together", microseconds, "whole"), ...bounds);
 }
@@ -39,7 +39,7 @@ export function timeCards(reports) {
       launches.length > 1 && html("h3", {}, launch.name),
       limitBars(launch, longest),
       ...launch.advice.map((advice) => html("p", {}, ...prose(advice))),
-      html("p", {}, html("small", {}, launch.notes.join(" "))),
+      omission(launch.notes.join(" ")),
     ]);
     const about = html("small", {}, `${kernel} on the ${card}, limited by ${limit}`);
     const heading = html("h2", {}, `Predicted ${duration(microseconds)}`, about);

@@ -1,0 +1,1 @@
+//! measure.py launches the kernels.
