@@ -68,7 +68,7 @@ pub fn dense(session: &mut Session) -> Result<()> {
 }
 
 pub fn concentrated(session: &mut Session) -> Result<()> {
-    for (side, least) in [(4096, 1.9), (2048, 1.6)] {
+    for (side, least) in [(4096, 2.3), (2048, 1.6)] {
         at_least(session, Group::Concentrated, CONCENTRATED_INPUTS, Problem::cube(side), least)?;
     }
     at_least(session, Group::Concentrated, &[RBF], Problem::new(8192, 64, 8192), 1.3)

@@ -17,12 +17,20 @@ use crate::timing::{Clock, Race};
 /// Chooses the sweep's shapes. The default is not among those that the estimates are fitted on.
 const SEED_VARIABLE: &str = "WARPLINE_SEED";
 const SWEEP_SHAPES: usize = 120;
+const SWEEP_BATCHES: usize = 40;
 pub const LONGEST_SIDE: f64 = 23_000.0;
 /// The logarithms of the least and the most multiply-adds in a random shape.
 pub const VOLUMES: RangeInclusive<f64> = 22.0..=36.0;
 
 pub fn suite(session: &mut Session) -> Result<()> {
-    at_least(session, Group::Suite, listed(include_str!("shapes.csv"))?, 0.9)
+    listed(include_str!("shapes.csv"))?.into_iter().try_for_each(|problem| {
+        let least = match problem.sizes {
+            [512, 512, 512] => 1.5,
+            [1024, 1024, 1024] => 2.6,
+            _ => 0.95,
+        };
+        at_least(session, Group::Suite, [problem], least)
+    })
 }
 
 pub fn batches(session: &mut Session) -> Result<()> {
@@ -79,10 +87,27 @@ pub fn draw(seed: u64) -> impl Iterator<Item = Problem> {
     })
 }
 
+/// Makes a batch of smaller products from one that was drawn.
+pub fn batched(problem: Problem, random: &mut Random) -> Problem {
+    Problem {
+        sizes: problem.sizes.map(|side| (side as f64).powf(0.75) as usize),
+        batch: 1 + draw_size(random, 50_000.0),
+        ..problem
+    }
+}
+
+/// Whether its operands take under 2 GB.
+pub fn is_modest(problem: &Problem) -> bool {
+    problem.lens().iter().sum::<usize>() < 1 << 29
+}
+
 pub fn sweep(session: &mut Session) -> Result<()> {
     let seed = std::env::var(SEED_VARIABLE).map_or(Ok(1), |seed| seed.parse())?;
-    let problems = draw(seed).filter(|problem| VOLUMES.contains(&problem.volume().log2()));
-    at_least(session, Group::Sweep, problems.take(SWEEP_SHAPES), 0.9)
+    let has_work = |problem: &Problem| VOLUMES.contains(&problem.volume().log2());
+    at_least(session, Group::Sweep, draw(seed).filter(has_work).take(SWEEP_SHAPES), 0.95)?;
+    let mut random = Random(!seed);
+    let batches = draw(seed).map(|problem| batched(problem, &mut random)).filter(has_work);
+    at_least(session, Group::RandomBatches, batches.filter(is_modest).take(SWEEP_BATCHES), 0.95)
 }
 
 /// A product with a bias for each column, beside the same without.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The groups whose ratios have a target for their geometric mean.
 const MEAN_TARGETS: [(Group, f64); 4] =
-    [(Group::Transformer, 2.8), (Group::Suite, 2.6), (Group::Sweep, 1.55), (Group::Batches, 1.9)];
+    [(Group::Transformer, 2.8), (Group::Suite, 2.75), (Group::Sweep, 1.7), (Group::Batches, 1.9)];
 
 /// The largest share of the sweep's shapes that may be slower than cuBLAS.
 pub(crate) const MOST_LOSSES: f64 = 0.03;
@@ -68,6 +68,8 @@ pub enum Group {
     Suite,
     /// `auto` on random shapes.
     Sweep,
+    /// `auto` on random batches.
+    RandomBatches,
     /// `auto` on batches.
     Batches,
     /// The same with one matrix of Inf.
@@ -255,6 +257,7 @@ impl Group {
             Self::Sustained => "sustained",
             Self::Suite => "suite",
             Self::Sweep => "sweep",
+            Self::RandomBatches => "random-batches",
             Self::Batches => "batches",
             Self::BadMatrix => "bad-matrix",
             Self::ColumnBias => "column-bias",

@@ -31,14 +31,19 @@ impl Entry {
 
     /// What Hopper loads for a launch that overlaps the one before, if that is another module.
     /// Such a kernel must wait for the other by itself, with instructions that older GPUs lack.
-    /// They go on a line that was there, so that the rest keep their numbers.
+    /// They go where it has marked with `overlap_until`, or else at its start, and always on a line
+    /// that was there, so that the rest keep their numbers.
     pub fn overlapping(&self) -> Option<Self> {
         if self.text.contains("griddepcontrol.wait") {
             return None;
         }
         let (head, body) = self.text.split_at(self.text.find(&format!(".entry {}(", self.name))?);
-        let body =
-            body.replacen("\n{", "\n{ griddepcontrol.wait; griddepcontrol.launch_dependents;", 1);
+        let (mark, wait) =
+            ("not.pred waits, waits;", "griddepcontrol.wait; griddepcontrol.launch_dependents;");
+        let body = match body.contains(mark) {
+            true => body.replace(mark, &format!("@waits {wait}")),
+            false => body.replacen("\n{", &format!("\n{{ {wait}"), 1),
+        };
         let (head, target) = if self.target == "sm_90a" {
             (head.to_owned(), "sm_90a")
         } else {

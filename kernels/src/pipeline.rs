@@ -70,7 +70,8 @@ impl Turn {
     /// A whole warp, whose `wgmma`s have ended, says so to each of the cluster's `blocks`.
     #[inline(always)]
     pub fn leave_in_cluster(self, blocks: u32) {
-        let lane = thread::thread_idx_x() % LANES;
+        // Pinned, or LLVM would merge two such tests, and copy the wait between them into both arms.
+        let lane = crate::ptx::pinned(thread::thread_idx_x() % LANES);
         if lane < blocks {
             self.signals.empty.arrive_in(lane);
         }

@@ -1,42 +1,90 @@
-//! The weights whose estimates lie nearest to some measured times.
+//! The prices whose estimates lie near some measured times, and choose well among them.
 
-use warpline::tuning::{Terms, micros};
+use rayon::prelude::*;
+use warpline::tuning::{Counts, Prices, Shared};
 
-const SWEEPS: usize = 400;
-/// A weight stays in this range, which keeps one that few samples bear on from running away.
-const RANGE: [f32; 2] = [0.001, 100.0];
+const SWEEPS: usize = 60;
+/// The least of each price. They keep one that few samples bear on from losing its meaning.
+const LEAST: Prices = Prices { start: 0.5, arithmetic: 0.8, read: 0.1, output: 1.0, stage: 10.0 };
+const LEAST_SHARED: f32 = 0.05;
+/// Estimates within about this share of each other count as a tie.
+const TIE: f32 = 0.04;
+/// How much a slow choice counts, beside the square of an estimate's error.
+const REGRET: f32 = 2.0;
 
+#[derive(Clone)]
+pub struct Model {
+    pub shared: Shared,
+    pub tilings: Vec<Prices>,
+}
+
+/// One setting's time.
 pub struct Sample {
-    pub terms: Terms,
+    pub tiling: usize,
+    pub counts: Counts,
     pub micros: f32,
-    pub importance: f32,
+    pub is_offered: bool,
 }
 
-/// Changes one weight at a time, by a factor that grows while it helps and shrinks when it does not.
-pub fn fit(mut weights: Terms, samples: &[Sample]) -> Terms {
-    let mut steps = weights.map(|_| 0.3_f32);
-    let mut least = loss(&weights, samples);
-    for index in (0..weights.len()).cycle().take(SWEEPS * weights.len()) {
-        let mut tried = weights;
-        tried[index] = (tried[index] * steps[index].exp()).clamp(RANGE[0], RANGE[1]);
-        let loss = loss(&tried, samples);
-        let factor = if loss < least { 2.0 } else { -0.6 };
-        steps[index] = (steps[index].abs() * f32::abs(factor))
-            .clamp(0.002, 1.0)
-            .copysign(steps[index] * factor);
-        if loss < least {
-            (weights, least) = (tried, loss);
-        }
+/// A problem's times.
+pub struct Trial {
+    pub samples: Vec<Sample>,
+    /// cuBLAS's.
+    pub peer: f32,
+}
+
+impl Model {
+    pub fn estimate(&self, sample: &Sample) -> f32 {
+        sample.counts.micros(&self.tilings[sample.tiling], &self.shared)
     }
-    weights
+
+    /// Each price, with its least.
+    fn prices(&mut self) -> impl Iterator<Item = (&mut f32, f32)> {
+        let shared = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.shared));
+        let least = bytemuck::cast_slice(std::slice::from_ref(&LEAST)).iter().copied().cycle();
+        let own = bytemuck::cast_slice_mut(&mut self.tilings).iter_mut().zip(least);
+        shared.iter_mut().map(|price| (price, LEAST_SHARED)).chain(own)
+    }
+
+    /// Changes one price at a time, by a factor that grows while it helps and shrinks when it does not.
+    pub fn fitted(mut self, trials: &[Trial]) -> Self {
+        let loss = |model: &Self| trials.par_iter().map(|trial| trial.loss(model)).sum::<f64>();
+        let (mut steps, mut least) = (vec![0.2_f32; self.prices().count()], loss(&self));
+        for index in (0..steps.len()).cycle().take(SWEEPS * steps.len()) {
+            let (mut tried, step) = (self.clone(), &mut steps[index]);
+            if let Some((price, floor)) = tried.prices().nth(index) {
+                *price = floor.max(*price * step.exp());
+            }
+            let loss = loss(&tried);
+            let next = *step * if loss < least { 2.0 } else { -0.6 };
+            *step = next.abs().clamp(0.004, 1.0).copysign(next);
+            if loss < least {
+                (self, least) = (tried, loss);
+            }
+        }
+        self
+    }
 }
 
-/// An estimate that is too low gets a slow setting chosen, which costs more than missing a fast one.
-fn loss(weights: &Terms, samples: &[Sample]) -> f64 {
-    let each = |sample: &Sample| {
-        let error = (micros(&sample.terms, weights) / sample.micros).ln();
-        let importance = if error < 0.0 { sample.importance.max(0.3) } else { sample.importance };
-        f64::from(importance * error * error)
-    };
-    samples.iter().map(each).sum()
+impl Trial {
+    pub fn best(&self) -> f32 {
+        self.samples.iter().map(|sample| sample.micros).fold(f32::INFINITY, f32::min)
+    }
+
+    fn loss(&self, model: &Model) -> f64 {
+        let best = self.best();
+        let (mut errors, mut weights, mut regret, mut chances) = (0.0, 0.0, 0.0, 0.0);
+        for sample in &self.samples {
+            let (estimate, slowness) = (model.estimate(sample), sample.micros / best);
+            // A slow setting need only be known to be slow.
+            let error = (estimate / sample.micros).ln();
+            let weight = slowness.powi(-3).max(if error < 0.0 { 0.3 } else { 0.0 });
+            (errors, weights) = (errors + weight * error * error, weights + slowness.powi(-3));
+            let chance = f64::from(best / estimate).powi((1.0 / TIE) as i32);
+            (regret, chances) = (regret + chance * f64::from(slowness - 1.0), chances + chance);
+        }
+        // A poor choice matters most where it would lose to cuBLAS.
+        let care = (1.6 * best / self.peer).powi(4).clamp(1.0, 5.0);
+        f64::from(care) * (f64::from(errors / weights) + f64::from(REGRET) * regret / chances)
+    }
 }

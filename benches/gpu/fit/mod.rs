@@ -1,5 +1,5 @@
 //! Fits the chooser's estimates, in two steps: `--time-settings FILE` on a Hopper GPU, and then
-//! `--fit FILE` anywhere, which rewrites the weights in the library's source.
+//! `--fit FILE` anywhere, which rewrites the prices in the library's source.
 
 mod descent;
 mod times;
@@ -10,13 +10,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
-use warpline::tuning::{self, Setting, Terms};
+use warpline::tuning::{self, Prices, Setting};
 
 use crate::inputs::Random;
 use crate::problem::Problem;
-use crate::shapes::{VOLUMES, draw, draw_size};
-use descent::Sample;
+use crate::shapes::{VOLUMES, batched, draw, draw_size, is_modest};
+use descent::{Model, Sample, Trial};
 pub use times::time_settings;
 
 const FITTED: &str =
@@ -35,14 +34,8 @@ fn problems() -> impl Iterator<Item = Problem> {
         let mut random = Random(!seed);
         let changed = draw(seed).map(move |problem| change(problem, &mut random));
         let either = changed.enumerate().map(move |(i, p)| if i % 4 == 0 { rounded(p) } else { p });
-        let fits = |problem: &Problem| problem.lens().iter().sum::<usize>() < 1 << 29;
         let volumes = VOLUMES.start() - 3.0..VOLUMES.end() + 1.0;
-        either.filter(move |p| volumes.contains(&p.volume().log2()) && fits(p)).take(count)
-    };
-    let batched: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
-        sizes: problem.sizes.map(|side| (side as f64).powf(0.75) as usize),
-        batch: 1 + draw_size(random, 50_000.0),
-        ..problem
+        either.filter(move |p| volumes.contains(&p.volume().log2()) && is_modest(p)).take(count)
     };
     let deep: fn(_, &mut _) -> _ = |Problem { sizes: [m, n, k], transposed, .. }, _| Problem {
         transposed,
@@ -60,10 +53,16 @@ fn problems() -> impl Iterator<Item = Problem> {
             ..Problem::new(m, n.min(20_000_000 / m), 12 * draw_size(random, 160.0).isqrt() + m % 12)
         }
     };
+    let tiny: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
+        sizes: [(); 3].map(|()| draw_size(random, 20.0)),
+        batch: 1000 * draw_size(random, 300.0),
+        ..problem
+    };
     let families = [family(101, 800, |problem, _| problem), family(102, 300, batched)];
     families
         .into_iter()
         .chain([family(103, 60, deep), family(104, 140, square), family(105, 500, shallow)])
+        .chain([family(106, 80, tiny)])
         .flatten()
 }
 
@@ -71,88 +70,85 @@ fn problems() -> impl Iterator<Item = Problem> {
 fn named_settings(problem: Problem, addresses: [u64; 3]) -> Result<Vec<(String, Setting)>> {
     let mut seen = HashMap::new();
     let name = |setting: Setting| {
-        let name = format!("{} {}", setting.entry, setting.words);
+        let name = format!("{} {}", setting.tiling, setting.words);
         let before = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
         (format!("{name} #{before}"), setting)
     };
     Ok(tuning::settings(problem.matrices(addresses))?.into_iter().map(name).collect())
 }
 
-/// A problem's times, in microseconds.
-struct Timed {
-    problem: Problem,
-    peer: f32,
-    settings: Vec<(Setting, f32)>,
-}
-
-fn read(path: &Path) -> Result<Vec<Timed>> {
+/// The problems that were timed, and the present model. Its tilings are numbered as `names` has them.
+fn read(path: &Path, names: &mut Vec<&'static str>) -> Result<(Vec<Problem>, Vec<Trial>, Model)> {
     let text = fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;
     let times: HashMap<_, _> = text.lines().filter_map(|line| line.rsplit_once('\t')).collect();
-    let mut all = Vec::new();
+    let (mut timed, mut trials) = (Vec::new(), Vec::new());
+    let mut model = Model { shared: tuning::SHARED, tilings: Vec::new() };
     for problem in problems() {
         let time = |name: &str| times.get(&*format!("{problem}\t{name}"))?.parse().ok();
         let Some(peer) = time(PEER) else { continue };
-        let named = named_settings(problem, [1 << 40, 2 << 40, 3 << 40])?.into_iter();
-        let settings = named.filter_map(|(name, setting)| Some((setting, time(&name)?))).collect();
-        all.push(Timed { problem, peer, settings });
+        let mut samples = Vec::new();
+        for (name, setting) in named_settings(problem, [1 << 40, 2 << 40, 3 << 40])? {
+            let tiling =
+                names.iter().position(|&name| name == setting.tiling).unwrap_or_else(|| {
+                    names.push(setting.tiling);
+                    model.tilings.push(setting.prices);
+                    names.len() - 1
+                });
+            let Setting { counts, is_offered, .. } = setting;
+            samples.extend(time(&name).map(|micros| Sample { tiling, counts, micros, is_offered }));
+        }
+        timed.push(problem);
+        trials.push(Trial { samples, peer });
     }
-    Ok(all)
+    Ok((timed, trials, model))
 }
 
 pub fn fit(path: &Path) -> Result<()> {
-    let timed = read(path)?;
-    let mut entries: BTreeMap<_, (Terms, Vec<Sample>)> = BTreeMap::new();
-    for Timed { settings, peer, .. } in &timed {
-        let best = settings.iter().map(|(_, micros)| *micros).fold(f32::INFINITY, f32::min);
-        // A poor choice matters most where it would lose to cuBLAS.
-        let care = (1.6 * best / peer).powi(4).clamp(1.0, 5.0);
-        for &(Setting { entry, terms, weights, .. }, micros) in settings {
-            // A setting that is far from the best need only be known to be.
-            let sample = Sample { terms, micros, importance: care * (best / micros).powi(3) };
-            entries.entry(entry).or_insert((weights, Vec::new())).1.push(sample);
-        }
-    }
-    let fit = |(entry, (start, samples)): (_, (_, Vec<_>))| (entry, descent::fit(start, &samples));
-    let fitted: BTreeMap<_, _> = entries.into_par_iter().map(fit).collect();
+    let mut names = Vec::new();
+    let (problems, trials, model) = read(path, &mut names)?;
+    let model = model.fitted(&trials);
 
-    let mut source = String::new();
-    for line in fs::read_to_string(FITTED)?.lines() {
-        let entry = line.split('"').nth(1).and_then(|entry| fitted.get_key_value(entry));
-        match (entry, line.split_once('[')) {
-            (Some((_, weights)), Some((head, _))) => writeln!(source, "{head}{weights:.3?} }};")?,
-            _ => writeln!(source, "{line}")?,
-        }
+    let source = fs::read_to_string(FITTED)?;
+    let (head, _) = source.split_once("= Shared {").context("fitted.rs has no shared prices")?;
+    let mut source = format!("{head}= {:#.2?};\n\nprices! {{\n", model.shared);
+    writeln!(source, "    //{:>25}  arithmetic   read  output   stage", "start")?;
+    for (name, prices) in BTreeMap::from_iter(names.iter().zip(&model.tilings)) {
+        let (name, Prices { start, arithmetic, read, output, stage }) =
+            (format!("{name}:"), prices);
+        writeln!(
+            source,
+            "    {name:21} {start:5.2}, {arithmetic:10.2}, {read:5.2}, {output:6.1}, {stage:6.1};"
+        )?;
     }
-    fs::write(FITTED, source)?;
-    review(&timed, &fitted);
+    fs::write(FITTED, source + "}\n")?;
+    review(&problems, &trials, &model, &names);
     Ok(())
 }
 
-/// Prints how the new weights would choose among the settings that were timed.
-fn review(timed: &[Timed], fitted: &BTreeMap<&str, Terms>) {
+/// Prints how the model would choose among the settings that were timed.
+fn review(problems: &[Problem], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
-    for Timed { problem, peer, settings } in timed {
-        let least = |key: &dyn Fn(&(Setting, f32)) -> f32| {
-            let offered = settings.iter().filter(|(setting, _)| setting.is_offered);
+    for (problem, Trial { samples, peer }) in problems.iter().zip(trials) {
+        let least = |key: &dyn Fn(&Sample) -> f32| {
+            let offered = samples.iter().filter(|sample| sample.is_offered);
             offered.min_by(|one, other| key(one).total_cmp(&key(other)))
         };
-        let estimate =
-            |(setting, _): &(Setting, f32)| tuning::micros(&setting.terms, &fitted[setting.entry]);
-        let (Some(chosen), Some(best)) = (least(&estimate), least(&|(_, micros)| *micros)) else {
+        let (Some(chosen), Some(best)) =
+            (least(&|sample| model.estimate(sample)), least(&|sample| sample.micros))
+        else {
             continue;
         };
-        regret += (chosen.1 / best.1).ln();
-        *wins.entry(best.0.entry).or_insert(0) += 1;
-        if chosen.1 > *peer {
-            let [chosen, best] = [chosen, best].map(|(setting, micros)| {
-                format!("{:.2} ({}, {})", peer / micros, setting.entry, setting.words)
-            });
+        regret += (chosen.micros / best.micros).ln();
+        *wins.entry(names[best.tiling]).or_insert(0) += 1;
+        if chosen.micros > *peer {
+            let [chosen, best] = [chosen, best]
+                .map(|sample| format!("{:.2} ({})", peer / sample.micros, names[sample.tiling]));
             println!(
                 "{problem} would run at {chosen} of cuBLAS's {peer:.1} µs, and could at {best}"
             );
         }
     }
-    let regret = 100.0 * (regret / timed.len() as f32).exp_m1();
-    println!("On {} problems, the choice takes {regret:.1}% longer than the best.", timed.len());
-    println!("How often each entry is the best: {wins:?}");
+    let regret = 100.0 * (regret / trials.len() as f32).exp_m1();
+    println!("On {} problems, the choice takes {regret:.1}% longer than the best.", trials.len());
+    println!("How often each tiling is the best: {wins:?}");
 }

@@ -6,15 +6,14 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use warpline::tuning::{Setting, micros};
 
 use super::{PEER, named_settings, problems};
 use crate::gpu::Gpu;
 
 /// A setting is timed if its estimate is within this factor of the best,
 const LIKELY: f32 = 2.2;
-/// and it is among so many of its entry's best.
-const EACH_ENTRY: usize = 3;
+/// and it is among so many of its tiling's best.
+const EACH_TILING: usize = 5;
 
 pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
     let mut table = BufWriter::new(File::create(path)?);
@@ -22,19 +21,18 @@ pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
         let [a, b] = gpu.operands(problem)?;
         let mut c = gpu.output(problem.lens()[2])?;
         let mut settings = named_settings(problem, [a.address(), b.address(), c.address()])?;
-        let estimate = |setting: &Setting| micros(&setting.terms, &setting.weights);
-        settings.sort_by(|(_, one), (_, other)| estimate(one).total_cmp(&estimate(other)));
-        let best = estimate(&settings[0].1);
+        settings.sort_by(|(_, one), (_, other)| one.estimate().total_cmp(&other.estimate()));
+        let best = settings[0].1.estimate();
 
         let peer = gpu.timer.briefly(best, || gpu.cublas.sgemm(problem, [&a, &b], &mut c))?;
         writeln!(table, "{problem}\t{PEER}\t{peer:.2}")?;
         let mut timed = HashMap::new();
         for (name, setting) in &settings {
-            let before = *timed.entry(setting.entry).and_modify(|count| *count += 1).or_insert(0);
-            if estimate(setting) < LIKELY * best && before < EACH_ENTRY {
+            let before = *timed.entry(setting.tiling).and_modify(|count| *count += 1).or_insert(0);
+            if setting.estimate() < LIKELY * best && before < EACH_TILING {
                 // SAFETY: the three arrays are live, and have the problem's sizes.
                 let call = || Ok(unsafe { setting.enqueue(&gpu.device) }?);
-                let time = gpu.timer.briefly(estimate(setting), call)?;
+                let time = gpu.timer.briefly(setting.estimate(), call)?;
                 writeln!(table, "{problem}\t{name}\t{time:.2}")?;
             }
         }

@@ -73,6 +73,12 @@ impl Hardware {
         Needs::Hopper.met_by(self) && self.card.fp16 >= cards::H200.fp16
     }
 
+    /// Whether its tensor cores do FP64 as fast as its other cores do FP32. An H800's are held to a
+    /// sixtieth of that.
+    pub fn has_fast_fp64(&self) -> bool {
+        self.is_timed() && self.card.name != "H800"
+    }
+
     /// Where they have not been measured, they follow from the card's data sheet.
     pub fn rates(&self) -> Rates {
         if self.is_timed() {

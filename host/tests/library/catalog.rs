@@ -101,7 +101,7 @@ fn every_matmul_entry_runs_on_the_simulator() {
         [1, 2, 132].map(|count| Device::sim_with(SimOptions::new().multiprocessors(count)));
     let mut ran = BTreeSet::new();
     for (device, case) in
-        a_case_for_each_tiling(&devices, &[1, 15, 31, 47, 63, 95, 127, 255], &[133, 517, 1029])
+        a_case_for_each_tiling(&devices, &[1, 15, 31, 47, 63, 95, 127, 191, 255], &[133, 517, 1029])
     {
         ran.extend(case.check(&device).1.simulated.into_iter().map(|launch| launch.entry));
     }

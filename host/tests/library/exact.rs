@@ -79,7 +79,7 @@ fn some_lone(shape @ [.., k]: [usize; 3], scales: [f32; 2]) -> (Vec<f32>, Vec<f3
 
 /// A simulated Hopper leaves the last to simulated Amperes.
 fn kernels(device: &Device) -> impl Iterator<Item = &'static str> + Clone {
-    tensor_kernels(device).iter().copied().take(sized(device, 2, 3))
+    tensor_kernels(device).iter().copied().take(sized(device, 3, 4))
 }
 
 /// Whether the contract promises FP32's bits for the product of two lines.

@@ -16,6 +16,8 @@ pub enum Trait {
     Solid,
     /// Some value needs its low half.
     Inexact,
+    /// Some value is an outlier.
+    Outlying,
     /// For a whole line: it has several values, and none needs its low half, or none is known to
     /// be fractional. Two such lines may have an exact product.
     Plain,
@@ -138,6 +140,7 @@ impl Piece {
                 | u32::from(is_one_sided) << Trait::OneSided as u32
                 | u32::from(is_one_sided && held as f32 >= DENSE * len as f32)
                     << Trait::Solid as u32
+                | u32::from(is_listed && tiny > 0) << Trait::Outlying as u32
                 | u32::from(inexact > 0) << Trait::Inexact as u32
                 | u32::from(fractional > 0) << Trait::Fractional as u32,
         }

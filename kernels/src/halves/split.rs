@@ -8,7 +8,7 @@ use super::piece::{Piece, Tally, value_of_bit};
 use super::scale::{SMALLEST_HELD, Scale};
 use super::{Halves, fp16};
 use crate::ptx::shared::{self, Tile};
-use crate::ptx::{global, warp::LANES};
+use crate::ptx::{global, hopper, warp::LANES};
 use crate::tile_order::divide;
 use core::array::from_fn;
 use cuda_std::thread;
@@ -19,18 +19,19 @@ const OCTETS: usize = (STAGE / OCTET) as usize;
 /// A thread's octets, one after another.
 type Values = [f32; STAGE as usize];
 
-/// Does the work of the operand's `block`th block. It has one for each chunk of each strip.
+/// Does the work of the operand's `block`th block. It has one for each chunk of each strip. It calls
+/// `meanwhile` as its loads travel, and nothing earlier may touch global memory.
 ///
 /// # Safety
 /// A whole block of [`SPLIT_THREADS`] calls this, once, and `operand` describes live memory.
 #[inline(always)]
-pub unsafe fn run(operand: Operand, depth: Depth, block: u32, table: Table) {
+pub unsafe fn run(operand: Operand, depth: Depth, block: u32, table: Table, meanwhile: impl Fn()) {
     // SAFETY: the caller's promise.
     unsafe {
         if operand.source.col_stride == 1 {
-            Share::<true>::new(operand, depth, block).split(table);
+            Share::<true>::new(operand, depth, block).split(table, meanwhile);
         } else {
-            Share::<false>::new(operand, depth, block).split(table);
+            Share::<false>::new(operand, depth, block).split(table, meanwhile);
         }
     }
 }
@@ -124,7 +125,7 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
     }
 
     #[inline(always)]
-    unsafe fn split(&self, table: Table) {
+    unsafe fn split(&self, table: Table, meanwhile: impl Fn()) {
         let (panel, id) = (
             self.operand.panel(self.depth, self.matrix, self.line / PANEL),
             thread::thread_idx_x(),
@@ -133,6 +134,7 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
         // a barrier. Every entry of the tables in scratch has one thread.
         unsafe {
             let values = self.read();
+            meanwhile();
             if id < Table::ROWS * STRIP {
                 shared::store!(table.0.at(0, id), 0_u32);
             }
@@ -229,6 +231,7 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
         let p = |i: usize| self.p(i as u32 / OCTET, i as u32 % OCTET);
         let address = |i| source.element((self.line as usize, start + p(i) as usize));
         let whole = p(STAGE as usize - 1) < len;
+        hopper::overlap_until(address(0).addr());
         // SAFETY: `whole` or the test keeps each read inside the operand, and quads are aligned.
         unsafe {
             if ALONG_K && whole && address(0).addr().is_multiple_of(16) {

@@ -9,9 +9,9 @@ use core::array::from_fn;
 /// Up to this length of k, one step can be most of a result, however even the data.
 const SHORT_K: u32 = 3 * STEP;
 
-/// How many of a panel's lines have each trait, in one slice.
+/// Which of a panel's lines have each trait, in one slice.
 pub struct Census {
-    counts: [u32; TRAITS],
+    strips: [[u32; TRAITS]; STRIPS as usize],
     lines: u32,
 }
 
@@ -20,25 +20,26 @@ impl Census {
     /// The survey has ended.
     #[inline(always)]
     pub unsafe fn of(panel: Panel, slice: u32) -> Self {
-        let counts = (0..STRIPS).fold([0; TRAITS], |counts, strip| {
-            let from = panel.traits(slice, strip).cast::<[u32; 4]>();
+        let strips = from_fn(|strip| {
+            let from = panel.traits(slice, strip as u32).cast::<[u32; 4]>();
             // SAFETY: the caller's promise.
             let traits: [[u32; 4]; TRAITS / 4] =
                 from_fn(|quad| unsafe { global::load4!(from.wrapping_add(quad)) });
-            from_fn(|i| counts[i] + traits[i / 4][i % 4].count_ones())
+            from_fn(|i| traits[i / 4][i % 4])
         });
-        Self { counts, lines: panel.lines() }
+        Self { strips, lines: panel.lines() }
     }
 
     #[inline(always)]
     pub fn any(&self, wanted: Trait) -> bool {
-        self.counts[wanted as usize] > 0
+        (0..self.strips.len()).fold(0, |lines, i| lines | self.strips[i][wanted as usize]) != 0
     }
 
     /// Bias is an average, which a few lines hardly move.
     #[inline(always)]
     pub fn many(&self, wanted: Trait) -> bool {
-        4 * self.counts[wanted as usize] > self.lines
+        let count = |i: usize| self.strips[i][wanted as usize].count_ones();
+        4 * (0..self.strips.len()).map(count).sum::<u32>() > self.lines
     }
 }
 

@@ -10,7 +10,7 @@ pub const BATCH: u32 = 8;
 mod device {
     use super::{BATCH, THREADS};
     use crate::matmul::Output;
-    use crate::ptx::{global, launch_bounds, warp};
+    use crate::ptx::{global, hopper, launch_bounds, warp};
     use core::array::from_fn;
     use cuda_std::{kernel, thread};
 
@@ -58,14 +58,18 @@ mod device {
         while first < outputs {
             let index = first + within as usize * WIDTH;
             let (matrix, cell) = if batch == 1 { (0, index) } else { (index / each, index % each) };
-            let partials = partials.wrapping_add(matrix * slices as usize * each + cell);
+            let slice = matrix * slices as usize + first_slice as usize;
+            let mut next = partials.wrapping_add(slice * each + cell).cast_mut();
+            let output = output.of_slice(matrix as u32, 0);
+            let place = output.place((cell / cols) as u32, (cell % cols) as u32);
+            hopper::overlap_until(next.addr() | place.address());
             // In FP64, so that many slices add no more error than a few.
             let mut sums = [0.0; WIDTH];
             let mut slice = first_slice;
             while slice < slices && index < outputs {
                 let loaded: [[f32; WIDTH]; BATCH as usize] = from_fn(|i| {
-                    let slice = slice + ((i as u32) << sharing);
-                    let from = partials.wrapping_add(slice as usize * each);
+                    let (slice, from) = (slice + ((i as u32) << sharing), next);
+                    next = global::ahead(next, each << sharing);
                     if slice < slices {
                         // SAFETY: the tests keep it inside `partials`, where quads are aligned.
                         unsafe { global::load_floats!(from, WIDTH) }
@@ -86,8 +90,6 @@ mod device {
                 });
             }
             if first_slice == 0 && index < outputs {
-                let output = output.of_slice(matrix as u32, 0);
-                let place = output.place((cell / cols) as u32, (cell % cols) as u32);
                 // SAFETY: one lane finishes each output.
                 unsafe { output.write([place], [sums]) };
             }

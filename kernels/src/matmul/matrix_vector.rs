@@ -12,8 +12,6 @@ pub const WARPS: u32 = THREADS / 32;
 pub const WARP_COLS: u32 = 2;
 /// Columns that a block takes when they run across k.
 pub const BLOCK_COLS: u32 = 128;
-/// Warps in a block that takes only 32 columns, for a B too narrow to fill the GPU otherwise.
-pub const DEEP_WARPS: u32 = 32;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
 /// Columns that those lanes take.
@@ -23,9 +21,9 @@ pub const BATCH: usize = 8;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{BATCH, BLOCK_COLS, DEEP_WARPS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS};
+    use super::{BATCH, BLOCK_COLS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS};
     use crate::matmul::Product;
-    use crate::ptx::shared::{self, Tile};
+    use crate::ptx::shared;
     use crate::ptx::warp::{self, LANES};
     use crate::ptx::{fma, global, launch_bounds};
     use crate::tile_order::divide;
@@ -35,7 +33,6 @@ mod device {
     launch_bounds!(matrix_vector_along, threads = THREADS, blocks = 4);
     launch_bounds!(matrix_vector_short, threads = THREADS, blocks = 4);
     launch_bounds!(matrix_vector_across, threads = THREADS, blocks = 3);
-    launch_bounds!(matrix_vector_deep, threads = DEEP_WARPS * LANES, blocks = 1);
 
     /// The lanes of a warp share out k, and add their sums at the end.
     ///
@@ -91,41 +88,23 @@ mod device {
     /// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹.
     /// There is a block in x for every `BLOCK_COLS` columns of each row.
     #[kernel]
-    pub unsafe fn matrix_vector_across(product: Product) {
+    pub unsafe fn matrix_vector_across(mut product: Product) {
         let by_warp = shared::tile!(by_warp[WARPS][BLOCK_COLS]);
-        // SAFETY: the caller's promise.
-        unsafe { across::<{ (BLOCK_COLS / LANES) as usize }, WARPS>(product, by_warp) }
-    }
-
-    /// The same with narrower, deeper blocks.
-    ///
-    /// # Safety
-    /// As for [`matrix_vector_across`], with a block for every 32 columns.
-    #[kernel]
-    pub unsafe fn matrix_vector_deep(product: Product) {
-        let by_warp = shared::tile!(by_warp[DEEP_WARPS][LANES]);
-        // SAFETY: the caller's promise.
-        unsafe { across::<1, DEEP_WARPS>(product, by_warp) }
-    }
-
-    /// Each lane takes `COLS` columns, and the block's `SHARERS` warps add their sums in `by_warp`.
-    #[inline(always)]
-    unsafe fn across<const COLS: usize, const SHARERS: u32>(mut product: Product, by_warp: Tile) {
         product.b.col_stride = 1;
-        let (id, block_cols) = (thread::thread_idx_x(), COLS as u32 * LANES);
+        let id = thread::thread_idx_x();
         let (warp, lane) = (id / LANES, id % LANES);
-        let (product, row, left) = locate(product, block_cols);
-        let cols: [u32; COLS] = from_fn(|j| lane + j as u32 * LANES);
+        let (product, row, left) = locate(product, BLOCK_COLS);
+        let cols: [u32; (BLOCK_COLS / LANES) as usize] = from_fn(|j| lane + j as u32 * LANES);
         // SAFETY: the caller's promise; each cell of `by_warp` has one writer, and is read between
         // the barriers; each column has one thread.
         product.for_each_run(|ks, output| unsafe {
-            let sums = partial_sums(&product, ks, row, cols.map(|col| left + col), (warp, SHARERS));
+            let sums = partial_sums(&product, ks, row, cols.map(|col| left + col), (warp, WARPS));
             for j in 0..cols.len() {
                 shared::store!(by_warp.at(warp, cols[j]), sums[j]);
             }
             thread::sync_threads();
-            if id < block_cols {
-                let sums = (0..SHARERS).map(|warp| -> f32 { shared::load!(by_warp.at(warp, id)) });
+            if id < BLOCK_COLS {
+                let sums = (0..WARPS).map(|warp| -> f32 { shared::load!(by_warp.at(warp, id)) });
                 output.write([output.place(row, left + id)], [[sums.sum()]]);
             }
             thread::sync_threads();

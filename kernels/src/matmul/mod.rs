@@ -18,6 +18,7 @@ pub mod split_f16_mma;
 pub mod split_f16;
 
 // For shapes with too few outputs to fill the GPU.
+pub mod direct_f64;
 pub mod matrix_vector;
 pub mod split_k;
 pub mod split_tf32;

@@ -47,7 +47,6 @@ mod device {
     use crate::ptx::{fma, global};
     use core::array::from_fn;
 
-    #[cfg(not(feature = "sm_90a"))]
     impl super::Product {
         /// The product that has the `index`th tile of the batch, and that tile's number among its
         /// own `tiles`.
@@ -63,7 +62,9 @@ mod device {
             (self, tile)
         }
 
-        /// Calls `work` with each run of this block's slice of k, and where its sums go.
+        /// Calls `work` with each run of this block's slice of k, and where its sums go. Nothing
+        /// before it may touch global memory.
+        #[cfg(not(feature = "sm_90a"))]
         #[inline(always)]
         pub(crate) fn for_each_run(&self, mut work: impl FnMut(core::ops::Range<usize>, &Output)) {
             let slice = cuda_std::thread::block_idx_y();
@@ -71,6 +72,7 @@ mod device {
             let (end, mut output) =
                 (self.k.min(start + self.slice_len), self.output.of_slice(0, slice));
             loop {
+                crate::ptx::hopper::overlap_until(output.c.first.addr());
                 // The bias comes last of all.
                 let is_last = start + self.run_len >= end;
                 output.bias.first =
@@ -91,6 +93,14 @@ mod device {
         c: *mut f32,
         row: u32,
         col: u32,
+    }
+
+    #[cfg(feature = "sm_75")]
+    impl Place {
+        #[inline(always)]
+        pub(crate) fn address(self) -> usize {
+            self.c.addr()
+        }
     }
 
     impl Output {

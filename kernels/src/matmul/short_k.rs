@@ -4,6 +4,8 @@
 //! A and B at once, and each lane sums the columns that it will store: a warp's stores are 32
 //! neighbours, whatever the alignment of C's rows. Many small blocks hide each other's waits.
 
+/// Threads in a block.
+pub const THREADS: u32 = 128;
 /// The most of k that shared memory holds.
 pub const DEPTH: u32 = 64;
 
@@ -15,7 +17,7 @@ pub const fn stride(rows: u32, cols: u32) -> u32 {
 
 #[cfg(feature = "sm_80")]
 mod device {
-    use super::{DEPTH, stride};
+    use super::{DEPTH, THREADS, stride};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::{async_copy, fma, fresh_thread_id, launch_bounds, warp::LANES};
@@ -24,14 +26,15 @@ mod device {
     use core::array::from_fn;
     use cuda_std::{kernel, thread};
 
+    const WARPS: u32 = THREADS / LANES;
     /// Stores that a thread prepares at a time.
     const BATCH: usize = 8;
     /// Floats in a 32-byte sector.
     const SECTOR: u32 = 8;
 
     macro_rules! entry {
-        ($entry:ident, $rows:literal x $cols:literal, warps = $warps:literal, blocks = $blocks:literal) => {
-            launch_bounds!($entry, threads = $warps * LANES, blocks = $blocks);
+        ($entry:ident, $rows:literal x $cols:literal, blocks = $blocks:literal) => {
+            launch_bounds!($entry, threads = THREADS, blocks = $blocks);
 
             /// # Safety
             /// `product` describes live memory with a row-major C, and there is a block in x for
@@ -39,19 +42,16 @@ mod device {
             #[kernel]
             pub unsafe fn $entry(product: Product) {
                 // SAFETY: the caller's promise.
-                unsafe { run::<$warps, { $rows / $warps }, { $cols / LANES as usize }>(product) }
+                unsafe { run::<{ $rows / WARPS as usize }, { $cols / LANES as usize }>(product) }
             }
         };
     }
 
-    entry!(short_k_small, 32 x 128, warps = 4, blocks = 8);
-    entry!(short_k_large, 64 x 128, warps = 8, blocks = 3);
-    entry!(short_k_narrow, 64 x 64, warps = 4, blocks = 6);
+    entry!(short_k_small, 32 x 128, blocks = 8);
+    entry!(short_k_narrow, 64 x 64, blocks = 6);
 
     #[inline(always)]
-    unsafe fn run<const WARPS: u32, const WARP_ROWS: usize, const THREAD_COLS: usize>(
-        product: Product,
-    ) {
+    unsafe fn run<const WARP_ROWS: usize, const THREAD_COLS: usize>(product: Product) {
         let (rows, cols) = (WARPS * WARP_ROWS as u32, THREAD_COLS as u32 * LANES);
         let a_tile = Tile { first: shared::dynamic(), stride: stride(rows, cols) };
         let b_tile = Tile { first: a_tile.at(0, rows), ..a_tile };
@@ -70,8 +70,8 @@ mod device {
                 let len = (rest.end - rest.start).min(DEPTH as usize) as u32;
                 let a = product.a.from((top as usize, rest.start));
                 let b = product.b.transposed().from((left as usize, rest.start));
-                copy::<WARPS>((a_tile, rows), a, output.rows - top, len);
-                copy::<WARPS>((b_tile, cols), b, output.cols - left, len);
+                copy((a_tile, rows), a, output.rows - top, len);
+                copy((b_tile, cols), b, output.cols - left, len);
                 async_copy::commit();
                 async_copy::wait(0);
                 thread::sync_threads();
@@ -111,13 +111,8 @@ mod device {
 
     /// Starts to copy `len` values of k from `width` lines of `operand`, of which `lines` exist.
     #[inline(always)]
-    unsafe fn copy<const WARPS: u32>(
-        (tile, width): (Tile, u32),
-        operand: Strided,
-        lines: u32,
-        len: u32,
-    ) {
-        let (id, threads) = (fresh_thread_id(), WARPS * LANES);
+    unsafe fn copy((tile, width): (Tile, u32), operand: Strided, lines: u32, len: u32) {
+        let id = fresh_thread_id();
         let copy_column = |line: u32, p: u32, step: u32| {
             let mut from = operand.element((line as usize, p as usize));
             for sweep in 0..width / step {
@@ -131,14 +126,14 @@ mod device {
         if operand.col_stride == 1 {
             let mut p = id % SECTOR;
             while p < len {
-                copy_column(id / SECTOR, p, threads / SECTOR);
+                copy_column(id / SECTOR, p, THREADS / SECTOR);
                 p += SECTOR;
             }
         } else {
             let mut p = id / LANES;
             while p < len {
                 copy_column(id % LANES, p, LANES);
-                p += threads / LANES;
+                p += WARPS;
             }
         }
     }

@@ -9,15 +9,7 @@
 use super::pipelined::{Tiling, family};
 
 family! {
-    /// For squares of a few hundred.
-    OBLONG as split_k_oblong = Tiling {
-        rows: 64, cols: 32, depth: 64, stages: 3,
-        thread_rows: 8, thread_cols: 8, lane_rows: 8, groups: 8, resident_blocks: 1,
-    }
-}
-
-family! {
-    /// For the smallest results.
+    /// For small results.
     SQUARE as split_k_square = Tiling {
         rows: 32, cols: 32, depth: 64, stages: 4,
         thread_rows: 8, thread_cols: 4, lane_rows: 4, groups: 8, resident_blocks: 2,

@@ -30,6 +30,7 @@ const MATMUL: &[Set] = &[
     ("The suite", Group::Suite, ""),
     ("Thin and middling shapes", Group::Thin, ""),
     ("Random shapes", Group::Sweep, ""),
+    ("Random batches", Group::RandomBatches, ""),
     ("Batches, from attention heads to 4×4", Group::Batches, ""),
     ("Batches with one matrix of Inf", Group::BadMatrix, ""),
 ];

@@ -1,30 +1,25 @@
 //! What the benchmarks need to fit the chooser's estimates: every setting that it weighs for a
 //! product, and a way to run each. This is no part of the public API.
 
-use super::algorithms::cost;
+use super::algorithms::cost::{Cost, Fitted};
 use super::chooser::{self, Plan};
 use super::product::Product;
 use crate::launch::Hardware;
 use crate::{Device, Matrix, Options, Result};
 
-/// A weight, or a term, for each thing that an estimate counts.
-pub type Terms = [f32; cost::TERMS];
-
-/// The estimate, in microseconds.
-pub fn micros(terms: &Terms, weights: &Terms) -> f32 {
-    cost::micros(terms, weights)
-}
+pub use super::algorithms::cost::{Counts, Prices, Shared};
+pub use super::algorithms::fitted::SHARED;
 
 /// One way to compute a product.
 pub struct Setting {
-    /// The name of its weights.
-    pub entry: &'static str,
+    /// The name of its prices.
+    pub tiling: &'static str,
     /// The rest of it, in words.
     pub words: String,
     /// What it would do.
-    pub terms: Terms,
-    /// The present weights.
-    pub weights: Terms,
+    pub counts: Counts,
+    /// The present prices.
+    pub prices: Prices,
     /// Whether `auto` may take it on Hopper.
     pub is_offered: bool,
     plan: Plan,
@@ -36,14 +31,18 @@ pub fn settings(matrices: [Matrix<u64>; 3]) -> Result<Vec<Setting>> {
     let gemm = product.at(matrices.map(|matrix| matrix.data), None, [1.0, 0.0]);
     let hardware = Hardware::H100;
     let settings = chooser::every_plan(&gemm, &hardware).filter_map(|(plan, is_offered)| {
-        let cost::Cost { weights, terms } = plan.cost(&hardware)?;
-        let (entry, words) = (weights.name, plan.settings());
-        Some(Setting { entry, words, terms, weights: weights.of_terms, is_offered, plan })
+        let Cost { prices: &Fitted(tiling, prices), counts } = plan.cost(&hardware)?;
+        Some(Setting { tiling, words: plan.settings(), counts, prices, is_offered, plan })
     });
     Ok(settings.collect())
 }
 
 impl Setting {
+    /// The present estimate, in microseconds.
+    pub fn estimate(&self) -> f32 {
+        self.plan.micros
+    }
+
     /// Queues it.
     ///
     /// # Safety

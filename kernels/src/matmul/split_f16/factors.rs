@@ -7,7 +7,8 @@ use core::array::from_fn;
 
 /// For a thread that has `ROWS` rows, 8 apart, and a pair of columns in every 8.
 pub struct Factors<const ROWS: usize> {
-    rows: [u16; ROWS],
+    /// Not packed, since that would wait for the loads at the start of the chunk.
+    rows: [u32; ROWS],
     /// Pairs of neighbouring columns.
     cols: [[u32; 4]; 4],
 }
@@ -32,7 +33,7 @@ impl<const ROWS: usize> Factors<ROWS> {
     /// product of two powers of two, which the guard keeps normal, and so exact.
     #[inline(always)]
     pub fn of_sum(&self, pair: usize, sum: usize) -> f32 {
-        let row = u32::from(self.rows[2 * pair + sum / 2 % 2]) << 16;
+        let row = self.rows[2 * pair + sum / 2 % 2] << 16;
         let cols = self.cols.as_flattened()[sum / 4];
         let col = if sum.is_multiple_of(2) { cols << 16 } else { cols & 0xffff_0000 };
         f32::from_bits(row) * f32::from_bits(col)

@@ -13,20 +13,23 @@ launch_bounds!(split_f16_split, threads = SPLIT_THREADS, blocks = 2);
 #[kernel]
 pub unsafe fn split_f16_split(job: Job) {
     let table = Table::declare();
-    if thread::index_1d() == 0 {
-        // SAFETY: whatever else touches it waits for this launch to end.
-        unsafe { *job.guard.verdict = Verdict { refused: 0, first_refused: 0 } };
-    }
     let blocks_of_a = job.a.all_panels * STRIPS * job.depth.chunks;
     let (operand, profiles, block) = match thread::block_idx_x().checked_sub(blocks_of_a) {
         None => (job.a, job.guard.profiles[0], thread::block_idx_x()),
         Some(block) => (job.b, job.guard.profiles[1], block),
     };
     // The survey needs the profiles cleared, and there is a block or more for each.
-    if thread::thread_idx_x() == 0 && block < operand.all_panels * job.depth.slices {
-        // SAFETY: the profile exists, and has one writer.
-        unsafe { *profiles.wrapping_add(block as usize) = Profile::default() };
+    let clears = thread::thread_idx_x() == 0 && block < operand.all_panels * job.depth.slices;
+    // SAFETY: the caller's promise. The verdict and each profile have one writer, and whatever else
+    // touches them waits for this launch to end.
+    unsafe {
+        split::run(operand, job.depth, block, table, || {
+            if thread::index_1d() == 0 {
+                *job.guard.verdict = Verdict { refused: 0, first_refused: 0 };
+            }
+            if clears {
+                *profiles.wrapping_add(block as usize) = Profile::default();
+            }
+        });
     }
-    // SAFETY: the caller's promise.
-    unsafe { split::run(operand, job.depth, block, table) }
 }

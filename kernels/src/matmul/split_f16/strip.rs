@@ -9,7 +9,7 @@ use super::task::Task;
 use crate::matmul::Output;
 use crate::matmul::lone::Lone;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, rolled, shared};
+use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::{array::from_fn, ops::Range};
 
 /// Stores that a thread prepares at a time.
@@ -69,9 +69,10 @@ impl Extras {
         job: &Job,
         task: &Task,
         top: u32,
-        may_have_lone: bool,
+        [may_have_outliers, may_have_lone]: [bool; 2],
     ) -> Self {
-        let (chunks, lane) = (job.depth.slice(task.slice), fresh_thread_id() % LANES);
+        let (mut chunks, lane) = (job.depth.slice(task.slice), fresh_thread_id() % LANES);
+        chunks.end = pinned(if may_have_outliers { chunks.end } else { 0 });
         // SAFETY: the caller's promise, and the lines lie in the panels.
         unsafe {
             let col = |col| global::load!(task.b.lone(task.slice, task.left % PANEL + col));

@@ -156,6 +156,9 @@ unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
         });
         for i in 0..BATCH {
             let (chunk, piece) = (first + i, pieces[i as usize]);
+            if chunk == chunks.end {
+                break;
+            }
             let scale = Scale::for_peak(piece.peak);
             let unit = power_of_two(scale.unit());
             sum.peak = sum.peak.max(piece.peak);
@@ -169,7 +172,7 @@ unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
             sum.traits |= piece.traits;
             // A chunk of zeros keeps the scale before it, and a sum of zeros needs no factor.
             let changes = scale != Scale::ANY && current != Scale::ANY;
-            if chunks.start < chunk && chunk < chunks.end {
+            if chunks.start < chunk {
                 write(chunk - 1, if changes { current.unit() - scale.unit() } else { 0 });
             }
             if scale != Scale::ANY {

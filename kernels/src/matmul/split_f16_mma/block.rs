@@ -11,7 +11,7 @@ use crate::matmul::split_f16::strip::{Extras, FinishedTile, Strip};
 use crate::matmul::split_f16::task::Task;
 use crate::matmul::split_f16::{CHUNK, Job, PANEL, STAGE, STEP, STRIP, STRIPS};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_block_id, fresh_thread_id, launch_bounds, rolled, shared};
+use crate::ptx::{fresh_block_id, fresh_thread_id, hopper, launch_bounds, rolled, shared};
 use crate::tile_order;
 use cuda_std::{kernel, thread};
 
@@ -26,6 +26,7 @@ launch_bounds!(split_f16_mma, threads = THREADS, blocks = 1);
 pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
     let (job, (task, strip)) = (&job, find_work(&job));
     let len = job.depth.slice_len(task.slice);
+    hopper::overlap_until(job.output.c.first.addr());
     // SAFETY: the caller's promise. The whole block reads the same profiles, and takes one route.
     unsafe {
         let panels = [task.top / PANEL, task.left / PANEL];
@@ -48,7 +49,7 @@ pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
         if task.top + strip < job.output.rows {
             // The ring's memory now takes the results. No warp touches another's.
             let tile = FinishedTile::<COLS>(shared::dynamic() + task.left % PANEL * PANEL * 4);
-            let extras = Extras::of::<COLS>(job, &task, strip, true);
+            let extras = Extras::of::<COLS>(job, &task, strip, [true; 2]);
             sums.store(tile, strip);
             warp::sync();
             Strip::new(job, tile, strip).finish(&task, extras);

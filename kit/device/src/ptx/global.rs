@@ -141,13 +141,13 @@ macro_rules! __global_store_floats {
 }
 pub use __global_store_floats as store_floats;
 
-/// Reads one `u16`.
+/// Reads one `u16`, as a `u32`.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __global_load_u16 {
     ($address:expr) => {{
-        let value: u16;
-        $crate::asm!("ld.global.b16 {}, [{}];", out(reg16) value, in(reg64) $address);
+        let value: u32;
+        $crate::asm!("ld.global.u16 {}, [{}];", out(reg32) value, in(reg64) $address);
         value
     }};
 }

@@ -1,7 +1,7 @@
 //! What the kernels share that read the operands as they are, with no pass before: the settings
 //! that they try, and their launches.
 
-use super::cost::{Cost, Division, Weights};
+use super::cost::{Cost, Division, Fitted};
 use super::slices::Slices;
 use super::{Ask, Candidate, Method};
 use crate::launch::{Hardware, Launch};
@@ -14,7 +14,7 @@ use std::fmt;
 /// About what the blocks on one of Hopper's multiprocessors can have of its shared memory.
 pub(super) const SHARED_BYTES: u32 = 220_000;
 
-/// One variant of an algorithm: its entries, how it divides its work, and its weights.
+/// One variant of an algorithm: its entries, how it divides its work, and its prices.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Code {
     /// By whether A is transposed, and then whether B is. None for a layout that it cannot read.
@@ -25,16 +25,18 @@ pub(super) struct Code {
     pub depth: u32,
     /// The chains into which a block cuts its part of k.
     pub chains: u32,
-    pub threads: u32,
+    pub block: [u32; 3],
     pub shared_bytes: u32,
     /// The blocks that a multiprocessor holds at once.
     pub resident: u32,
     pub tiles_a_block: u32,
     /// Its entry takes the sizes above as a second parameter.
     pub is_packed: bool,
+    /// Groups of lanes that each read all of a tile's A along k, however it is stored, if any do.
+    pub readers_of_a: Option<u32>,
     /// It can run on Cᵀ, and its tiles may fit that better.
     pub flips: bool,
-    pub weights: &'static Weights,
+    pub prices: &'static Fitted,
 }
 
 impl Code {
@@ -43,7 +45,7 @@ impl Code {
         entry: &'static str,
         [rows, cols, depth]: [u32; 3],
         threads: u32,
-        weights: &'static Weights,
+        prices: &'static Fitted,
     ) -> Self {
         Self {
             entries: [[Some(entry); 2]; 2],
@@ -51,17 +53,18 @@ impl Code {
             cols,
             depth,
             chains: 1,
-            threads,
+            block: [threads, 1, 1],
             shared_bytes: 0,
             resident: 1,
             tiles_a_block: 1,
             is_packed: false,
+            readers_of_a: None,
             flips: rows != cols,
-            weights,
+            prices,
         }
     }
 
-    pub const fn tiled(Family { tiling, entries }: &Family, weights: &'static Weights) -> Self {
+    pub const fn tiled(Family { tiling, entries }: &Family, prices: &'static Fitted) -> Self {
         let [[nn, nt], [tn, tt]] = *entries;
         Self {
             entries: [[Some(nn), Some(nt)], [Some(tn), Some(tt)]],
@@ -72,7 +75,7 @@ impl Code {
                 nn,
                 [tiling.rows, tiling.cols, tiling.depth],
                 tiling.threads(),
-                weights,
+                prices,
             )
         }
     }
@@ -154,7 +157,8 @@ impl Method for Direct {
     }
 
     fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
-        let (code, slices) = (self.code, self.slices);
+        let (code, slices, gemm @ Gemm { a, .. }) =
+            (self.code, self.slices, gemm.flipped(self.flipped));
         let division = Division {
             tile: [code.rows, code.cols],
             depth: code.depth,
@@ -162,9 +166,12 @@ impl Method for Direct {
             rate: hardware.rates().fp32,
             slices,
             runs: slices.len.div_ceil(self.run_len),
-            prepared: (0, 0.0),
+            spread_of_a: code.readers_of_a.map_or(1, |readers| {
+                u64::from(readers) * if a.transposed { a.stride.clamp(1, 32) } else { 1 }
+            }),
+            split: (0, 0.0),
         };
-        Some(division.cost(&gemm.flipped(self.flipped), hardware, code.weights))
+        Some(division.cost(&gemm, hardware, code.prices))
     }
 
     fn launch_count(&self) -> u32 {
@@ -184,8 +191,7 @@ impl Method for Direct {
             slice_len: self.slices.len as usize,
             run_len: self.run_len as usize,
         };
-        let (grid, block) =
-            ([blocks as u32, self.slices.count as u32, 1], [self.code.threads, 1, 1]);
+        let (grid, block) = ([blocks as u32, self.slices.count as u32, 1], self.code.block);
         let launch = Launch::new(entry, grid, block).shared(self.code.shared_bytes).arg(product);
         let Code { rows, cols, depth, tiles_a_block: tiles, is_packed, .. } = self.code;
         launches.push(if is_packed {

@@ -1,12 +1,12 @@
 //! `matrix-vector`: a walk for each way that the matrix can be stored.
 
-use super::cost::Weights;
+use super::cost::Fitted;
 use super::direct::{self, Code};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
 use kernels::matmul::matrix_vector::{
-    BATCH, BLOCK_COLS, DEEP_WARPS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS,
+    BATCH, BLOCK_COLS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS,
 };
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
@@ -28,56 +28,39 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-static CODES: [Code; 4] = [
+static CODES: [Code; 3] = [
     Code {
         tiles_a_block: THREADS / FEW_LANES,
-        ..walk(
-            [None, Some("matrix_vector_short")],
-            FEW_COLS,
-            FEW_LANES,
-            THREADS,
-            4,
-            &fitted::MATRIX_VECTOR_SHORT,
-        )
+        ..along("matrix_vector_short", FEW_COLS, FEW_LANES, 1, &fitted::MATRIX_VECTOR_SHORT)
     },
-    walk(
-        [None, Some("matrix_vector_along")],
-        WARPS * WARP_COLS,
-        32,
-        THREADS,
-        4,
-        &fitted::MATRIX_VECTOR_ALONG,
-    ),
-    walk(
-        [Some("matrix_vector_across"), None],
-        BLOCK_COLS,
-        WARPS,
-        THREADS,
-        3,
-        &fitted::MATRIX_VECTOR_ACROSS,
-    ),
-    walk(
-        [Some("matrix_vector_deep"), None],
-        32,
-        DEEP_WARPS,
-        DEEP_WARPS * 32,
-        1,
-        &fitted::MATRIX_VECTOR_DEEP,
-    ),
+    along("matrix_vector_along", WARP_COLS, 32, WARPS, &fitted::MATRIX_VECTOR_ALONG),
+    Code {
+        entries: [[Some("matrix_vector_across"), None]; 2],
+        resident: 3,
+        ..walk(BLOCK_COLS, WARPS, &fitted::MATRIX_VECTOR_ACROSS)
+    },
 ];
 
 /// `sharers` threads share each output, and each takes a batch of k at a time.
-const fn walk(
-    entries: [Option<&'static str>; 2],
-    cols: u32,
-    sharers: u32,
-    threads: u32,
-    resident: u32,
-    weights: &'static Weights,
-) -> Code {
+const fn walk(cols: u32, sharers: u32, prices: &'static Fitted) -> Code {
     let depth = sharers * BATCH as u32;
-    let any = Code::for_any_layout("", [1, cols, depth], threads, weights);
-    Code { entries: [entries; 2], chains: depth, resident, ..any }
+    Code { chains: depth, ..Code::for_any_layout("", [1, cols, depth], THREADS, prices) }
+}
+
+/// For a B that is stored along k. A tile has some `groups` of `lanes`, with `cols` for each.
+const fn along(
+    entry: &'static str,
+    cols: u32,
+    lanes: u32,
+    groups: u32,
+    prices: &'static Fitted,
+) -> Code {
+    Code {
+        entries: [[None, Some(entry)]; 2],
+        resident: 4,
+        readers_of_a: Some(groups),
+        ..walk(groups * cols, lanes, prices)
+    }
 }
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {

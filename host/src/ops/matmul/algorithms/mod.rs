@@ -1,6 +1,7 @@
 //! The algorithms for a product. Each public module owns one: its name, its traits, the settings
 //! that it tries, and their cost, scratch and launches.
 
+pub(crate) mod direct_f64;
 pub(crate) mod matrix_vector;
 pub(crate) mod packed;
 pub(crate) mod pipelined;
@@ -14,7 +15,7 @@ pub(crate) mod textbook;
 
 pub(crate) mod cost;
 mod direct;
-mod fitted;
+pub(crate) mod fitted;
 mod halves;
 mod lead;
 mod slices;
@@ -55,6 +56,7 @@ pub(crate) static ALGORITHMS: &[&Algorithm] = &[
     &matrix_vector::ALGORITHM,
     &short_k::ALGORITHM,
     &packed::ALGORITHM,
+    &direct_f64::ALGORITHM,
     &split_f16_mma::ALGORITHM,
     &split_tf32::ALGORITHM,
     &split_f16::ALGORITHM,

@@ -46,7 +46,8 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
         packing.tiles = (MOST_THREADS / 2 / packing.team()).max(1);
         let (threads, bytes) =
             (packing.tiles * packing.team(), packing.tiles * packing.floats() * 4);
-        if codes.iter().all(|code| (code.rows, code.cols) != (rows, cols)) {
+        // A team of one would copy everything by itself, and never beats a thread for each column.
+        if packing.team() > 1 && codes.iter().all(|code| (code.rows, code.cols) != (rows, cols)) {
             codes.push(Code {
                 shared_bytes: bytes,
                 resident: (3 * MOST_THREADS / threads.next_multiple_of(32))

@@ -1,11 +1,11 @@
-//! `short-k`: its three tile sizes.
+//! `short-k`: its two tile sizes.
 
-use super::cost::Weights;
+use super::cost::Fitted;
 use super::direct::{self, Code, SHARED_BYTES};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
-use kernels::matmul::short_k::{DEPTH, stride};
+use kernels::matmul::short_k::{DEPTH, THREADS, stride};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -27,17 +27,15 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     if !ask.is_by_name && ask.gemm.k > (2 * DEPTH).into() {
         return Vec::new();
     }
-    let code =
-        |entry, [rows, cols]: [u32; 2], warps: u32, blocks: u32, weights: &'static Weights| {
-            let shared_bytes = ask.gemm.k.min(DEPTH.into()) as u32 * stride(rows, cols) * 4;
-            let resident = blocks.min(SHARED_BYTES / shared_bytes);
-            let any = Code::for_any_layout(entry, [rows, cols, 1], warps * 32, weights);
-            Code { flips: false, shared_bytes, resident, ..any }
-        };
+    let code = |entry, [rows, cols]: [u32; 2], blocks: u32, prices: &'static Fitted| {
+        let shared_bytes = ask.gemm.k.min(DEPTH.into()) as u32 * stride(rows, cols) * 4;
+        let resident = blocks.min(SHARED_BYTES / shared_bytes);
+        let any = Code::for_any_layout(entry, [rows, cols, 1], THREADS, prices);
+        Code { flips: false, shared_bytes, resident, ..any }
+    };
     let codes = [
-        code("short_k_small", [32, 128], 4, 8, &fitted::SHORT_K_SMALL),
-        code("short_k_large", [64, 128], 8, 3, &fitted::SHORT_K_LARGE),
-        code("short_k_narrow", [64, 64], 4, 6, &fitted::SHORT_K_NARROW),
+        code("short_k_small", [32, 128], 8, &fitted::SHORT_K_SMALL),
+        code("short_k_narrow", [64, 64], 6, &fitted::SHORT_K_NARROW),
     ];
     direct::candidates(ask, &codes, "k is short, so the cost is writing C")
 }

@@ -87,6 +87,7 @@ impl Method for SplitF16 {
         let [a, b] = halves::all_panels(gemm);
         let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
         let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
+        let split_waves = split_blocks / (2 * hardware.multiprocessors) as f32;
         let division = Division {
             tile: [PANEL, cols],
             depth: STEP,
@@ -94,16 +95,14 @@ impl Method for SplitF16 {
             rate: hardware.rates().fp16 / 3.0,
             slices,
             runs: 1,
-            prepared: (
-                panels.saturating_mul(halves),
-                (split_blocks / (2 * hardware.multiprocessors) as f32).ceil(),
-            ),
+            spread_of_a: 1,
+            split: (panels.saturating_mul(halves), split_waves.ceil()),
         };
         // A cluster's second block is busy even if it lies below C.
         let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
-        let weights =
+        let prices =
             if cols == PANEL { &fitted::SPLIT_F16_WIDE } else { &fitted::SPLIT_F16_NARROW };
-        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, weights))
+        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, prices))
     }
 
     fn fallback_flag(&self) -> Option<u64> {

@@ -1,10 +1,10 @@
-//! `split-k`: its three tile shapes.
+//! `split-k`: its two tile shapes.
 
 use super::direct::{self, Code};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
-use kernels::matmul::split_k::{OBLONG, SQUARE, THIN};
+use kernels::matmul::split_k::{SQUARE, THIN};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -22,11 +22,8 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     outruns_cublas: lead::except_in_batches,
 };
 
-pub(super) static CODES: [Code; 3] = [
-    Code::tiled(&OBLONG, &fitted::SPLIT_K_OBLONG),
-    Code::tiled(&SQUARE, &fitted::SPLIT_K_SQUARE),
-    Code::tiled(&THIN, &fitted::SPLIT_K_THIN),
-];
+pub(super) static CODES: [Code; 2] =
+    [Code::tiled(&SQUARE, &fitted::SPLIT_K_SQUARE), Code::tiled(&THIN, &fitted::SPLIT_K_THIN)];
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {
     direct::candidates(ask, &CODES, "C is small or thin, so warps share out its sums")

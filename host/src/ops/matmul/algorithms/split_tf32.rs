@@ -1,7 +1,7 @@
 //! `split-tf32`: its settings for a product, its scratch and its launches, alone or as the
 //! fall-back of another kernel.
 
-use super::cost::{Cost, Division, Weights};
+use super::cost::{Cost, Division, Fitted};
 use super::direct::chain_limit;
 use super::slices::Slices;
 use super::{Algorithm, Ask, Candidate, Method, fitted, lead};
@@ -32,14 +32,14 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 struct Code {
     entry: &'static str,
     cols: u32,
-    weights: &'static Weights,
+    prices: &'static Fitted,
 }
 
 static CODES: [Code; 4] = [
-    Code { entry: "split_tf32_32", cols: 32, weights: &fitted::SPLIT_TF32_32 },
-    Code { entry: "split_tf32_64", cols: 64, weights: &fitted::SPLIT_TF32_64 },
-    Code { entry: "split_tf32_96", cols: 96, weights: &fitted::SPLIT_TF32_96 },
-    Code { entry: "split_tf32_128", cols: 128, weights: &fitted::SPLIT_TF32_128 },
+    Code { entry: "split_tf32_32", cols: 32, prices: &fitted::SPLIT_TF32_32 },
+    Code { entry: "split_tf32_64", cols: 64, prices: &fitted::SPLIT_TF32_64 },
+    Code { entry: "split_tf32_96", cols: 96, prices: &fitted::SPLIT_TF32_96 },
+    Code { entry: "split_tf32_128", cols: 128, prices: &fitted::SPLIT_TF32_128 },
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -121,9 +121,10 @@ impl Method for SplitTf32 {
             rate: hardware.rates().fp16 / 6.0,
             slices: self.slices,
             runs: 1,
-            prepared: (0, 0.0),
+            spread_of_a: 1,
+            split: (0, 0.0),
         };
-        Some(division.cost(&gemm.flipped(self.flipped), hardware, self.code.weights))
+        Some(division.cost(&gemm.flipped(self.flipped), hardware, self.code.prices))
     }
 
     fn launch_count(&self) -> u32 {

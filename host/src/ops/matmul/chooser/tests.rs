@@ -1,6 +1,6 @@
 use super::*;
 use crate::launch::Plan as _;
-use crate::ops::matmul::algorithms::{split_f16, split_tf32};
+use crate::ops::matmul::algorithms::{direct_f64, split_f16, split_tf32};
 
 const A100: Hardware = Hardware::new((8, 0), 108);
 const T4: Hardware = Hardware::new((7, 5), 40);
@@ -42,14 +42,28 @@ fn each_regime_gets_its_kernel() {
         ([16384, 16384, 64], "split-f16"),
         ([7680, 1, 2560], "matrix-vector"),
         ([1, 7680, 2560], "matrix-vector"),
-        ([8, 4096, 4096], "split-k"),
-        ([256, 256, 256], "split-k"),
+        ([8, 4096, 4096], "direct-f64"),
+        ([256, 256, 256], "direct-f64"),
         ([64, 4096, 4096], "split-tf32"),
         ([256, 256, 524_288], "split-tf32"),
         ([812, 11069, 4], "short-k"),
     ] {
         assert_eq!(auto(shape).kernel(), kernel, "{shape:?}");
     }
+}
+
+#[test]
+fn only_a_card_with_fast_fp64_gets_it_unasked() {
+    for (card, gpu) in [("H800", Hardware::H100), ("H20", Hardware::H100), ("A100", A100)] {
+        let plan = pick([128, 128, 1024], &Request::default(), &gpu.called(card));
+        assert_eq!(plan.kernel(), "split-k", "{card}");
+    }
+}
+
+#[test]
+fn a_k_too_long_to_count_goes_to_another_kernel() {
+    let named = Request { kernel: Some(&direct_f64::ALGORITHM.rung), ..Request::default() };
+    assert_ne!(pick([2, 2, 1 << 31], &named, &Hardware::H100).kernel(), "direct-f64");
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl<const COLS: u32> Channels<COLS> {
             }
             Barrier::publish_inits();
         }
-        hopper::sync_cluster();
+        hopper::meet_cluster();
         channels
     }
 

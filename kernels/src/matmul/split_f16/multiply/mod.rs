@@ -10,7 +10,8 @@
 //!
 //! These gain nothing on large products: A in registers, a 128-byte swizzle, prefetching to L2,
 //! barriers that make the multipliers alternate, other tile orders, streaming hints, fewer bits in
-//! the low halves, and slicing k to even out the last wave.
+//! the low halves, and slicing k to even out the last wave. Narrow tiles lose by A in registers, and
+//! by taking both of B's halves in one product.
 
 mod channels;
 mod loader;
@@ -67,18 +68,19 @@ where
         }
         // The block has 512 registers for each four threads.
         if warpgroup >= 2 {
-            hopper::grow_registers::<192>();
+            hopper::grow_registers::<184>();
             multiplier::run::<COLS, SUMS>(&job, channels, warpgroup - 2);
+            // A block must outlive its partner's last arrival at its barriers. The writer stays
+            // out of this, which would wait for its stores to land.
+            hopper::sync_cluster();
         } else if warpgroup == 1 {
-            hopper::shrink_registers::<96>();
+            hopper::shrink_registers::<104>();
             writer::run(&job, channels);
         } else {
-            hopper::shrink_registers::<32>();
+            hopper::shrink_registers::<40>();
             if thread::thread_idx_x() < warp::LANES {
                 loader::run(&job, channels);
             }
         }
     }
-    // A block must outlive its partner's last arrival at its barriers.
-    hopper::sync_cluster();
 }

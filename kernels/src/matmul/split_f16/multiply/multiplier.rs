@@ -148,11 +148,16 @@ where
             let second = next_full(ring);
             terms.start_small(&mut product, second, 0..PARTS, false);
             terms.start_large(&mut product, first, 0..PARTS);
+            wgmma::commit();
             terms.start_large(&mut product, second, 0..PARTS);
             second
         };
-        product.wait();
+        // With two products the ring holds less time's work, so every early place counts.
+        wgmma::commit();
+        wgmma::wait_for_all_but::<1>();
         free(first);
+        wgmma::wait_for_all_but::<0>();
+        product.pin();
         free(second);
         self.add(&product, terms.loss(SumLength::STEP));
     }

@@ -6,7 +6,7 @@ use crate::matmul::guard::Route;
 use crate::matmul::split_f16::layout::{Job, PANEL};
 use crate::matmul::split_f16::task::Task;
 
-/// Six flags, and above them the length of the tensor cores' sums.
+/// Seven flags, and above them the length of the tensor cores' sums.
 #[derive(Clone, Copy)]
 pub struct Ruling(pub u32);
 
@@ -16,7 +16,8 @@ impl Ruling {
     const B_HAS_PLAIN: u32 = 4;
     const WITHOUT_LOWS: [u32; 2] = [8, 16];
     const HAS_LONE: u32 = 32;
-    const LENGTH_SHIFT: u32 = 6;
+    const HAS_OUTLIERS: u32 = 64;
+    const LENGTH_SHIFT: u32 = 7;
 
     /// Also notes a refusal in the call's verdict.
     ///
@@ -52,6 +53,8 @@ impl Ruling {
                     | (u32::from(b.any(Trait::Plain)) * Self::B_HAS_PLAIN)
                     | without_lows
                     | (u32::from(a.any(Trait::Lone) | b.any(Trait::Lone)) * Self::HAS_LONE)
+                    | (u32::from(a.any(Trait::Outlying) | b.any(Trait::Outlying))
+                        * Self::HAS_OUTLIERS)
                     | length.0 << Self::LENGTH_SHIFT,
             )
         }
@@ -79,6 +82,11 @@ impl Ruling {
     #[inline(always)]
     pub fn has_lone(self) -> bool {
         self.0 & Self::HAS_LONE != 0
+    }
+
+    #[inline(always)]
+    pub fn has_outliers(self) -> bool {
+        self.0 & Self::HAS_OUTLIERS != 0
     }
 
     /// Whether the low halves of A, and of B, are copied and multiplied. One operand's are left out

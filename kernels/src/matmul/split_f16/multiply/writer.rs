@@ -17,7 +17,8 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
     // SAFETY: the caller's promise. The finished tile is touched between its two signals.
     unsafe {
         for_each_task(job, channels, |task, ruling| {
-            let extras = Extras::of::<COLS>(job, task, top, ruling.has_lone());
+            let extras =
+                Extras::of::<COLS>(job, task, top, [ruling.has_outliers(), ruling.has_lone()]);
             results.full.wait(parity);
             if !ruling.is_refused() && task.top + top < job.output.rows {
                 Strip::new(job, channels.finished(), top).finish(task, extras);
