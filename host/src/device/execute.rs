@@ -33,3 +33,32 @@ pub(crate) trait Executor {
         }
     }
 }
+
+/// An executor whose scratch comes from its caller, who frees it in stream order.
+pub(crate) struct WithAllocator<'a> {
+    pub on: &'a dyn Executor,
+    pub allocate: &'a dyn Fn(u64) -> Option<u64>,
+}
+
+impl Executor for WithAllocator<'_> {
+    fn hardware(&self) -> &Hardware {
+        self.on.hardware()
+    }
+
+    fn launch(
+        &self,
+        launches: &[Launch],
+        options: &Options<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
+        self.on.launch(launches, options, report)
+    }
+
+    fn with_scratch(
+        &self,
+        bytes: u64,
+        work: &dyn Fn(u64) -> Result<Report>,
+    ) -> Result<Option<Report>> {
+        (self.allocate)(bytes).map(work).transpose()
+    }
+}

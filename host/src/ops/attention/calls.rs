@@ -5,14 +5,15 @@ use super::cpu;
 use super::pass::{Attention, Pass, Role};
 use super::tensor::{Memory, Operand, Place, Tensor};
 use crate::array::host_zeros;
-use crate::device::execute::Executor;
+use crate::device::execute::{Executor, WithAllocator};
 use crate::device::{Backend, gpu};
 use crate::error::invalid;
-use crate::launch::{FLOAT, Plan};
+use crate::launch::FLOAT;
 use crate::ops::Problem;
 use crate::ops::matmul::{self, Gemm};
-use crate::{Device, DeviceArray, Error, Options, Report, Result};
+use crate::{Device, DeviceArray, Options, Report, Result};
 use kernels::attention::Shape;
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
 
@@ -122,29 +123,15 @@ pub unsafe fn attention_scratch_bytes(pass: &Pass<'_>, stream: *mut c_void) -> R
 pub unsafe fn attend_with_allocator(
     pass: &Pass<'_>,
     stream: *mut c_void,
-    mut allocate: impl FnMut(u64) -> Option<u64>,
+    allocate: impl FnMut(u64) -> Option<u64>,
 ) -> Result<Report> {
     let options = Options::new();
-    let (shape, mut request) = (pass.check(&options)?, options.request()?);
+    let shape = pass.check(&options)?;
     let Some(result) = pass.results().next() else { return Ok(Report::of("none", &options)) };
-    let queue = |on: &dyn Executor| loop {
-        if is_empty(&shape) {
-            return pass.run(shape, on, &options);
-        }
-        let plan = pass.problem(shape).plan(&request, on.hardware())?;
-        let requested = plan.scratch_bytes();
-        if requested > request.scratch_limit {
-            return Err(Error::OutOfMemory {
-                operation: "allocating scratch",
-                requested,
-                free: None,
-            });
-        }
-        if let Some(scratch) = if requested == 0 { Some(0) } else { allocate(requested) } {
-            let mut report = Report::of(plan.kernel(), &options);
-            return on.launch(&plan.launches(scratch), &options, &mut report).map(|()| report);
-        }
-        request.scratch_limit = requested / 2;
+    let allocate = RefCell::new(allocate);
+    let queue = |on: &dyn Executor| {
+        let allocate = &|bytes| allocate.borrow_mut()(bytes);
+        pass.run(shape, &WithAllocator { on, allocate }, &options)
     };
     // SAFETY: the caller's promise.
     unsafe { gpu::on_stream(stream, &[("the result", result.tensor().first)], queue) }
