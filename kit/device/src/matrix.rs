@@ -44,7 +44,7 @@ impl<'a, T: Element> Matrix<'a, T> {
         let low_bits = first.addr() as u32 | width.wrapping_mul(size_of::<T>() as u32);
         let is_wide = low_bits.is_multiple_of(16) & sys::is_global(first.cast());
         // Unpinned, LLVM would test both of this choice's parts at each load.
-        let wide_width = crate::ptx::pinned(if is_wide { width } else { 0 });
+        let wide_width = sys::pinned(if is_wide { width } else { 0 });
         Self { first, height, width, wide_width, array: PhantomData }
     }
 

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::mem::transmute_copy;
 
-use crate::ptx::pinned;
+use crate::sys::pinned;
 use crate::{Value, asm, sys};
 
 /// A number that a [`Pack`] can hold.

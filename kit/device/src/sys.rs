@@ -85,6 +85,15 @@ pub fn fma(_: f32, _: f32, _: f32) -> f32 {
     off_the_gpu()
 }
 
+/// `value`, worked out by this point. LLVM would otherwise put that off until its first use, and
+/// keep all that it depends on in registers.
+#[inline(always)]
+pub fn pinned(mut value: u32) -> u32 {
+    // SAFETY: this is a comment.
+    unsafe { crate::asm!("// {}", inout(reg32) value, options(nomem)) };
+    value
+}
+
 /// One instruction from registers to a register, as in `pure!("neg.f32", reg32, x: reg32)`.
 macro_rules! pure {
     ($opcode:expr, $result:ident $(, $operand:ident: $class:ident)*) => {{
@@ -92,8 +101,8 @@ macro_rules! pure {
         // SAFETY: the instruction touches only these registers.
         unsafe {
             crate::asm!(
-                concat!($opcode, " {}", $(", {}", crate::ptx::nothing!($operand),)* ";"),
-                out($result) result, $(in($class) $operand,)* options(pure, nomem, nostack),
+                concat!($opcode, " {}", $(", {", stringify!($operand), "}",)* ";"),
+                out($result) result, $($operand = in($class) $operand,)* options(pure, nomem, nostack),
             );
         }
         result

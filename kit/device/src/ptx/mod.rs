@@ -23,6 +23,7 @@ pub mod warp;
 pub mod wgmma;
 
 use crate::asm;
+pub use crate::sys::pinned;
 
 /// `a * b + c` with one rounding. Rust never fuses the two operators by itself.
 #[inline(always)]
@@ -178,15 +179,6 @@ macro_rules! __ptx_nothing {
     };
 }
 pub use __ptx_nothing as nothing;
-
-/// `value`, worked out by this point. LLVM would otherwise put that off until its first use, and
-/// keep all that it depends on in registers.
-#[inline(always)]
-pub fn pinned(mut value: u32) -> u32 {
-    // SAFETY: this is a comment.
-    unsafe { asm!("// {}", inout(reg32) value, options(nomem)) };
-    value
-}
 
 /// Calls `body` in one arm of a branch, and stops LLVM from merging its start or its end with the
 /// other arm's. ptxas cannot keep a group of `wgmma`s together across a branch.
