@@ -88,13 +88,14 @@ pub fn run(args: &Args) -> Result<()> {
         fs::create_dir_all(place.parent().context("no folder")?)?;
         fs::copy(from, place).with_context(|| format!("copying {to}"))?;
     }
-    // Each program embeds all the PTX, which compresses well. `run` unpacks them.
-    output_of(Command::new("tar").current_dir(&packed).args(["-czf", "../packed.tar.gz", "."]))?;
+    // Each program embeds all the PTX, so with a window of several programs it is stored once.
+    let xz = "--use-compress-program=xz -T1 --lzma2=preset=0,dict=48MiB,mf=hc4,depth=4";
+    output_of(Command::new("tar").current_dir(&packed).args([xz, "-cf", "../packed.tar.xz", "."]))?;
     fs::remove_dir_all(packed)?;
     fs::copy(root().join("xtask/src/bundle.sh"), bundle.join("run"))?;
     fs::write(bundle.join("commit"), output_of(git().args(["describe", "--always", "--dirty"]))?)?;
 
-    let total = bundle.join("packed.tar.gz").metadata()?.len();
+    let total = bundle.join("packed.tar.xz").metadata()?.len();
     println!("{:>6.1} MB  in {}; start it with its `run`", total as f64 / 1e6, bundle.display());
     ensure!(total < LIMIT_BYTES, "the bundle must stay under {} MB", LIMIT_BYTES / 1_000_000);
     Ok(())

@@ -118,7 +118,7 @@ for request; do
     fi
 done
 
-tar -xzf packed.tar.gz || exit 1
+python3 -W ignore -m tarfile --extract packed.tar.xz || exit 1
 echo 1 >one.csv
 if ! timeout 60 ./warpline add one.csv one.csv --device gpu >/dev/null; then
     echo "FAILED: this bundle needs a working GPU"
