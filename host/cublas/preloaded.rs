@@ -87,8 +87,8 @@ fn table(counts: &Counts<impl AsRef<str>>) -> String {
     }
     let all: u64 = counts.values().sum();
     let mut text = match counts.iter().filter(|(key, _)| key.1).map(|(_, count)| count).sum() {
-        0_u64 => format!("warpline: nothing was taken, of {all} calls to cuBLAS\n"),
-        taken => format!("warpline: took {taken} of {all} calls to cuBLAS\n"),
+        0_u64 => format!("warpline: nothing was taken, of {all} calls to cuBLAS and cuSOLVER\n"),
+        taken => format!("warpline: took {taken} of {all} calls to cuBLAS and cuSOLVER\n"),
     };
     for is_taken in [true, false] {
         for ((routine, _, why), count) in counts.iter().filter(|(key, _)| key.1 == is_taken) {

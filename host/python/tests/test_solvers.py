@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import warpline
+from needs import imported
 
 SIDE = 6144
 
@@ -83,6 +84,7 @@ def test_pytorchs_switch_reaches_its_solvers_and_not_cupy(torch, cupy):
 
 @pytest.mark.filterwarnings("ignore")
 def test_linalg_samples(torch):
+    imported("expecttest")
     database = importlib.import_module("torch.testing._internal.opinfo.definitions.linalg").op_db
     names = "cholesky det inv lstsq lu_solve matrix_power multi_dot qr solve solve_triangular"
     for op in (op for op in database if op.name.removeprefix("linalg.") in names.split()):

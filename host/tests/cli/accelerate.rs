@@ -62,7 +62,7 @@ fn run(command: &mut Command) -> Run {
 
 fn left(count: u32) -> String {
     format!(
-        "warpline: nothing was taken, of {count} calls to cuBLAS\n{count:>10}  sgemm  left   small\n"
+        "warpline: nothing was taken, of {count} calls to cuBLAS and cuSOLVER\n{count:>10}  sgemm  left   small\n"
     )
 }
 
