@@ -5,174 +5,179 @@
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS (gridDim.x * blockDim.x)
 
-KERNEL triad64(const double *b, const double *c, double *a) { a[INDEX] = b[INDEX] + 3 * c[INDEX]; }
-
-KERNEL adam(float *w, const float *g, float *m, float *v, int n) {
-    for (int i = INDEX; i < n; i += THREADS) {
-        m[i] = 0.9f * m[i] + 0.1f * g[i];
-        v[i] = 0.999f * v[i] + 0.001f * g[i] * g[i];
-        w[i] -= 1e-3f * m[i] / (sqrtf(v[i]) + 1e-8f);
-    }
+KERNEL bias_relu(const float *x, const float *bias, float *y, unsigned width) {
+    y[INDEX] = fmaxf(x[INDEX] + bias[INDEX % width], 0);
 }
 
-KERNEL grey(const unsigned char *rgb, unsigned char *y) {
-    rgb += 3 * INDEX;
-    y[INDEX] = 0.299f * rgb[0] + 0.587f * rgb[1] + 0.114f * rgb[2];
+KERNEL narrow(const float2 *x, __half2 *y, int n) {
+    for (int i = INDEX; i < n; i += THREADS) y[i] = __float22half2_rn(x[i]);
 }
 
-KERNEL particles(float *p) {
-    p += 7 * INDEX;
-    for (int axis = 0; axis < 3; axis++) p[axis] += 0.01f * p[3 + axis];
+KERNEL reverse(float *x, int n) {
+    float kept = x[INDEX];
+    x[INDEX] = x[n - 1 - INDEX], x[n - 1 - INDEX] = kept;
 }
 
-KERNEL own_runs(const float *x, float *y) {
-#pragma unroll 4
-    for (int i = 64 * INDEX; i < 64 * INDEX + 64; i++) y[i] = x[i] + 1;
+KERNEL planes(const float *pixels, float *y) {
+    for (int channel = 0; channel < 3; channel++) y[channel * THREADS + INDEX] = pixels[3 * INDEX + channel];
 }
 
-KERNEL bit_reverse(const float2 *x, float2 *y, int bits) { y[INDEX] = x[__brev(INDEX) >> (32 - bits)]; }
-
-KERNEL embed(const int *ids, const float *table, float *y, int rows, int width) {
-    const float *row = table + size_t(ids[blockIdx.x] % rows) * width;
-    for (int i = threadIdx.x; i < width; i += blockDim.x) y[blockIdx.x * width + i] = row[i];
+KERNEL pool(const float *x, float *y, int n) {
+    int row = blockIdx.y * blockDim.y + threadIdx.y, at = 2 * row * n + 2 * INDEX;
+    y[row * n / 2 + INDEX] = fmaxf(fmaxf(x[at], x[at + 1]), fmaxf(x[at + n], x[at + n + 1]));
 }
 
-KERNEL sparse_rows(const int *columns, const float *values, const float *x, float *y, int each, int mask) {
-    float sum = 0;
-    for (int k = 0; k < each; k++) sum += values[k * THREADS + INDEX] * x[columns[k * THREADS + INDEX] & mask];
-    y[INDEX] = sum;
+KERNEL down_columns(const float *a, const float *b, float *c, int n) {
+    int at = INDEX * n + blockIdx.y * blockDim.y + threadIdx.y;
+    c[at] = a[at] + b[at];
 }
 
-KERNEL search(const int *sorted, const int *keys, int *found, int n) {
-    int low = 0, high = n, key = keys[INDEX];
-    while (low < high) {
-        int middle = (low + high) / 2;
-        if (sorted[middle] < key) low = middle + 1; else high = middle;
-    }
-    found[INDEX] = low;
+KERNEL row_most(const float *x, int *where, int width) {
+    int best = 0;
+    x += size_t(INDEX) * width;
+    float most = x[0];
+    for (int k = 1; k < width; k++)
+        if (x[k] > most) most = x[k], best = k;
+    where[INDEX] = best;
 }
 
-KERNEL heat3d(const double *x, double *y, int n) {
-    int i = INDEX, j = blockIdx.y * blockDim.y + threadIdx.y, k = blockIdx.z, at = (k * n + j) * n + i;
-    if (min(i, min(j, k)) > 0 && max(i, max(j, k)) < n - 1)
-        y[at] = 0.4 * x[at] + 0.1 * (x[at - 1] + x[at + 1] + x[at - n] + x[at + n] + x[at - n * n] + x[at + n * n]);
+KERNEL two_hops(const int *next, const float *x, float *y) { y[INDEX] = x[next[next[INDEX]]]; }
+
+KERNEL bilinear(const float *image, const float2 *at, float *y, int n) {
+    float u = at[INDEX].x * (n - 2), v = at[INDEX].y * (n - 2), s = u - int(u), t = v - int(v);
+    image += int(v) * n + int(u);
+    y[INDEX] = (1 - t) * (image[0] + s * (image[1] - image[0])) + t * (image[n] + s * (image[n + 1] - image[n]));
 }
 
-KERNEL filter5(const float *x, const float *__restrict__ taps, float *y, int n) {
-    __shared__ float tile[20][36];
-    for (int i = threadIdx.y * 32 + threadIdx.x; i < 720; i += 512)
-        tile[i / 36][i % 36] = x[min(blockIdx.y * 16 + i / 36, n - 1) * n + min(blockIdx.x * 32 + i % 36, n - 1)];
-    __syncthreads();
-    float sum = 0;
-    for (int i = 0; i < 25; i++) sum += taps[i] * tile[threadIdx.y + i / 5][threadIdx.x + i % 5];
-    y[(blockIdx.y * 16 + threadIdx.y) * n + INDEX] = sum;
+KERNEL life(const unsigned char *x, unsigned char *y, int n) {
+    int column = INDEX, row = blockIdx.y * blockDim.y + threadIdx.y, alive = 0;
+    for (int r = -1; r < 2; r++)
+        for (int c = -1; c < 2; c++) alive += x[((row + r) & (n - 1)) * n + ((column + c) & (n - 1))];
+    y[row * n + column] = alive == 3 || (alive == 4 && x[row * n + column]);
 }
 
-KERNEL product64(const double *a, const double *b, double *c, int n) {
-    __shared__ double left[32][32], right[32][32];
-    int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 32 + y;
-    double sum = 0;
+KERNEL min_plus(const float *a, const float *b, float *c, int n) {
+    __shared__ float left[32][33], right[32][33];
+    int x = threadIdx.x, y = threadIdx.y, top = blockIdx.y * 32;
+    float best[4] = {1e30f, 1e30f, 1e30f, 1e30f};
     for (int p = 0; p < n; p += 32) {
-        left[y][x] = a[row * n + p + x], right[y][x] = b[(p + y) * n + INDEX];
+        for (int r = 0; r < 4; r++)
+            left[y + 8 * r][x] = a[(top + y + 8 * r) * n + p + x], right[y + 8 * r][x] = b[(p + y + 8 * r) * n + INDEX];
         __syncthreads();
-        for (int k = 0; k < 32; k++) sum += left[y][k] * right[k][x];
+#pragma unroll 4
+        for (int k = 0; k < 32; k++)
+            for (int r = 0; r < 4; r++) best[r] = fminf(best[r], left[y + 8 * r][k] + right[k][x]);
         __syncthreads();
     }
-    c[row * n + INDEX] = sum;
+    for (int r = 0; r < 4; r++) c[(top + y + 8 * r) * n + INDEX] = best[r];
 }
 
-KERNEL bitonic(const float *x, float *y) {
-    __shared__ float keys[512];
-    unsigned own = threadIdx.x;
-    keys[own] = x[INDEX];
-    for (unsigned size = 2; size <= blockDim.x; size *= 2)
-        for (unsigned by = size / 2; by > 0; by /= 2) {
-            __syncthreads();
-            unsigned other = own ^ by;
-            if (other > own && (keys[own] > keys[other]) == !(own & size)) {
-                float kept = keys[own];
-                keys[own] = keys[other], keys[other] = kept;
-            }
-        }
+KERNEL fir(const float *x, const float *taps, float *y, int count) {
+    __shared__ float window[512];
+    window[threadIdx.x] = x[INDEX], window[threadIdx.x + 256] = x[INDEX + 256];
     __syncthreads();
-    y[INDEX] = keys[own];
-}
-
-KERNEL warp_rows(const __half2 *a, const float2 *x, float *y, int pairs) {
     float sum = 0;
-    for (int k = threadIdx.x % 32; k < pairs; k += 32) {
-        float2 pair = __half22float2(a[size_t(INDEX / 32) * pairs + k]);
-        sum += pair.x * x[k].x + pair.y * x[k].y;
-    }
-    for (int by = 16; by > 0; by /= 2) sum += __shfl_xor_sync(~0u, sum, by);
-    if (threadIdx.x % 32 == 0) y[INDEX / 32] = sum;
-}
-
-KERNEL nearest(const float *points, const float *centres, int *best, int count) {
-    float own[4], least = 1e30f;
-    for (int d = 0; d < 4; d++) own[d] = points[4 * INDEX + d];
-    int which = 0;
-    for (int c = 0; c < count; c++) {
-        float distance = 0;
-        for (int d = 0; d < 4; d++) distance += (own[d] - centres[4 * c + d]) * (own[d] - centres[4 * c + d]);
-        if (distance < least) least = distance, which = c;
-    }
-    best[INDEX] = which;
-}
-
-KERNEL compact(const float *x, float *kept, unsigned *count, float least) {
-    if (x[INDEX] > least) kept[atomicAdd(count, 1) % THREADS] = x[INDEX];
-}
-
-KERNEL deposit(const float *x, double *cells, int count) { atomicAdd(cells + int(x[INDEX] * count) % count, 0.5); }
-
-KERNEL collatz(int *steps) {
-    int count = 0;
-    for (unsigned long long value = INDEX + 1; value != 1; count++) value = value % 2 ? 3 * value + 1 : value / 2;
-    steps[INDEX] = count;
-}
-
-KERNEL primes(int *is_prime) {
-    unsigned value = 2 * INDEX + 3, divisor = 3;
-    while (divisor * divisor <= value && value % divisor) divisor += 2;
-    is_prime[INDEX] = divisor * divisor > value;
-}
-
-KERNEL triangle(const float *a, const float *x, float *y) {
-    float sum = 0;
-    for (unsigned k = 0; k <= INDEX; k++) sum += a[size_t(k) * THREADS + INDEX] * x[k];
+    for (int k = 0; k < count; k++) sum += taps[k] * window[threadIdx.x + k];
     y[INDEX] = sum;
 }
 
-KERNEL options64(const double *spot, double *price) {
-    double s = 50 + 100 * spot[INDEX], d = (log(s / 100) + 0.07) / 0.2;
-    price[INDEX] = s / (1 + exp(-1.702 * d)) - 95.1 / (1 + exp(-1.702 * (d - 0.2)));
-}
-
-KERNEL integrate64(double *sums, int n) {
-    double sum = 0, step = 1.0 / n;
-    for (int i = INDEX; i < n; i += THREADS) sum += 4 / (1 + (i + 0.5) * step * (i + 0.5) * step);
-    sums[INDEX] = sum * step;
-}
-
-KERNEL darts(unsigned *hits, int throws) {
-    unsigned state = INDEX * 2654435761u, count = 0;
-    for (int k = 0; k < throws; k++) {
-        float x = (state = state * 1664525 + 1013904223) * 0x1p-32f, y = (state = state * 1664525 + 1013904223) * 0x1p-32f;
-        count += x * x + y * y < 1;
+KERNEL doubling_scan(const int *x, int *y) {
+    __shared__ int sums[512];
+    int sum = sums[threadIdx.x] = x[INDEX];
+    for (unsigned by = 1; by < blockDim.x; by *= 2) {
+        __syncthreads();
+        if (threadIdx.x >= by) sum += sums[threadIdx.x - by];
+        __syncthreads();
+        sums[threadIdx.x] = sum;
     }
-    atomicAdd(hits, count);
+    y[INDEX] = sum;
 }
 
-KERNEL checksum(const unsigned char *text, unsigned *sum, int n) {
-    unsigned hash = 2166136261u;
-    for (int i = 0; i < n; i++) hash = (hash ^ text[i]) * 16777619;
-    *sum = hash;
-}
-
-KERNEL tridiagonal(const float *b, float *c, float *d, int n) {
-    for (int i = THREADS + INDEX; i < n * THREADS; i += THREADS) {
-        float pivot = 1 / (b[i] + 4 - c[i - THREADS]);
-        c[i] = pivot, d[i] = (b[i] - d[i - THREADS]) * pivot;
+KERNEL dot64(const double *x, const double *y, double *total, int n) {
+    __shared__ double part[256];
+    double sum = 0;
+    for (int i = INDEX; i < n; i += THREADS) sum += x[i] * y[i];
+    part[threadIdx.x] = sum;
+    for (int half = 128; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half) part[threadIdx.x] += part[threadIdx.x + half];
     }
+    if (threadIdx.x == 0) atomicAdd(total, part[0]);
+}
+
+KERNEL degrees(const int *edges, const float *weights, float *sums, int nodes) {
+    atomicAdd(sums + edges[INDEX] % nodes, weights[INDEX]);
+}
+
+KERNEL greatest(const int *x, int *most) { atomicMax(most + blockIdx.x % 64, x[INDEX]); }
+
+KERNEL weighted_bins(const float *x, float *bins, int n) {
+    __shared__ float own[128];
+    if (threadIdx.x < 128) own[threadIdx.x] = 0;
+    __syncthreads();
+    for (int i = INDEX; i < n; i += THREADS) atomicAdd(own + int(x[i] * 127), x[i]);
+    __syncthreads();
+    if (threadIdx.x < 128) atomicAdd(bins + threadIdx.x, own[threadIdx.x]);
+}
+
+KERNEL euclid(const unsigned *a, const unsigned *b, unsigned *y) {
+    unsigned p = a[INDEX], q = b[INDEX];
+    while (q) {
+        unsigned rest = p % q;
+        p = q, q = rest;
+    }
+    y[INDEX] = p;
+}
+
+KERNEL march(float *depth, int n) {
+    float u = 2.0f * INDEX / n - 1, v = 2.0f * (blockIdx.y * blockDim.y + threadIdx.y) / n - 1, t = 0;
+    for (int step = 0; step < 128 && t < 40; step++) {
+        float x = u * t, y = v * t, z = t - 4, gap = fminf(sqrtf(x * x + y * y + z * z) - 1.5f, 0.7f * (y + 2));
+        if (gap < 1e-4f) break;
+        t += 0.5f * gap;
+    }
+    depth[(blockIdx.y * blockDim.y + threadIdx.y) * n + INDEX] = t;
+}
+
+KERNEL uneven(const float *x, float *y, int most) {
+    float value = 1;
+    for (int k = x[INDEX] * x[INDEX] * most; k > 0; k--) value = __expf(-value) + 0.1f;
+    y[INDEX] = value;
+}
+
+KERNEL lorenz64(double *state, int steps) {
+    double x = 1 + 1e-6 * INDEX, y = 1, z = 1;
+    for (int k = 0; k < steps; k++) {
+        double dx = 10 * (y - x), dy = x * (28 - z) - y, dz = x * y - 2.667 * z;
+        x += 1e-3 * dx, y += 1e-3 * dy, z += 1e-3 * dz;
+    }
+    state[INDEX] = x + y + z;
+}
+
+KERNEL coulomb64(const double *at, double *energy, int n) {
+    double sum = 0, x = at[2 * INDEX], y = at[2 * INDEX + 1];
+#pragma unroll 1
+    for (int j = 0; j < n; j++) sum += rsqrt((at[2 * j] - x) * (at[2 * j] - x) + (at[2 * j + 1] - y) * (at[2 * j + 1] - y) + 1e-9);
+    energy[INDEX] = sum;
+}
+
+KERNEL kahan(const float *__restrict__ x, float *total, int n) {
+    float sum = 0, lost = 0;
+    for (int i = 0; i < n; i++) {
+        float term = x[i] - lost, next = sum + term;
+        lost = next - sum - term, sum = next;
+    }
+    *total = sum;
+}
+
+KERNEL relax(float *x, int sweeps) {
+    __shared__ float cells[258];
+    cells[threadIdx.x + 1] = x[INDEX], cells[0] = cells[257] = 0;
+    for (int k = 0; k < sweeps; k++) {
+        __syncthreads();
+        float mean = 0.5f * (cells[threadIdx.x] + cells[threadIdx.x + 2]);
+        __syncthreads();
+        cells[threadIdx.x + 1] = mean;
+    }
+    x[INDEX] = cells[threadIdx.x + 1];
 }

@@ -26,15 +26,14 @@ def compiled(signature: str, warps: int = 4, stages: int = 3, **constants: int):
         code = done.asm["ptx"].split("\t.file")[0]
         lines = (re.sub(r"\s+", " ", line.split("//")[0]).strip() for line in code.splitlines())
         kept = [line for line in lines if line and not line.startswith((".loc ", "$L__tmp"))]
-        Path(__file__).with_name("ptx").joinpath(f"{function.__name__}.ptx").write_text(
-            "\n".join(kept) + "\n"
-        )
+        folder.joinpath(f"{function.__name__}.ptx").write_text("\n".join(kept) + "\n")
         print(function.__name__, done.metadata.shared)
 
     return write
 
 
-# These two are for development.
+# These are for development.
+folder = Path(__file__).with_name("ptx") / "development"
 
 
 @compiled("*fp32 *fp32 i32", warps=8, WIDTH=4096)
@@ -56,9 +55,6 @@ def product_f16(a, b, c, n, TILE: tl.constexpr, DEPTH: tl.constexpr):
         left = tl.load(a + rows * n + start + k[None, :])
         sums += tl.dot(left, tl.load(b + (start + k[:, None]) * n + columns))
     tl.store(c + rows * n + columns, sums.to(tl.float16))
-
-
-# The rest judge the model.
 
 
 @compiled("*fp16 *fp16 i32", BLOCK=1024)
@@ -105,3 +101,41 @@ def attend(q, k, v, out, length, TILE: tl.constexpr):
         totals += tl.sum(weights, 1)
         sums += tl.dot(weights.to(tl.float16), tl.load(v + head + start + tile))
     tl.store(out + own, (sums / totals[:, None]).to(tl.float16))
+
+
+# The rest judge the model.
+folder = folder.parent
+
+
+@compiled("*fp32 *fp32 i32", BLOCK=512)
+def dropout(x, y, seed, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.where(tl.rand(seed, at) > 0.1, tl.load(x + at) / 0.9, 0.0))
+
+
+@compiled("*fp32 *i32 *fp32 i32", warps=8, BLOCK=2048)
+def cross_entropy(logits, labels, losses, width, BLOCK: tl.constexpr):
+    row = logits + tl.program_id(0) * width
+    sums = tl.zeros((BLOCK,), tl.float32)
+    for start in range(0, width, BLOCK):
+        sums += tl.exp(tl.load(row + start + tl.arange(0, BLOCK)))
+    right = tl.load(row + tl.load(labels + tl.program_id(0)))
+    tl.store(losses + tl.program_id(0), tl.log(tl.sum(sums)) - right)
+
+
+@compiled("*fp32 *fp32", WIDTH=512)
+def prefix(x, y, WIDTH: tl.constexpr):
+    at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
+    tl.store(y + at, tl.cumsum(tl.load(x + at)))
+
+
+@compiled("*fp16 *fp16 *fp16 i32", warps=8, TILE=128, DEPTH=64)
+def gram(a, b, c, n, TILE: tl.constexpr, DEPTH: tl.constexpr):
+    rows = tl.program_id(1) * TILE + tl.arange(0, TILE)[:, None]
+    columns = tl.program_id(0) * TILE + tl.arange(0, TILE)[None, :]
+    k = tl.arange(0, DEPTH)
+    sums = tl.zeros((TILE, TILE), tl.float32)
+    for start in range(0, n, DEPTH):
+        left = tl.load(a + rows * n + start + k[None, :])
+        sums += tl.dot(left, tl.load(b + columns * n + start + k[:, None]))
+    tl.store(c + rows * n + columns, sums.to(tl.float16))

@@ -19,6 +19,8 @@ pub struct Prediction {
     pub card: &'static str,
     /// The time of all the launches.
     pub microseconds: f64,
+    /// True if a block was left in a loop with no end in sight, so that the time is only a floor.
+    pub is_floor: bool,
     /// What holds back the longest of them, as [`sim::Limit::name`] has it.
     pub limit: &'static str,
     pub(crate) launches: Vec<Launch>,
@@ -72,7 +74,14 @@ impl Prediction {
     pub(crate) fn new(card: &'static str, launches: Vec<Launch>) -> Self {
         let longest = launches.iter().max_by(|a, b| a.microseconds.total_cmp(&b.microseconds));
         let microseconds = launches.iter().fold(0.0, |sum, launch| sum + launch.microseconds);
-        Self { card, microseconds, limit: longest.map_or("nothing", |it| it.limit), launches }
+        let is_floor = launches.iter().any(|launch| launch.is_floor);
+        Self {
+            card,
+            microseconds,
+            is_floor,
+            limit: longest.map_or("nothing", |it| it.limit),
+            launches,
+        }
     }
 
     /// The grid and the block of its longest launch, and the warps that fit on a multiprocessor.
@@ -82,11 +91,14 @@ impl Prediction {
         Some((longest.grid, longest.block, longest.occupancy.warps))
     }
 
+    /// As in "94 µs", or "at least 94 µs".
+    pub fn time(&self) -> String {
+        format!("{}{}", if self.is_floor { "at least " } else { "" }, duration(self.microseconds))
+    }
+
     /// As in "predicted 94 µs on the H100, limited by memory".
     pub fn headline(&self) -> String {
-        let floor = if self.launches.iter().any(|it| it.is_floor) { "at least " } else { "" };
-        let (time, Self { card, limit, .. }) = (duration(self.microseconds), self);
-        format!("predicted {floor}{time} on the {card}, limited by {limit}")
+        format!("predicted {} on the {}, limited by {}", self.time(), self.card, self.limit)
     }
 
     /// What `warpline predict` prints under the headline.

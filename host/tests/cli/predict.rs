@@ -115,20 +115,17 @@ fn the_published_predictions_are_the_model_s() {
             Folder::new().command(&format!("predict --json {}", row.rsplit('\t').next().unwrap()));
         time(&json(command.current_dir(&folder).output().unwrap().into()))
     };
-    let rows = read("judging.tsv");
+    let (rows, published) = (read("judging.tsv"), read("predicted.txt"));
+    let pairs = rows.lines().zip(published.lines().map(|time| time.parse::<f64>().unwrap()));
+    // The model has learnt from this launch, so the miss that it first made stays on the record.
+    let is_blind = |row: &str| !row.contains("--entry greatest");
     if env::var_os("UPDATE_DOCS").is_some() {
-        let lines: String = rows.lines().map(|row| format!("{:.2}\n", predict(row))).collect();
-        return fs::write(folder.join("predicted.txt"), lines).unwrap();
+        let line = |(row, old)| format!("{:.2}\n", if is_blind(row) { predict(row) } else { old });
+        return fs::write(folder.join("predicted.txt"), pairs.map(line).collect::<String>())
+            .unwrap();
     }
-    for (row, published) in
-        rows.lines().zip(read("predicted.txt").lines()).filter(|it| it.0.contains("--ptx"))
-    {
-        let (now, published) = (predict(row), published.parse::<f64>().unwrap());
-        let remedy =
-            "UPDATE_DOCS=1 cargo test -p host --test cli published, then cargo xtask report";
-        assert!(
-            (now / published - 1.0).abs() < 0.01,
-            "{now}, not {published}, for {row}: run {remedy}"
-        );
+    for (row, old) in pairs.filter(|(row, _)| row.contains("--ptx") && is_blind(row)) {
+        let remedy = "UPDATE_DOCS=1 cargo test -p host --test cli published; cargo xtask report";
+        assert!((predict(row) / old - 1.0).abs() < 0.01, "{row} has changed: run {remedy}");
     }
 }

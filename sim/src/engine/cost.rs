@@ -38,7 +38,7 @@ pub(super) fn shared(request: &Request, lanes: Lanes, may_pair: bool) -> Cost {
     let offsets = &request.low;
     let banks = each(lanes).fold(0_u32, |all, l| all | 1 << (offsets[l] / BANK_BYTES % BANKS));
     if banks.count_ones() == lanes.count_ones() {
-        return Cost::default();
+        return Cost { passes: 1, ..Cost::default() };
     }
     let pairs_up =
         |flip: usize| each(lanes).all(|l| !has(lanes, l ^ flip) || offsets[l] == offsets[l ^ flip]);

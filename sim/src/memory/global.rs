@@ -249,7 +249,7 @@ impl Global {
             None if (first..next).contains(&address::base_of(address)) => {
                 "in a buffer that was freed".to_owned()
             }
-            None => "in no buffer".to_owned(),
+            None => self.imagined.describe(address).unwrap_or_else(|| "in no buffer".to_owned()),
         }
     }
 }

@@ -34,6 +34,13 @@ impl Imagined {
         address - (address - FIRST) % SPACING
     }
 
+    /// Says where an address lies, if it is in or beyond one of these.
+    pub fn describe(&self, address: u64) -> Option<String> {
+        let distance = address.checked_sub(FIRST)?;
+        let (size, _) = self.buffers.get((distance / SPACING) as usize)?;
+        Some(format!("byte {} of a buffer of {size} bytes", distance % SPACING))
+    }
+
     /// Fills `bytes` from the sector at `address`. Returns whether a buffer holds its first `used`.
     pub fn read(&self, address: u64, used: u64, bytes: &mut [u8; SECTOR_BYTES]) -> bool {
         let (index, offset) = ((address - FIRST) / SPACING, (address - FIRST) % SPACING);

@@ -13,11 +13,22 @@ impl Model<'_> {
             bounds.iter().take(2).filter(|it| it.microseconds >= NEAR * bounds[0].microseconds);
         let mut advice: Vec<_> = near.map(|it| self.remedy(it.limit)).collect();
         advice.dedup();
+        let (blocks, count) = (self.subject.geometry.blocks(), self.gpu.multiprocessors);
+        let is_common = matches!(
+            bounds[0].limit,
+            Limit::Memory | Limit::L2 | Limit::Atomics | Limit::Latency | Limit::Launch
+        );
+        if !is_common && 2 * blocks <= u64::from(count) {
+            advice.push(format!(
+                "The grid has work for {blocks} of the {count} multiprocessors. Split it among more \
+                 blocks."
+            ));
+        }
         let registers = self.occupancy.registers;
         if let Some(spilled @ 1..) = registers.spilled_bytes {
             advice.push(format!(
-                "Each thread spills {spilled} bytes from its {} registers, which this time leaves out. Keep \
-                 fewer values live, or loosen the launch bounds.",
+                "Each thread spills {spilled} bytes from its {} registers, which this time leaves \
+                 out. Keep fewer values live, or loosen the launch bounds.",
                 registers.count
             ));
         }
@@ -35,21 +46,14 @@ impl Model<'_> {
     }
 
     fn remedy(&self, limit: Limit) -> String {
-        let (geometry, gpu, waste) = (self.subject.geometry, self.gpu, self.waste(limit));
+        let waste = self.waste(limit);
         let accounts = self.survey.totals.accounts.iter();
         let [lanes, executions] = accounts.fold([0.0; 2], |[lanes, all], it| {
             let cost = self.cost(it, limit);
             [lanes + cost * it.lanes / it.executions.max(f64::MIN_POSITIVE), all + cost]
         });
-        let (lanes, blocks) = (lanes / executions, geometry.blocks());
-        let is_own = !matches!(limit, Limit::Memory | Limit::L2 | Limit::Atomics | Limit::Launch);
+        let lanes = lanes / executions;
         let text = match limit {
-            _ if is_own && 2 * blocks <= u64::from(gpu.multiprocessors) => {
-                let count = gpu.multiprocessors;
-                return format!(
-                    "The grid has work for {blocks} of the {count} multiprocessors. Split it among more blocks and threads."
-                );
-            }
             Limit::Memory | Limit::L2 | Limit::Link | Limit::L1 if waste >= WASTEFUL => {
                 return format!(
                     "These requests take {waste:.1} times the sectors that their bytes need. Have \
@@ -68,8 +72,8 @@ impl Model<'_> {
             }
             Limit::Memory => {
                 return format!(
-                    "Memory moves {:.1} MB at nearly its full rate, so only moving less will help: \
-                     fuse this kernel with its neighbours, or use narrower types.",
+                    "Memory must move {:.1} MB, so only moving less will lift this limit: fuse \
+                     this kernel with its neighbours, or use narrower types.",
                     self.traffic.bytes / 1e6
                 );
             }
@@ -120,7 +124,7 @@ impl Model<'_> {
         let room = u64::from(occupancy.blocks * self.gpu.multiprocessors);
         if 2 * geometry.blocks() <= room {
             format!(
-                "The grid has {} blocks, and the GPU has room for {room} at once. Launch more, or {each}.",
+                "The GPU has room for {room} of these blocks at once, and the grid has {}. Launch more, or {each}.",
                 geometry.blocks()
             )
         } else if 2 * occupancy.warps <= occupancy.most_warps {

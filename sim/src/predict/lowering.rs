@@ -2,8 +2,6 @@
 //! instructions were read from its output for sm_90, and the pipes' widths are from CUDA's
 //! programming guide.
 
-use rustc_hash::FxHashMap;
-
 use super::gpu::{Gpu, MMA_SHARE, latency};
 use super::{Limit, Work};
 use crate::engine::sample::Merged;
@@ -11,7 +9,7 @@ use crate::program::flow::Register;
 use crate::program::loops::Loop;
 use crate::program::{
     AsyncCopy, Atomic, AtomicKind, Collective, Condition, Control, Fence, Mbarrier, MbarrierAction,
-    Note, Op, Program, Scope, Strength, Test, Transfer, Value, WgmmaSource, Window, rows,
+    Note, Op, Program, Scope, Strength, Test, Value, WgmmaSource, rows,
 };
 
 /// ptxas makes this many copies of a simple counted loop.
@@ -145,7 +143,7 @@ pub(super) fn lower(
     let mut all: Vec<_> = (0..program.code.len()).map(|pc| lowering.lower(pc)).collect();
     for (pc, merged) in merged.iter().enumerate() {
         if let (Some(merged), Op::Load(it) | Op::Store(it)) = (merged, &program.code[pc].op) {
-            all[pc].work = all[pc].work.times(bytes(it) as f32 / merged.width as f32);
+            all[pc].work = all[pc].work.times(it.bytes() as f32 / merged.width as f32);
         }
     }
     let unrolled: Vec<_> = loops.iter().filter(|own| lowering.is_unrolled(own, &all)).collect();
@@ -171,10 +169,6 @@ pub(super) fn lower(
             (program.inputs(note).collect(), program.outputs(note).collect());
     }
     all
-}
-
-fn bytes(transfer: &Transfer) -> u32 {
-    transfer.element_bytes * transfer.values.len() as u32
 }
 
 impl Lowering<'_> {
@@ -405,7 +399,7 @@ impl Lowering<'_> {
         let is_float = note.opcode().contains(".f") || note.opcode().contains(".bf");
         let is_simple =
             !is_float && matches!(atomic.kind, AtomicKind::Counting | AtomicKind::Monotonic);
-        let is_uniform = is_simple && self.program.is_uniform(atomic.address.base);
+        let is_uniform = is_simple && self.program.is_uniform_in_block(atomic.address.base);
         let counts = is_simple
             && atomic.bytes == 4
             && atomic.results.iter().all(|&it| it == Value::SINK)
@@ -434,7 +428,7 @@ impl Lowering<'_> {
     fn is_unrolled(&self, own: &Loop, lowered: &[Lowered]) -> bool {
         let (program, &[bound]) = (self.program, &own.bounds[..]) else { return false };
         let Op::Compare(compare) = &program.code[bound].op else { return false };
-        let is_ordered = matches!(compare.test, Test::Signed(it) | Test::SignedWide(it) if it.less != it.greater);
+        let is_ordered = matches!(compare.test, Test::Signed(it) | Test::SignedWide(it) | Test::Unsigned(it) | Test::UnsignedWide(it) if it.less != it.greater);
         let inputs = || program.inputs(&program.notes[bound]);
         let steps_evenly = |it: Register| {
             let mut steps = self.writers[it as usize].iter().filter(|&&pc| own.holds(program, pc));
@@ -450,45 +444,4 @@ impl Lowering<'_> {
             && (is_ordered || program.notes[bound].reads.len() == 2)
             && inputs().all(steps_evenly)
     }
-}
-
-/// The accesses to shared memory that ptxas joins: neighbours that share a base, in straight code.
-pub(super) fn merges(program: &Program) -> Vec<Option<Merged>> {
-    let mut merged = vec![None; program.code.len()];
-    let mut open = FxHashMap::<_, Vec<(u64, usize)>>::default();
-    for (pc, instruction) in program.code.iter().enumerate() {
-        match &instruction.op {
-            Op::Load(it) | Op::Store(it)
-                if it.address.window == Window::Shared
-                    && it.ordering.strength == Strength::Plain
-                    && bytes(it) < 16 =>
-            {
-                let key = (
-                    it.address.base,
-                    bytes(it),
-                    matches!(instruction.op, Op::Load(_)),
-                    instruction.guard.predicate,
-                );
-                open.entry(key).or_default().push((it.address.offset, pc));
-            }
-            Op::Control(_) | Op::Collective(_) | Op::Fence(_) => {
-                for ((_, size, ..), mut accesses) in open.drain() {
-                    accesses.sort_unstable();
-                    for width in [8, 16].into_iter().filter(|&width| width > size) {
-                        let groups = accesses
-                            .chunk_by(|a, b| a.0 / u64::from(width) == b.0 / u64::from(width));
-                        for group in groups.filter(|it| {
-                            it.chunk_by(|a, b| a.0 == b.0).count() as u32 * size == width
-                        }) {
-                            for &(offset, pc) in group {
-                                merged[pc] = Some(Merged { width, offset: offset as u32 % width });
-                            }
-                        }
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    merged
 }

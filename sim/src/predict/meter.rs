@@ -197,7 +197,11 @@ impl<'a> Meter<'a> {
         }
         work[Limit::L1] = match role {
             Role::Bulk => touch.passes,
-            _ => touch.passes.max(L1_REQUEST).max(lines / L1_LINES_A_CYCLE),
+            // Lines are looked up a few at a time, and conflicts add to that.
+            _ => (lines / L1_LINES_A_CYCLE + touch.passes - 1.0)
+                .min(lines)
+                .max(touch.passes)
+                .max(L1_REQUEST),
         };
         work[Limit::Memory] = (demand.own.sectors[0] + demand.own.sectors[1]) as f32;
         let account = &mut self.block.accounts[pc];

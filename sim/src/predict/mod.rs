@@ -8,6 +8,7 @@ mod caches;
 mod gpu;
 mod limit;
 mod lowering;
+mod merges;
 mod meter;
 mod occupancy;
 mod result;
@@ -84,7 +85,7 @@ pub(crate) fn predict(
     options: &Options,
 ) -> Result<Prediction, Error> {
     let refused = |reason| Error::InvalidLaunch { entry: program.name.clone(), reason };
-    let (loops, merged) = (&program.loops(), &lowering::merges(program));
+    let (loops, merged) = (&program.loops(), &merges::merges(program));
     let subject = Subject { unit, program, geometry, loops, merged };
     let occupancy = Occupancy::of(subject, registers, gpu).map_err(refused)?;
     let (blocks, size) = (geometry.blocks(), u64::from(geometry.cluster_blocks));
@@ -187,20 +188,8 @@ impl Model<'_> {
             Limit::Memory => self.traffic.microseconds * gpu.megahertz(),
             Limit::L2 => totals.work(Limit::L2) / multiprocessors,
             // They are one pipe, which goes by the name of its greater user.
-            Limit::L1 => {
-                if l1 >= shared {
-                    l1 + shared
-                } else {
-                    l1
-                }
-            }
-            Limit::SharedMemory => {
-                if l1 >= shared {
-                    shared
-                } else {
-                    l1 + shared
-                }
-            }
+            Limit::L1 if l1 >= shared => l1 + shared,
+            Limit::SharedMemory if l1 < shared => l1 + shared,
             Limit::Fp32 if fp32 >= MOSTLY_FP32 * issue => fp32.max(issue),
             Limit::Instructions if fp32 >= MOSTLY_FP32 * issue => 0.0,
             Limit::Atomics => hottest(0).max(hottest(1)),
@@ -229,7 +218,6 @@ impl Model<'_> {
         Prediction {
             card: gpu.name,
             microseconds: LAUNCH + all / gpu.megahertz(),
-            overhead: LAUNCH,
             is_floor: self.survey.unfinished == Some(true),
             limit: bounds[0].limit,
             advice: self.advice(&bounds),

@@ -1,6 +1,7 @@
 //! How many blocks share a multiprocessor.
 
 use super::Gpu;
+use super::merges::sums;
 use crate::engine::sample::Subject;
 use crate::program::Op;
 use crate::{Occupancy, Registers};
@@ -41,12 +42,15 @@ impl Occupancy {
 
 /// The most values that are live at once in the order of the PTX. ptxas aims for no fewer than 32.
 fn estimate(Subject { program, loops, .. }: Subject) -> u32 {
+    let sums = sums(program);
     let mut spans = vec![None; program.rows as usize];
     for (pc, note) in program.notes.iter().enumerate() {
-        // Parameters and addresses of variables are operands, and take no register.
+        // Parameters, addresses of variables and offsets are operands, and take no register.
         let is_free = note.opcode().starts_with("ld.param") || note.name() == "cvta";
         if !is_free || !matches!(program.code[pc].op, Op::Load(_) | Op::Wide(..)) {
-            for register in program.outputs(note).filter(|&it| it < program.rows) {
+            for register in
+                program.outputs(note).filter(|it| *it < program.rows && !sums.contains_key(it))
+            {
                 spans[register as usize].get_or_insert([pc, pc])[1] = pc;
             }
         }

@@ -11,8 +11,6 @@ pub struct Prediction {
     pub card: &'static str,
     /// Its time among others queued before it, with what fits of its data left in L2.
     pub microseconds: f64,
-    /// The part of that which any launch takes.
-    pub overhead: f64,
     /// True if a block was left in a loop with no end in sight, so that the time is only a floor.
     pub is_floor: bool,
     /// What holds it back: that of the first bound.

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::order::successors;
-use super::{Address, Collective, Control, Note, Op, Program, Strength, Value, Window, rows};
+use super::{
+    Address, Collective, Control, Note, Op, Program, Special, Strength, Value, Window, rows,
+};
 use crate::memory::address;
 
 /// A row or a predicate, numbered together: the predicates come after the rows.
@@ -76,12 +78,24 @@ impl Program {
 
     /// Whether every thread computes the same `value`, from constants and parameters alone.
     pub fn is_uniform(&self, value: Value) -> bool {
+        self.ignores(value, |_| true)
+    }
+
+    /// The same for the threads of one block.
+    pub fn is_uniform_in_block(&self, value: Value) -> bool {
+        self.ignores(value, |it| {
+            matches!(it, Special::Thread(_) | Special::Lane | Special::LaneMask(_))
+        })
+    }
+
+    /// Whether `value` comes from no memory but parameters, and no special register that `varies`.
+    fn ignores(&self, value: Value, varies: fn(Special) -> bool) -> bool {
         let writes_it = |pc: usize| self.notes[pc].writes.contains(&value.low);
         let mut sources = self.slice(0..self.code.len(), writes_it);
         sources.insert(value.low);
         let is_source = |note| self.outputs(note).any(|it| sources.contains(&it));
         let mut writers = self.code.iter().zip(&self.notes).filter(|(_, note)| is_source(note));
-        self.specials.iter().all(|(row, _)| !sources.contains(row))
+        self.specials.iter().all(|&(row, special)| !varies(special) || !sources.contains(&row))
             && writers.all(|(instruction, _)| match &instruction.op {
                 Op::Load(load) => address::base_of(load.address.offset) == address::PARAMETERS,
                 op => op.is_arithmetic() && !matches!(op, Op::Clock(_)),

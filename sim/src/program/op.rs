@@ -236,6 +236,12 @@ impl Transfer {
     }
 }
 
+impl Transfer {
+    pub fn bytes(&self) -> u32 {
+        self.element_bytes * self.values.len() as u32
+    }
+}
+
 /// From the old value, both operands, and 1 if the memory is global, to the new value.
 pub(crate) type Update = Scalar;
 

@@ -111,6 +111,30 @@ fn executions(prediction: &Prediction) -> f64 {
 }
 
 #[test]
+fn shared_memory_takes_a_pass_for_each_word_of_the_busiest_bank() {
+    let passes = |stride: u32| {
+        let body =
+            format!("mov.u32 r1, tile; mad.lo.u32 r1, t, {stride}, r1; ld.shared.u32 r3, [r1];");
+        bound(&predict(&body, 1, 32), Limit::SharedMemory)
+    };
+    assert_eq!(
+        [0, 4, 8, 128].map(|stride| (32.0 * passes(stride) / passes(128)).round()),
+        [1.0, 1.0, 2.0, 32.0]
+    );
+}
+
+#[test]
+fn a_warp_s_integer_atomics_on_one_address_are_one() {
+    let turns = |update: &str| {
+        let body = format!(
+            "and.b32 r1, %ctaid.x, 3; mad.wide.u32 d1, r1, 4, out; red.global.{update} [d1], t;"
+        );
+        bound(&predict(&body, 4096, 256), Limit::Atomics)
+    };
+    assert!(turns("add.f32") > 32.0 * turns("add.u32"));
+}
+
+#[test]
 fn shortened_loops_count_every_trip() {
     let work = "ex2.approx.ftz.f32 r1, r1;";
     let triangle =

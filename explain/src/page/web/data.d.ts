@@ -57,6 +57,7 @@ export interface Report {
 export interface Prediction {
   card: string;
   microseconds: number;
+  is_floor: boolean;
   limit: string;
   launches: PredictedLaunch[];
 }

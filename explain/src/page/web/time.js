@@ -1,6 +1,6 @@
 // The predicted time: a bar for what each limit alone would take, against the whole.
 
-import { html, omission, prose } from "./dom.js";
+import { html, prose } from "./dom.js";
 import { duration, placeName } from "./words.js";
 
 /** @import { PredictedLaunch, Report } from "./data.js" */
@@ -34,15 +34,16 @@ export function timeCards(reports) {
   const longest = Math.max(...all.map((launch) => launch.microseconds));
   return reports.flatMap(({ kernel, prediction }) => {
     if (!prediction) return [];
-    const { card, microseconds, limit, launches } = prediction;
+    const { card, microseconds, is_floor: isFloor, limit, launches } = prediction;
     const parts = launches.flatMap((launch) => [
       launches.length > 1 && html("h3", {}, launch.name),
       limitBars(launch, longest),
       ...launch.advice.map((advice) => html("p", {}, ...prose(advice))),
-      omission(launch.notes.join(" ")),
+      html("p", { class: "basis" }, launch.notes.join(" ")),
     ]);
     const about = html("small", {}, `${kernel} on the ${card}, limited by ${limit}`);
-    const heading = html("h2", {}, `Predicted ${duration(microseconds)}`, about);
+    const time = `${isFloor ? "at least " : ""}${duration(microseconds)}`;
+    const heading = html("h2", {}, `Predicted ${time}`, about);
     return [html("section", { class: "card" }, heading, ...parts)];
   });
 }

@@ -4,7 +4,7 @@ mod args;
 mod candidates;
 
 use explain::Prediction;
-use explain::words::{duration, extent, inert, table};
+use explain::words::{extent, inert, table};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -86,13 +86,13 @@ fn comparison(all: &[Predicted]) -> String {
     let best = all.iter().map(|it| it.prediction.microseconds).fold(f64::INFINITY, f64::min);
     let row = |Predicted { kernel, prediction, .. }: &Predicted| {
         let (grid, block, warps) = prediction.shape()?;
-        let (time, ratio) = (prediction.microseconds, prediction.microseconds / best);
+        let ratio = prediction.microseconds / best;
         Some(vec![
             inert(kernel),
             extent(block),
             extent(grid),
             warps.to_string(),
-            duration(time),
+            prediction.time(),
             format!("{ratio:.2}×"),
             prediction.limit.to_owned(),
         ])
