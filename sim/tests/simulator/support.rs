@@ -48,8 +48,9 @@ pub fn run_warp(declarations: &str, body: &str) -> (Report, Vec<u32>) {
     (report, out)
 }
 
+/// It predicts too, so that every test shows that the sample survives its kernel and leaves no trace.
 pub fn seeded(seed: u64) -> Options<'static> {
     let mut options = Options::default();
-    options.seed = seed;
+    (options.seed, options.predict, options.effort) = (seed, Some(sim::Gpu::H100), 0.002);
     options
 }
