@@ -114,7 +114,8 @@ def test_the_report_lists_the_operations_in_order(bugs):
 def test_events_give_the_predicted_time_of_the_work_between_them():
     done = simulate(PROGRAMS / "timed.cu", status=0)
     launches = [launch["prediction"] for launch in report()["launches"]]
-    assert [launch["limit"] for launch in launches] == ["latency"] * 3
+    assert [launch["limit"] for launch in launches] == ["latency"] * 4
+    assert launches[3]["microseconds"] > 1.8 * launches[2]["microseconds"]
     assert 1000 * float(done.stdout) == pytest.approx(3 * launches[0]["microseconds"], rel=1e-3)
     copies = [it["predicted_microseconds"] for it in report()["operations"] if it["kind"] == "copy"]
     assert len(copies) == 2 and min(copies) > 100

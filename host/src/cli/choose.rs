@@ -48,9 +48,11 @@ pub(super) fn run(args: &Args) -> Result<()> {
     };
     say!("problem   {problem}")?;
     match (args.card, device.info().kind) {
-        (Some(Card { name, capability: (major, minor), multiprocessors, .. }), _) => say!(
-            "card      {name}, compute capability {major}.{minor}, {multiprocessors} multiprocessors"
-        ),
+        (Some(Card(sim::Gpu { name, capability: (major, minor), multiprocessors, .. })), _) => {
+            say!(
+                "card      {name}, compute capability {major}.{minor}, {multiprocessors} multiprocessors"
+            )
+        }
         (None, DeviceKind::Sim) => say!("device    {device}, planning as for an H100"),
         (None, _) => say!("device    {device}"),
     }?;

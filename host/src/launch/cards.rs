@@ -2,22 +2,21 @@
 //! share one, and the first's tensor cores are twice as fast.
 
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
+
+use sim::Gpu;
 
 /// One card's data sheet.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Card {
-    pub name: &'static str,
-    pub capability: (u32, u32),
-    pub multiprocessors: u32,
-    /// TFLOP/s on the FP32 cores.
-    pub fp32: f32,
-    /// TFLOP/s on the tensor cores, for FP16 with FP32 sums and no sparsity.
-    pub fp16: f32,
-    /// GB/s of memory.
-    pub bandwidth: f32,
-    /// MiB of L2.
-    pub l2: f32,
+pub(crate) struct Card(pub Gpu);
+
+impl Deref for Card {
+    type Target = Gpu;
+
+    fn deref(&self) -> &Gpu {
+        &self.0
+    }
 }
 
 const fn card(
@@ -26,14 +25,14 @@ const fn card(
     multiprocessors: u32,
     [fp32, fp16, bandwidth, l2]: [f32; 4],
 ) -> Card {
-    Card { name, capability, multiprocessors, fp32, fp16, bandwidth, l2 }
+    Card(Gpu { name, capability, multiprocessors, fp32, fp16, bandwidth, l2 })
 }
 
 const T4: Card = card("T4", (7, 5), 40, [8.1, 65.0, 320.0, 4.0]);
 const A100: Card = card("A100", (8, 0), 108, [19.5, 312.0, 1555.0, 40.0]);
 const RTX_3090: Card = card("RTX 3090", (8, 6), 82, [35.6, 71.0, 936.0, 6.0]);
 const RTX_4090: Card = card("RTX 4090", (8, 9), 128, [82.6, 165.2, 1008.0, 72.0]);
-pub(super) const H100: Card = card("H100", (9, 0), 132, [66.9, 989.4, 3350.0, 50.0]);
+pub(super) const H100: Card = Card(Gpu::H100);
 pub(super) const H200: Card = card("H200", (9, 0), 132, [66.9, 989.4, 4800.0, 60.0]);
 const H20: Card = card("H20", (9, 0), 78, [44.0, 148.0, 4000.0, 60.0]);
 const B200: Card = card("B200", (10, 0), 148, [75.0, 2250.0, 7700.0, 126.0]);
@@ -120,7 +119,7 @@ impl FromStr for &'static Card {
 /// Its rates, and what they predict.
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { name, fp32, fp16, .. }, gain) = (self, self.tensor_gain());
+        let (Gpu { name, fp32, fp16, .. }, gain) = (self.0, self.tensor_gain());
         write!(f, "the {name}'s published {fp32} TFLOP/s in FP32 and {fp16} in FP16 ")?;
         write!(f, "predict a gain of {gain:.2} from tensor cores")
     }

@@ -42,7 +42,7 @@ impl Hardware {
     pub const H100: Self = Self::of(&cards::H100);
 
     pub const fn of(card: &'static Card) -> Self {
-        Self { capability: card.capability, multiprocessors: card.multiprocessors, card }
+        Self { capability: card.0.capability, multiprocessors: card.0.multiprocessors, card }
     }
 
     /// A GPU whose name is not known.
@@ -58,13 +58,10 @@ impl Hardware {
 
     /// What a prediction goes by. With fewer multiprocessors, it has that share of the card's rates.
     pub fn gpu(&self) -> sim::Gpu {
-        let (
-            &Card { name, fp32, fp16, bandwidth, l2, .. },
-            Self { capability, multiprocessors, .. },
-        ) = (self.card, *self);
-        let share = multiprocessors as f32 / self.card.multiprocessors as f32;
-        let [fp32, fp16, bandwidth] = [fp32, fp16, bandwidth].map(|rate| rate * share);
-        sim::Gpu { name, capability, multiprocessors, fp32, fp16, bandwidth, l2 }
+        let Self { capability, multiprocessors, card } = *self;
+        let share = multiprocessors as f32 / card.multiprocessors as f32;
+        let [fp32, fp16, bandwidth] = [card.fp32, card.fp16, card.bandwidth].map(|it| it * share);
+        sim::Gpu { capability, multiprocessors, fp32, fp16, bandwidth, ..card.0 }
     }
 
     /// Whether its multiprocessors are those on which the kernels have been timed: an H200's.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use sim::{Extents, Launch, Machine, Module, Options, Report};
 
 use crate::extents::{self, union};
+use crate::timing::Predictions;
 
 const MOST_LAUNCHES: usize = 8;
 /// For the inputs and outputs of one launch.
@@ -24,7 +25,10 @@ struct Remembered {
 }
 
 #[derive(Default)]
-pub(crate) struct Repeats(VecDeque<Remembered>);
+pub(crate) struct Repeats {
+    launches: VecDeque<Remembered>,
+    predictions: Predictions,
+}
 
 /// The bytes in each range, if all have been written and none freed.
 fn views<'m>(machine: &'m Machine, extents: &Extents) -> Option<Vec<&'m [u8]>> {
@@ -51,7 +55,7 @@ impl Repeats {
         is_shared: impl Fn(&Extents) -> bool,
     ) -> Result<(Rc<Report>, bool), sim::Error> {
         let is_same = |it: &Remembered| Rc::ptr_eq(&it.module, &module) && it.launch == *launch;
-        let last = self.0.iter().position(is_same).and_then(|at| self.0.remove(at));
+        let last = self.launches.iter().position(is_same).and_then(|at| self.launches.remove(at));
         let before = last.as_ref().and_then(|last| views(machine, &last.inputs));
         if let (Some(known), Some(before)) = (&last, &before)
             && let Some([inputs, outputs]) = &known.contents
@@ -64,12 +68,12 @@ impl Repeats {
                 machine.write(range.start, bytes.unwrap_or_default())?;
             }
             let report = Rc::clone(&known.report);
-            self.0.extend(last);
+            self.launches.extend(last);
             return Ok((report, true));
         }
 
         let before = before.map(|parts| parts.concat());
-        let report = Rc::new(machine.launch(&module, launch, options)?);
+        let report = Rc::new(self.predictions.launch(machine, (&module, launch), options)?);
         let touched = &report.footprint;
         let joined = |sets: &[&Extents]| union(sets.iter().copied().flatten().cloned());
         let inputs = joined(&[&touched.reads, &touched.strong_reads, &touched.strong_writes]);
@@ -82,8 +86,15 @@ impl Repeats {
             let contents =
                 before.and_then(|before| Some([before, views(machine, &outputs)?.concat()]));
             let (launch, report) = (launch.clone(), Rc::clone(&report));
-            self.0.push_back(Remembered { module, launch, report, inputs, outputs, contents });
-            self.0.drain(..self.0.len().saturating_sub(MOST_LAUNCHES));
+            self.launches.push_back(Remembered {
+                module,
+                launch,
+                report,
+                inputs,
+                outputs,
+                contents,
+            });
+            self.launches.drain(..self.launches.len().saturating_sub(MOST_LAUNCHES));
         }
         Ok((report, false))
     }

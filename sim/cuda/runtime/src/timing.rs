@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use cuda::Mark;
+use sim::{Counters, Launch, Machine, Module, Options, Prediction, Report};
 
 use crate::work::Origin;
 
@@ -38,5 +39,41 @@ impl Timing {
         }
         self.ends.insert(origin.mark, *own);
         *own
+    }
+}
+
+/// Programs launch one small kernel thousands of times, and to predict each would double their run.
+/// So one that has done the same work twice running keeps its prediction for as long as it does.
+#[derive(Default)]
+pub(crate) struct Predictions(HashMap<Shape, (Counters, Option<Prediction>)>);
+
+/// An entry, its grid and block, and its dynamic shared memory.
+type Shape = (String, [[u32; 3]; 2], u32);
+
+impl Predictions {
+    /// As [`Machine::launch`].
+    pub fn launch(
+        &mut self,
+        machine: &mut Machine,
+        (module, launch): (&Module, &Launch),
+        options: &Options,
+    ) -> Result<Report, sim::Error> {
+        let shape = (launch.entry.clone(), [launch.grid, launch.block], launch.shared_bytes);
+        let (totals, kept) = self.0.entry(shape).or_default();
+        let (mut options, gpu) = (*options, options.predict);
+        options.predict = gpu.filter(|_| kept.is_none());
+        let mut report = machine.launch(module, launch, &options)?;
+        let is_same = std::mem::replace(totals, report.totals) == report.totals;
+        match (kept.take(), gpu) {
+            (Some(prediction), _) if is_same => report.prediction = Some(prediction),
+            // Only what the launch has left can now be sampled, and the host has yet to get that.
+            (Some(_), Some(gpu)) if report.completed => {
+                options.host_memory = None;
+                report.prediction = machine.predict(module, launch, &gpu, &options).ok();
+            }
+            _ => {}
+        }
+        *kept = report.prediction.clone().filter(|_| is_same);
+        Ok(report)
     }
 }

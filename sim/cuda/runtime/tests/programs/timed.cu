@@ -18,6 +18,7 @@ int main() {
     cudaEventSynchronize(end);
     cudaEventElapsedTime(&milliseconds, start, end);
     printf("%f\n", milliseconds);
+    spin<<<1, 32>>>(x, 20000);
     cudaMemcpy(host.data(), x, 4 << 20, cudaMemcpyDeviceToHost);
     cudaFree(x);
 }
