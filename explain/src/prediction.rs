@@ -111,7 +111,7 @@ impl Prediction {
             } else {
                 String::new()
             };
-            format!("  {name}, as {grid} blocks of {block}{time}\n\n{}", launch.text())
+            format!("  {name}, grid {grid}, block {block}{time}\n\n{}", launch.text())
         });
         parts.collect::<Vec<_>>().join("\n\n")
     }
