@@ -35,8 +35,8 @@ def check_calls_of(name, least=5):
     assert len(slots) >= least, slots
     for offset, function in slots:
         target = ctypes.c_void_p.from_address(base + int(offset, 16)).value
-        if function == "cublasLtMatmul":
-            # An old one crashes when it has no handle.
+        if function.startswith(("cublasLt", "cusolver")):
+            # Older releases of these crash when they have no handle.
             assert "/warpline/" in next(path for span, path in mappings() if target in span)
             continue
         status = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 24)(target)(*[None] * 24)
