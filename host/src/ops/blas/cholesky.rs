@@ -1,10 +1,6 @@
-//! A Cholesky factorisation, as those of its left and right columns with a product between them.
+//! A Cholesky factorisation, and the launch for a small matrix.
 
-use super::blend::Triangle;
-use super::product::Product;
-use super::solve::{Solve, cut};
-use super::task::Task;
-use super::view::{Field, Scalar, View};
+use super::view::{Field, View};
 use crate::Result;
 use crate::error::invalid;
 use crate::launch::{Launch, pointer};
@@ -19,7 +15,7 @@ pub(crate) struct Cholesky {
     /// The address of [`Job::info`].
     pub info: u64,
     /// The columns before these, which have been taken out of them.
-    done: u64,
+    pub(super) done: u64,
 }
 
 impl Cholesky {
@@ -32,34 +28,6 @@ impl Cholesky {
             return Err(invalid!("there is nothing to factor"));
         }
         self.a.checked("A").and(check_address("info", self.info, 1))
-    }
-
-    /// What to do in its place, in order. `None` if one launch does it.
-    pub(super) fn parts(&self) -> Option<Vec<Task>> {
-        let Self { a, done, .. } = *self;
-        let (cols, below) = ((0, a.cols), (a.cols, a.rows - a.cols));
-        let Some(cut) = cut(a.cols, a.field) else {
-            let (top, b) = (a.part(cols, cols), a.part(below, cols));
-            let (a, alpha) = (top.transposed().conjugated(), Scalar::ONE);
-            let solve = Solve { alpha, a, b, is_on_right: true, is_upper: true, is_unit: false };
-            let parts = vec![Task::Cholesky(Self { a: top, ..*self }), Task::Solve(solve)];
-            return (b.rows > 0).then_some(parts);
-        };
-        let (left, right) = ((0, cut), (cut, a.cols - cut));
-        let update = |rows, triangle| {
-            let (b, c) = (a.part(right, left).transposed().conjugated(), a.part(rows, right));
-            let product = Product::new(Scalar::MINUS_ONE, a.part(rows, left), b, Scalar::ONE, c);
-            Task::Product(Product { triangle, ..product }.into_stored())
-        };
-        let lower = Triangle { is_upper: false, is_hermitian: a.field == Field::Complex };
-        let rest = Self { a: a.part((cut, a.rows - cut), right), done: done + cut, ..*self };
-        let parts = [
-            Task::Cholesky(Self { a: a.part((0, a.rows), left), ..*self }),
-            update(right, Some(lower)),
-            update(below, None),
-            Task::Cholesky(rest),
-        ];
-        Some(parts.into_iter().filter(|part| part.output().cols * part.output().rows > 0).collect())
     }
 
     /// If it has no [parts](Self::parts).

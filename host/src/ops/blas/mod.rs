@@ -4,6 +4,7 @@
 
 mod blend;
 mod cholesky;
+mod halving;
 mod plan;
 mod product;
 mod solve;

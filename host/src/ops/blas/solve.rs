@@ -1,14 +1,11 @@
-//! A triangular solve, as two of half the size with a product between them, down to triangles that
-//! one launch solves. Nothing is inverted, so it is as stable as substitution.
+//! A triangular solve, and the launch for a small triangle. Nothing is inverted, so it is as
+//! stable as substitution.
 
-use super::product::Product;
-use super::task::Task;
 use super::view::{Field, Scalar, View};
 use crate::Result;
 use crate::error::invalid;
 use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::addresses::check_apart;
-use kernels::blas::longest_side;
 use kernels::blas::substitute::{Job, SYSTEMS, THREADS, WIDTH};
 use kernels::view::Strided;
 
@@ -27,12 +24,6 @@ pub(crate) struct Solve {
     pub is_unit: bool,
 }
 
-/// Where to cut a triangle that is too large for one launch. All its last pieces but one are whole.
-pub(super) fn cut(side: u64, field: Field) -> Option<u64> {
-    let longest = longest_side(field == Field::Complex).into();
-    (side > longest).then(|| side.div_ceil(2).next_multiple_of(longest))
-}
-
 impl Solve {
     pub fn systems(&self) -> u64 {
         if self.is_on_right { self.b.rows } else { self.b.cols }
@@ -46,29 +37,8 @@ impl Solve {
     }
 
     /// Whether the unknowns are found from the first to the last.
-    fn is_forward(&self) -> bool {
+    pub(super) fn is_forward(&self) -> bool {
         self.is_upper == self.is_on_right
-    }
-
-    /// What to do in its place, in order. `None` if one launch does it.
-    pub(super) fn parts(&self) -> Option<Vec<Task>> {
-        let Self { alpha, a, b, is_on_right, .. } = *self;
-        let cut = cut(a.rows, a.field)?;
-        let (early, late) = ((0, cut), (cut, a.rows - cut));
-        let (first, second) = if self.is_forward() { (early, late) } else { (late, early) };
-        let [solved, rest] = [first, second].map(|span| {
-            if is_on_right { b.part((0, b.rows), span) } else { b.part(span, (0, b.cols)) }
-        });
-        let (left, right) = if is_on_right {
-            (solved, a.part(first, second))
-        } else {
-            (a.part(second, first), solved)
-        };
-        Some(vec![
-            Task::Solve(Self { a: a.part(first, first), b: solved, ..*self }),
-            Task::Product(Product::new(Scalar::MINUS_ONE, left, right, alpha, rest).into_stored()),
-            Task::Solve(Self { alpha: Scalar::ONE, a: a.part(second, second), b: rest, ..*self }),
-        ])
     }
 
     /// If it has no [parts](Self::parts). On the right it is `Aᵀ · Xᵀ = alpha · Bᵀ`, and an upper

@@ -1,7 +1,6 @@
 //! The estimate of a method's time: a few counts, and a price for each. The counts follow from how
 //! it divides the product and from the card's rates. The prices are in `fitted.rs`.
 
-use super::fitted::SHARED;
 use super::slices::Slices;
 use crate::launch::{FLOAT, Hardware};
 use crate::ops::matmul::{Gemm, Operand};
@@ -109,12 +108,6 @@ impl Counts {
 pub(crate) struct Cost {
     pub prices: &'static Fitted,
     pub counts: Counts,
-}
-
-impl Cost {
-    pub fn micros(&self) -> f32 {
-        self.counts.micros(&self.prices.1, &SHARED)
-    }
 }
 
 /// How a method divides a product.

@@ -2,7 +2,14 @@
 
 #![allow(clippy::approx_constant)]
 
-use super::cost::{Fitted, Prices, Shared};
+use super::cost::{Cost, Fitted, Prices, Shared};
+
+impl Cost {
+    /// The estimate at these prices.
+    pub fn micros(&self) -> f32 {
+        self.counts.micros(&self.prices.1, &SHARED)
+    }
+}
 
 macro_rules! prices {
     ($($name:ident: $start:literal, $arithmetic:literal, $read:literal, $output:literal, $stage:literal;)*) => {$(
