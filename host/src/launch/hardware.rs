@@ -70,8 +70,8 @@ impl Hardware {
         Needs::Hopper.met_by(self) && self.card.fp16 >= cards::H200.fp16
     }
 
-    /// Whether its tensor cores do FP64 as fast as its other cores do FP32. An H800's are held to a
-    /// sixtieth of that.
+    /// Whether its tensor cores do FP64 as fast as its other cores do FP32. An H800's are held
+    /// far below that.
     pub fn has_fast_fp64(&self) -> bool {
         self.is_timed() && self.card.name != "H800"
     }

@@ -70,7 +70,7 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
 }
 
 /// Whether the split pass alone leaves refused data its share of the FP32 cores' best. The FP32
-/// kernels' own estimates are fitted on an H200, and run high on a card with slow memory.
+/// kernels' own estimates are fitted on Hopper, and are unsure on a card with slow memory.
 fn split_is_cheap(gemm: &Gemm, hardware: &Hardware) -> bool {
     let rate = hardware.rates().fp32 * FP32_EFFICIENCY * hardware.multiprocessors as f32;
     let arithmetic = gemm.tiles(1, 1) as f32 * gemm.k as f32 / rate;
