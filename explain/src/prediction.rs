@@ -70,25 +70,21 @@ struct Occupancy {
     limited_by: &'static str,
 }
 
+fn longest(launches: &[Launch]) -> Option<&Launch> {
+    launches.iter().max_by(|a, b| a.microseconds.total_cmp(&b.microseconds))
+}
+
 impl Prediction {
     pub(crate) fn new(card: &'static str, launches: Vec<Launch>) -> Self {
-        let longest = launches.iter().max_by(|a, b| a.microseconds.total_cmp(&b.microseconds));
+        let limit = longest(&launches).map_or("nothing", |it| it.limit);
         let microseconds = launches.iter().fold(0.0, |sum, launch| sum + launch.microseconds);
         let is_floor = launches.iter().any(|launch| launch.is_floor);
-        Self {
-            card,
-            microseconds,
-            is_floor,
-            limit: longest.map_or("nothing", |it| it.limit),
-            launches,
-        }
+        Self { card, microseconds, is_floor, limit, launches }
     }
 
     /// The grid and the block of its longest launch, and the warps that fit on a multiprocessor.
     pub fn shape(&self) -> Option<([u32; 3], [u32; 3], u32)> {
-        let longest =
-            self.launches.iter().max_by(|a, b| a.microseconds.total_cmp(&b.microseconds))?;
-        Some((longest.grid, longest.block, longest.occupancy.warps))
+        longest(&self.launches).map(|it| (it.grid, it.block, it.occupancy.warps))
     }
 
     /// As in "94 µs", or "at least 94 µs".

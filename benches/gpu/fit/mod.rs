@@ -58,12 +58,15 @@ fn problems() -> impl Iterator<Item = Problem> {
         batch: 1000 * draw_size(random, 300.0),
         ..problem
     };
-    let families = [family(101, 800, |problem, _| problem), family(102, 300, batched)];
-    families
-        .into_iter()
-        .chain([family(103, 60, deep), family(104, 140, square), family(105, 500, shallow)])
-        .chain([family(106, 80, tiny)])
-        .flatten()
+    let families = [
+        family(101, 800, |problem, _| problem),
+        family(102, 300, batched),
+        family(103, 60, deep),
+        family(104, 140, square),
+        family(105, 500, shallow),
+        family(106, 80, tiny),
+    ];
+    families.into_iter().flatten()
 }
 
 /// Each setting, with a name that tells it from the others.
