@@ -3,7 +3,7 @@
 use super::Geometry;
 use crate::Result;
 use crate::error::invalid;
-use sim::{Module, Registers};
+use sim::{Module, Multiprocessor, Registers};
 
 /// Refuses a launch of `entry` if a GPU of this capability would.
 pub(crate) fn check(
@@ -53,19 +53,11 @@ fn check_card(
              for sm_{own} or older, or simulate another card"
         ));
     }
-    let kibibytes = match own {
-        70 | 72 => 96,
-        75 => 64,
-        ..80 => 48,
-        80 | 87 => 163,
-        90..120 => 227,
-        _ => 99,
-    };
-    if shared_bytes > kibibytes << 10 {
+    let most = Multiprocessor::of((major, minor)).block_shared_bytes();
+    if shared_bytes > most.into() {
         return Err(format!(
             "it takes {shared_bytes} bytes of shared memory, and a GPU of compute capability \
-             {major}.{minor} gives a block at most {}. Use smaller tiles, or simulate another card",
-            kibibytes << 10
+             {major}.{minor} gives a block at most {most}. Use smaller tiles, or simulate another card"
         ));
     }
     Ok(())

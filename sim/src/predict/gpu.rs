@@ -125,13 +125,42 @@ pub struct Multiprocessor {
     /// The shared memory that the driver takes for each block.
     pub reserved_bytes: u32,
     /// Shared memory and L1 together.
-    pub(super) cache_bytes: u32,
+    cache_bytes: u32,
     /// Results a cycle.
     pub(super) fp32_lanes: f32,
     pub(super) fp64_lanes: f32,
 }
 
 impl Multiprocessor {
+    /// That of a compute capability from 7.0 on.
+    pub fn of(capability: (u32, u32)) -> Self {
+        let (warps, blocks, shared, cache, fp32_lanes, fp64_lanes) = match capability {
+            (7, 0) => (64, 32, 96, 128, 64.0, 32.0),
+            (7, 2) => (64, 32, 96, 128, 64.0, 2.0),
+            (..8, _) => (32, 16, 64, 96, 64.0, 2.0),
+            (8, 0) => (64, 32, 164, 192, 64.0, 32.0),
+            (8, 7) => (48, 16, 164, 192, 128.0, 2.0),
+            (8, ..9) => (48, 16, 100, 128, 128.0, 2.0),
+            (9 | 10, _) => (64, 32, 228, 256, 128.0, 64.0),
+            (11, _) => (48, 24, 228, 256, 128.0, 2.0),
+            _ => (48, 24, 100, 128, 128.0, 2.0),
+        };
+        let reserved_bytes = if capability.0 < 8 { 0 } else { 1024 };
+        let (shared_bytes, cache_bytes) = (shared << 10, cache << 10);
+        Self { warps, blocks, shared_bytes, reserved_bytes, cache_bytes, fp32_lanes, fp64_lanes }
+    }
+
+    /// The most shared memory that one block may ask for.
+    pub fn block_shared_bytes(&self) -> u32 {
+        self.shared_bytes - self.reserved_bytes
+    }
+
+    /// What so many blocks leave of L1. It is no perfect cache, and holds about seven eighths of
+    /// what it could.
+    pub(super) fn l1_bytes(&self, blocks: u32, shared_bytes: u32) -> u32 {
+        (self.cache_bytes / 8 * 7).saturating_sub(blocks * (shared_bytes + self.reserved_bytes))
+    }
+
     /// How many blocks of so many warps it holds at once, and what leaves no room for another.
     pub fn fits(&self, warps: u32, registers: Registers, shared_bytes: u32) -> (u32, &'static str) {
         let taken = shared_bytes.saturating_add(self.reserved_bytes).div_ceil(128).max(1);
@@ -178,25 +207,7 @@ impl Gpu {
 
     /// What each of its multiprocessors has.
     pub fn multiprocessor(&self) -> Multiprocessor {
-        let (warps, blocks, shared, cache, fp32_lanes, fp64_lanes) = match self.capability {
-            (..8, _) => (32, 16, 64, 96, 64.0, 2.0),
-            (8, 0) => (64, 32, 164, 192, 64.0, 32.0),
-            (8, ..9) => (48, 16, 100, 128, 128.0, 2.0),
-            (8, _) => (48, 24, 100, 128, 128.0, 2.0),
-            (9 | 10, _) => (64, 32, 228, 256, 128.0, 64.0),
-            _ => (48, 24, 100, 128, 128.0, 2.0),
-        };
-        let reserved_bytes = if self.capability.0 < 8 { 0 } else { 1024 };
-        let (shared_bytes, cache_bytes) = (shared << 10, cache << 10);
-        Multiprocessor {
-            warps,
-            blocks,
-            shared_bytes,
-            reserved_bytes,
-            cache_bytes,
-            fp32_lanes,
-            fp64_lanes,
-        }
+        Multiprocessor::of(self.capability)
     }
 
     /// The clock at which the FP32 rate is published.
@@ -217,5 +228,31 @@ impl Gpu {
 
     pub(super) fn l2_bytes(&self) -> f64 {
         f64::from(self.l2) * f64::from(1 << 20)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_may_have_the_shared_memory_that_nvidia_publishes() {
+        for (kibibytes, capabilities) in [
+            (64, &[(7, 5)][..]),
+            (96, &[(7, 0), (7, 2)]),
+            (99, &[(8, 6), (8, 9), (12, 0)]),
+            (163, &[(8, 0), (8, 7)]),
+            (227, &[(9, 0), (10, 0), (11, 0)]),
+        ] {
+            for &it in capabilities {
+                assert_eq!(Multiprocessor::of(it).block_shared_bytes(), kibibytes << 10, "{it:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn blocks_with_no_shared_memory_take_from_l1_only_what_the_driver_reserves() {
+        let taken = |it: Multiprocessor| it.l1_bytes(0, 0) - it.l1_bytes(16, 0);
+        assert_eq!([(7, 5), (9, 0)].map(Multiprocessor::of).map(taken), [0, 16 << 10]);
     }
 }

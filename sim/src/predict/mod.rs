@@ -106,9 +106,7 @@ pub(crate) fn predict(
         (program.rows + program.predicates) as usize,
         occupancy.registers.count,
     );
-    // L1 is no perfect cache, and holds about seven eighths of what it could.
-    let l1_bytes = (gpu.multiprocessor().cache_bytes / 8 * 7)
-        .saturating_sub(occupancy.blocks * (occupancy.shared_bytes + 1024));
+    let l1_bytes = gpu.multiprocessor().l1_bytes(occupancy.blocks, occupancy.shared_bytes);
     let own = Footprint::new(L2_SHARE * gpu.l2_bytes() / at_once.div_ceil(size) as f64);
     let meter = RefCell::new(Meter::new(
         &lowered,

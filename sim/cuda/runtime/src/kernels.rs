@@ -143,9 +143,8 @@ impl Runtime<'_> {
         const MOST_DYNAMIC_BYTES: i32 = 8;
         let (kernel, room) = (self.kernel(function)?, self.job.card.multiprocessor());
         if attribute == MOST_DYNAMIC_BYTES {
-            let bytes =
-                kernel.static_shared_bytes + u64::from(value) + u64::from(room.reserved_bytes);
-            require(bytes <= room.shared_bytes.into(), INVALID_VALUE)?;
+            let bytes = kernel.static_shared_bytes + u64::from(value);
+            require(bytes <= room.block_shared_bytes().into(), INVALID_VALUE)?;
             self.device.allowances.insert(function, value.into());
         }
         Ok(())
