@@ -65,6 +65,10 @@ impl<const COMPLEX: bool> Number<COMPLEX> {
         }
         let [a, b, c, d] = [self.re, self.im, divisor.re, divisor.im].map(f64::from);
         let scale = 1.0 / (c * c + d * d);
+        if scale == 0.0 {
+            // The divisor is infinite, and its products below would meet that zero.
+            return self.map(|part| part * 0.0);
+        }
         Self { re: ((a * c + b * d) * scale) as f32, im: ((b * c - a * d) * scale) as f32 }
     }
 

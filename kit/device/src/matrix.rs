@@ -79,6 +79,16 @@ impl<T: Element, const ALIGNED: bool> Matrix<'_, T, ALIGNED> {
         unsafe { run.read(fill) }
     }
 
+    /// Starts a later [`load`](Self::load) on its way from memory to L2, and takes no register for
+    /// it. Where that load would not be one instruction, it does nothing.
+    #[inline(always)]
+    pub fn prefetch(self, place: (u32, u32)) {
+        let run = self.run_at(place, Pack::<T>::LEN as u32);
+        if run.is_wide {
+            crate::ptx::global::prefetch(run.first.addr() as u64);
+        }
+    }
+
     /// Where `len` values lie, which are a pack or an even part of one.
     #[inline(always)]
     pub(crate) fn run_at(self, (row, column): (u32, u32), len: u32) -> Place<T, impl Fn() -> u32> {

@@ -59,10 +59,7 @@ def test_a_hundred_thousand_positive_values(gpu):
 @ROUTES
 @pytest.mark.parametrize(("queries", "width"), [(1, 64), (8, 64), (300, 1), (300, 2), (300, 7)])
 @pytest.mark.parametrize("change", [torch.clone, torch.abs], ids=["signed", "positive"])
-def test_a_few_queries_or_channels_against_many_keys(gpu, heads, queries, width, change, request):
-    is_grouped = heads[1] > heads[2]
-    if (width, change) == (1, torch.abs) or (is_grouped, queries, change) == (True, 8, torch.clone):
-        request.applymarker(pytest.mark.xfail(reason="a long row's total is not compensated"))
+def test_a_few_queries_or_channels_against_many_keys(gpu, heads, queries, width, change):
     # A key's gradient is then one number's multiple, and its relative error tells how near to zero
     # that fell. So each result is judged as a whole.
     case = cases.normal(heads, (queries, 100_000), (width, width))

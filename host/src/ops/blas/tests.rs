@@ -268,3 +268,19 @@ fn a_factorisation_finds_its_factor_up_to_the_first_pivot_that_is_not_positive()
         assert!(found.iter().zip(&memory.floats).all(is_same), "{field:?} {side} {bad_pivots:?}");
     }
 }
+
+#[test]
+fn an_infinite_pivot_is_positive_and_clears_its_column_as_in_lapack() {
+    for (field, side) in [(Field::Real, 140), (Field::Complex, 70)] {
+        let (mut memory, [a, _, info]) = Memory::new();
+        let a = View::new(field, a, [side; 2], side);
+        for (row, col) in iproduct!(0..side, 0..side) {
+            memory.set(a, [0, row, col], [f32::from(row == col || col == 0), 0.0]);
+        }
+        memory.set(a, [0, 0, 0], [f32::INFINITY, 0.0]);
+        let found = memory.after(Task::Cholesky(Cholesky::new(a, info)));
+        (1..side).for_each(|row| memory.set(a, [0, row, 0], [0.0; 2]));
+        memory.floats[2 * ROOM] = 0.0;
+        assert!(found == memory.floats, "{field:?}");
+    }
+}

@@ -141,6 +141,7 @@ fn a_few_queries_or_keys(device: &Device) {
         ("five queries", Case::new([1, 1, 1], [5, many], [12, 20])),
         ("three keys", Case::new([1, 1, 1], [many / 4, 3], [8, 8])),
         ("three channels", Case::new([1, 2, 1], [20, 70], [3, 8])),
+        ("one channel, in slices", Case::new([1, 1, 1], [9, 520], [1, 8])),
         ("one of everything", Case::new([1, 1, 1], [1, 1], [1, 1])),
     ];
     let inferred = cases.clone().map(|(name, case)| (name, Case { is_inference: true, ..case }));

@@ -5,7 +5,7 @@ use super::sums::{Room, Streamed};
 use super::{BLOCKS, SLICE, THREADS};
 use crate::attention::softmax::{self, Compensated, HIDDEN, offset, weight};
 use crate::attention::{Job, Pass, Problem};
-use crate::ptx::{fma, global, launch_bounds, warp};
+use crate::ptx::{global, launch_bounds, warp};
 use cuda_std::{kernel, thread};
 
 launch_bounds!(attention_plain_forward, threads = THREADS, blocks = BLOCKS);
@@ -97,7 +97,8 @@ pub unsafe fn attention_plain_join(job: Job) {
         return;
     }
     let (slices, mut first) = (shape.keys.div_ceil(SLICE), 0);
-    let (mut total, mut peak, mut sum) = (0.0, HIDDEN, 0.0);
+    // In FP32, the error of these chains would grow with the keys.
+    let (mut total, mut peak, mut sum) = (0.0_f64, HIDDEN, 0.0_f64);
     // SAFETY: the caller's promise.
     unsafe {
         while first < slices {
@@ -111,13 +112,14 @@ pub unsafe fn attention_plain_join(job: Job) {
                 let [value, its_peak, its_sum] = parts[i];
                 let its_peak = if its_sum == 0.0 { HIDDEN } else { its_peak };
                 let new_peak = peak.max(its_peak);
-                let fade = weight(peak - offset(new_peak));
-                let its_sum = its_sum * weight(its_peak - offset(new_peak));
-                (total, peak, sum) =
-                    (fma(total, fade, its_sum * value), new_peak, fma(sum, fade, its_sum));
+                let fade = f64::from(weight(peak - offset(new_peak)));
+                let its_sum = f64::from(its_sum * weight(its_peak - offset(new_peak)));
+                total = total * fade + its_sum * f64::from(value);
+                (peak, sum) = (new_peak, sum * fade + its_sum);
             }
             first += BATCH;
         }
+        let (total, sum) = (total as f32, sum as f32);
         let (sequence, head) = (head / shape.heads, head % shape.heads);
         let out = problem.out.token(sequence, head, query);
         global::store!(out + u64::from(4 * channel), total * softmax::share(sum));

@@ -132,7 +132,7 @@ extern "C" __global__ void gelu(const bf16 *__restrict__ x, bf16 *__restrict__ y
     for (unsigned at = (blockIdx.x * blockDim.x + threadIdx.x) * 8; at < n; at += gridDim.x * blockDim.x * 8) {
         float values[8];
         load(x + at, values);
-        for (float &v : values) v = 0.5f * v + 0.5f * v * tanhf(v * (0.7978846f + 0.7978846f * 0.044715f * (v * v)));
+        for (float &v : values) v = __fdividef(v, 1.0f + __expf(v * (-1.5957692f - 1.5957692f * 0.044715f * (v * v))));
         store(y + at, values);
     }
 }

@@ -3,10 +3,11 @@
 use cuda_std::prelude::*;
 use warpline_kit::prelude::*;
 
-/// √(2/π).
-const SLOPE: f32 = 0.797_884_6;
+/// −2·√(2/π).
+const SLOPE: f32 = -1.595_769_2;
 
-/// `y` becomes the GELU of `x`, in its approximation by tanh.
+/// `y` becomes the GELU of `x`, in its approximation by tanh. That is ½x·(1 + tanh u), which
+/// equals x / (1 + e⁻²ᵘ): half the instructions, and nothing cancels.
 ///
 /// # Safety
 /// Any launch is sound. A thread for each 8 values is fastest.
@@ -16,8 +17,8 @@ pub unsafe fn gelu(x: &[bf16], y: WideOutput<bf16>) {
     for own in y.all_own() {
         let values = Pack::load(x, own.index()).to_f32();
         own.set(Pack::from_f32(values.map(|x| {
-            let inner = x * (x * x).mul_add(SLOPE * 0.044_715, SLOPE);
-            (0.5 * x).mul_add(inner.tanh(), 0.5 * x)
+            let exponent = x * (x * x).mul_add(SLOPE * 0.044_715, SLOPE);
+            x * fast::recip(1.0 + fast::exp(exponent))
         })));
     }
 }

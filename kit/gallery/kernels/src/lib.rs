@@ -24,8 +24,10 @@ use warpline_kit::prelude::*;
 const THREADS: u32 = 256;
 /// Values of `bf16` in one wide load.
 const PACK: u32 = Pack::<bf16>::LEN as u32;
+/// From one of a thread's packs to its next, in a row that its block shares.
+const STRIDE: u32 = THREADS * PACK;
 
-/// Where this thread's packs start, in a row of `bf16` that its block shares.
+/// Where this thread's packs start in such a row.
 fn own_packs(width: u32) -> impl Iterator<Item = u32> {
-    steps(thread::thread_idx_x() * PACK, width, THREADS * PACK)
+    steps(thread::thread_idx_x() * PACK, width, STRIDE)
 }

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use cuda_std::{atomic::AtomicF32, prelude::*};
 use warpline_kit::prelude::*;
 
-use crate::{PACK, THREADS, own_packs};
+use crate::{PACK, STRIDE, THREADS, own_packs};
 
 launch_bounds!(rms_norm, threads = THREADS);
 
@@ -29,6 +29,8 @@ pub unsafe fn rms_norm(
 
     let mut squares = 0.0;
     for at in own_packs(width) {
+        // With one load at a time from each thread, the fastest memories would wait.
+        x.prefetch((row, at + STRIDE));
         squares = x.load((row, at)).to_f32().into_iter().fold(squares, |sum, x| x.mul_add(x, sum));
     }
     let scale = fast::rsqrt(block::sum(squares) / width as f32 + epsilon);
@@ -67,6 +69,8 @@ pub unsafe fn rms_norm_backward(
 
     let mut dot = 0.0;
     for at in own_packs(width) {
+        x.prefetch((row, at + STRIDE));
+        dy.prefetch((row, at + STRIDE));
         let [x, weight, dy] = load(at);
         dot = (0..PACK as usize).fold(dot, |dot, i| (dy[i] * weight[i]).mul_add(x[i], dot));
     }
