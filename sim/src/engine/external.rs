@@ -85,15 +85,13 @@ impl Turn<'_, '_> {
                 turn.peek(at, width, lane)
             };
             let conversion = Conversion::parse(&mut rest, || Ok(next(self, 4)? as i32))?;
-            let (prefix, body) = match conversion.kind {
-                'd' | 'i' | 'u' | 'o' | 'x' | 'X' => {
-                    conversion.integer(next(self, conversion.argument_bytes())?)
-                }
-                'f' | 'F' | 'e' | 'E' | 'g' | 'G' | 'a' | 'A' => {
-                    conversion.float(f64::from_bits(next(self, 8)?))
-                }
-                'p' => ("0x", format!("{:x}", next(self, 8)?)),
-                'c' => ("", char::from(next(self, 4)? as u8).to_string()),
+            if let Some(number) = conversion.number(|bytes| next(self, bytes))? {
+                text += &number;
+                continue;
+            }
+            let body = match conversion.kind {
+                'p' => format!("{:#x}", next(self, 8)?),
+                'c' => char::from(next(self, 4)? as u8).to_string(),
                 's' => {
                     let pointer = next(self, 8)?;
                     let whole = if pointer == 0 {
@@ -101,12 +99,12 @@ impl Turn<'_, '_> {
                     } else {
                         self.string(pointer, lane)?
                     };
-                    ("", whole.chars().take(conversion.precision.unwrap_or(LONGEST)).collect())
+                    whole.chars().take(conversion.precision.unwrap_or(LONGEST)).collect()
                 }
-                '%' => ("", "%".to_owned()),
-                other => ("%", other.to_string()),
+                '%' => "%".to_owned(),
+                other => format!("%{other}"),
             };
-            text += &conversion.pad(prefix, &body);
+            text += &conversion.pad(&body);
         }
         text += rest;
         if self.run.output.len() + text.len() <= limits::OUTPUT_BYTES {

@@ -1,4 +1,6 @@
-//! The conversions of C's `printf`.
+//! The conversions of C's `printf`. As under CUDA, the host's C library writes the numbers.
+
+use libc::snprintf;
 
 use super::Step;
 
@@ -6,7 +8,6 @@ use super::Step;
 pub(super) const LONGEST: usize = 4096;
 
 /// One conversion, such as `%-8.3lf`.
-#[derive(Default)]
 pub(super) struct Conversion {
     flags: String,
     width: usize,
@@ -19,14 +20,6 @@ fn take_while<'t>(text: &mut &'t str, wanted: impl Fn(char) -> bool) -> &'t str 
     let (taken, rest) = text.split_at(text.find(|c| !wanted(c)).unwrap_or(text.len()));
     *text = rest;
     taken
-}
-
-/// `%a`, always with as many digits as the value needs.
-fn hexadecimal(magnitude: f64) -> String {
-    let (biased, fraction) = ((magnitude.to_bits() >> 52) as i32, magnitude.to_bits() % (1 << 52));
-    let exponent = if magnitude == 0.0 { 0 } else { biased.max(1) - 1023 };
-    let digits = format!("{}.{fraction:013x}", biased.min(1));
-    format!("0x{}p{exponent:+}", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
 impl Conversion {
@@ -55,73 +48,42 @@ impl Conversion {
         })
     }
 
-    pub fn argument_bytes(&self) -> u32 {
-        if self.length.is_empty() || self.length.starts_with('h') { 4 } else { 8 }
-    }
-
-    fn sign(&self, is_negative: bool) -> &'static str {
-        let asked = ["+", " "].into_iter().find(|&flag| self.flags.contains(flag));
-        if is_negative { "-" } else { asked.unwrap_or("") }
-    }
-
-    pub fn integer(&self, bits: u64) -> (&'static str, String) {
-        let unused = match &*self.length {
-            "hh" => 56,
-            "h" => 48,
-            _ => 64 - 8 * self.argument_bytes(),
+    /// The number whose bits `next` gives, from so many bytes. `None` for any other kind.
+    pub fn number(&self, next: impl FnOnce(u32) -> Step<u64>) -> Step<Option<String>> {
+        let Self { width, kind, .. } = *self;
+        let is_float = match kind {
+            'd' | 'i' | 'u' | 'o' | 'x' | 'X' => false,
+            'f' | 'F' | 'e' | 'E' | 'g' | 'G' | 'a' | 'A' => true,
+            _ => return Ok(None),
         };
-        let (signed, value) = ((bits << unused) as i64 >> unused, bits << unused >> unused);
-        let digits = self.precision.unwrap_or(1);
-        let marked = |prefix| if self.flags.contains('#') && value != 0 { prefix } else { "" };
-        match self.kind {
-            'u' => ("", format!("{value:0digits$}")),
-            'o' => (marked("0"), format!("{value:0digits$o}")),
-            'x' => (marked("0x"), format!("{value:0digits$x}")),
-            'X' => (marked("0X"), format!("{value:0digits$X}")),
-            _ => (self.sign(signed < 0), format!("{:0digits$}", signed.unsigned_abs())),
-        }
-    }
-
-    pub fn float(&self, value: f64) -> (&'static str, String) {
-        let (magnitude, digits) = (value.abs(), self.precision.unwrap_or(6));
-        let scientific = |digits: usize| {
-            let text = format!("{magnitude:.digits$e}");
-            let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
-            (mantissa.to_owned(), exponent.parse::<i32>().unwrap_or(0))
+        let length = match &*self.length {
+            _ if is_float => "",
+            "" | "hh" => &self.length,
+            short if short.starts_with('h') => "h",
+            _ => "ll",
         };
-        let trimmed = |text: String| match text.contains('.') && !self.flags.contains('#') {
-            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => text,
-        };
-        let body = match self.kind.to_ascii_lowercase() {
-            _ if !value.is_finite() => magnitude.to_string().to_lowercase(),
-            'f' => format!("{magnitude:.digits$}"),
-            'a' => hexadecimal(magnitude),
-            'e' => {
-                let (mantissa, exponent) = scientific(digits);
-                format!("{mantissa}e{exponent:+03}")
+        let bits = next(if is_float || length == "ll" { 8 } else { 4 })?;
+        // C leaves `#` undefined for a decimal integer.
+        let flags = self.flags.replace(|flag| flag == '#' && "diu".contains(kind), "");
+        let precision = self.precision.map_or(String::new(), |digits| format!(".{digits}"));
+        let format = format!("%{flags}*{precision}{length}{kind}\0");
+        // No float has more than 309 digits before its point.
+        let mut text = vec![0_u8; width + self.precision.unwrap_or(0) + 320];
+        let (to, room, format) = (text.as_mut_ptr().cast(), text.len(), format.as_ptr().cast());
+        // SAFETY: the format has one conversion, which takes a width and the type that it is given.
+        let len = unsafe {
+            match length {
+                _ if is_float => snprintf(to, room, format, width as i32, f64::from_bits(bits)),
+                "ll" => snprintf(to, room, format, width as i32, bits),
+                _ => snprintf(to, room, format, width as i32, bits as u32),
             }
-            _ => match (digits.max(1) as i32, scientific(digits.max(1) - 1)) {
-                (significant, (_, exponent)) if (-4..significant).contains(&exponent) => {
-                    trimmed(format!("{magnitude:.*}", (significant - 1 - exponent) as usize))
-                }
-                (_, (mantissa, exponent)) => format!("{}e{exponent:+03}", trimmed(mantissa)),
-            },
         };
-        (
-            self.sign(value.is_sign_negative()),
-            if self.kind.is_uppercase() { body.to_uppercase() } else { body },
-        )
+        text.truncate(len as usize);
+        Ok(Some(String::from_utf8_lossy(&text).into_owned()))
     }
 
-    pub fn pad(&self, prefix: &str, body: &str) -> String {
-        let missing = self.width.saturating_sub(prefix.len() + body.len());
-        if self.flags.contains('-') {
-            format!("{prefix}{body}{}", " ".repeat(missing))
-        } else if self.flags.contains('0') {
-            format!("{prefix}{}{body}", "0".repeat(missing))
-        } else {
-            format!("{}{prefix}{body}", " ".repeat(missing))
-        }
+    pub fn pad(&self, text: &str) -> String {
+        let width = self.width;
+        if self.flags.contains('-') { format!("{text:<width$}") } else { format!("{text:>width$}") }
     }
 }

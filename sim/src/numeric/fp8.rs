@@ -1,5 +1,8 @@
 //! The two 8-bit float formats.
 
+use rustc_apfloat::ieee::{Double, Float8E4M3FN, Float8E5M2};
+use rustc_apfloat::{Float, FloatConvert};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fp8 {
     /// It has no infinity, and one NaN of each sign.
@@ -25,30 +28,21 @@ impl Fp8 {
         if self == Self::E4M3 { -6 } else { -14 }
     }
 
-    /// The bits of the largest finite value.
-    fn largest(self) -> u8 {
-        if self == Self::E4M3 { 0x7e } else { 0x7b }
-    }
-
     pub fn value(self, bits: u8) -> f64 {
-        let (magnitude, fraction_bits) = (bits & 0x7f, self.fraction_bits());
-        // A subnormal has the steps of the lowest binade.
-        let binade = (i32::from(magnitude) >> fraction_bits).max(1) - 1;
-        let steps = i32::from(magnitude) - (binade << fraction_bits);
-        let value = match magnitude {
-            0x7c if self == Self::E5M2 => f64::INFINITY,
-            _ if magnitude > self.largest() => f64::NAN,
-            _ => f64::from(steps) * 2f64.powi(self.least_exponent() + binade - fraction_bits),
+        let wide: Double = match self {
+            Self::E4M3 => Float8E4M3FN::from_bits(bits.into()).convert(&mut false).value,
+            Self::E5M2 => Float8E5M2::from_bits(bits.into()).convert(&mut false).value,
         };
-        if bits >> 7 == 1 { -value } else { value }
+        f64::from_bits(wide.to_bits() as u64)
     }
 
     /// The nearest finite value, with ties to even: `.rn.satfinite`, which is all that PTX offers.
+    /// `rustc_apfloat` takes over twice as long.
     pub fn nearest(self, value: f64) -> u8 {
         if value.is_nan() {
             return 0x7f;
         }
-        let magnitude = value.abs().min(self.value(self.largest()));
+        let magnitude = value.abs().min(if self == Self::E4M3 { 448.0 } else { 57_344.0 });
         let exponent = ((magnitude.to_bits() >> 52) as i32 - 1023).max(self.least_exponent());
         let steps = (magnitude * 2f64.powi(self.fraction_bits() - exponent)).round_ties_even();
         let bits = ((exponent - self.least_exponent()) << self.fraction_bits()) + steps as i32;

@@ -185,6 +185,8 @@ fn printf_formats_as_c_does() {
     let floats = "st.f64 [a], 2.5; st.f64 [a+8], -1234.56; st.f64 [a+16], 1e-5; st.f64 [a+24], 100.0; st.u64 [a+32], 0x7ff0000000000000; st.f64 [a+40], 0.75;";
     let line = "2.500000|-1.23e+03|1e-05|+100|INF|0x1.8p-1\n";
     assert_eq!(printed("%f|%.2e|%g|%+g|%F|%a\n", floats), line.repeat(2));
+    assert_eq!(printed("%#.0f|%.1a|", floats), "2.|-0x1.3p+10|".repeat(2));
+    assert_eq!(printed("%#x|%06.3d|%hhd|%n|", integers), "0|  -042|-1|%n|0x1|  -042|-1|%n|");
 }
 
 #[test]
