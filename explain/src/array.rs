@@ -41,7 +41,7 @@ macro_rules! elements {
                 let bytes = match self {
                     $(Self::$variant => text.parse::<$type>().ok()?.to_le_bytes().to_vec()),*
                 };
-                let number = Array { element: self, shape: Vec::new(), bytes: Some(bytes), fill: None, formula: None };
+                let number = Array { bytes: Some(bytes), ..Array::uninitialised(self, &[]) };
                 let overflows = number.float(0).is_infinite() && text.contains(char::is_numeric);
                 number.bytes.filter(|_| !overflows)
             }
@@ -65,6 +65,11 @@ elements!(
 );
 
 impl Element {
+    /// The one with this [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|it| it.name() == name)
+    }
+
     /// The little-endian bytes of the nearest float, or of the whole part wrapped into range.
     fn encode(self, value: f64) -> impl Iterator<Item = u8> {
         self.bits_of(value).to_le_bytes().into_iter().take(self.size())
@@ -248,7 +253,7 @@ impl Array {
 }
 
 /// The elements in an array of this shape.
-pub(crate) fn product(shape: &[u64]) -> u64 {
+pub fn product(shape: &[u64]) -> u64 {
     shape.iter().fold(1, |product, &size| product.saturating_mul(size))
 }
 

@@ -57,8 +57,6 @@ pub mod words;
 mod workload;
 
 pub use arguments::Arg;
-#[doc(hidden)]
-pub use array::Formula;
 pub use array::{Array, Element};
 pub use buffer::memory_needed;
 pub use page::page;
@@ -72,7 +70,9 @@ pub use sources::{Place, Sources};
 pub use text::text;
 pub use workload::Workload;
 #[doc(hidden)]
-pub use {arguments::describe, names::parameter_types, names::shown};
+pub use {
+    arguments::describe, array::Formula, array::product, names::parameter_types, names::shown,
+};
 
 /// Input that cannot be run, with the cause in words. A kernel's bugs are findings instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use sim::Extents;
 
+use crate::array::element_name;
 pub use crate::array::unwritten_part;
-use crate::array::{element_name, product};
 use crate::difference::{Difference, Tolerance};
 pub use crate::names::shown;
 use crate::text::quoted;
@@ -355,9 +355,4 @@ impl Finding {
     pub fn quoted(&self, mark: char) -> String {
         quoted(mark, std::slice::from_ref(self)).trim_end().to_owned()
     }
-}
-
-/// The elements in an array.
-pub fn length(array: &Array) -> u64 {
-    product(&array.shape)
 }

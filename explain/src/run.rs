@@ -198,17 +198,11 @@ fn by_line(run: &Run, list: fn(&sim::Report) -> &[sim::Finding]) -> Vec<Finding>
         for finding in list(&launched.report) {
             let place = launched.place_of(finding);
             let position = *positions.entry((finding.kind, place)).or_insert_with(|| {
-                findings.push(Finding {
-                    kind: finding.kind.name(),
-                    message: finding.message.replacen(
-                        &finding.kernel,
-                        &names::shown(&finding.kernel),
-                        1,
-                    ),
-                    place: place.cloned(),
-                    text: place.and_then(|place| run.text(place)).map(str::to_owned),
-                    occurrences: 0,
-                });
+                let shown = names::shown(&finding.kernel);
+                let message = finding.message.replacen(&finding.kernel, &shown, 1);
+                let first = Finding::new(finding.kind.name(), message, place.cloned(), 0);
+                let text = place.and_then(|place| run.text(place)).map(str::to_owned);
+                findings.push(Finding { text, ..first });
                 findings.len() - 1
             });
             findings[position].occurrences += finding.occurrences;

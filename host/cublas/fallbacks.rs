@@ -1,8 +1,8 @@
 //! Counts the products whose guard sent tiles to the fall-back. Only the GPU knows that, so each
 //! product's flag is copied to pinned memory behind it, and read whenever it has arrived.
 
-use crate::device::gpu::Check;
-use crate::device::gpu::symbols::{cuMemAllocHost_v2, cuMemcpyDtoHAsync_v2, cuStreamIsCapturing};
+use crate::device::gpu::symbols::{cuMemAllocHost_v2, cuMemcpyDtoHAsync_v2};
+use crate::device::gpu::{Check, is_capturing};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -38,10 +38,8 @@ impl Fallbacks {
     /// # Safety
     /// `flag` is a device address in the current context, valid for work on the live `stream`.
     pub unsafe fn watch(&mut self, flag: u64, stream: *mut c_void) -> Option<()> {
-        let (stream, mut capturing) = (stream.cast(), 0);
         // SAFETY: the caller's promise.
-        unsafe { cuStreamIsCapturing(stream, &mut capturing) }.succeeded()?;
-        if capturing != 0 {
+        if unsafe { is_capturing(stream) } {
             return None;
         }
         if self.free.is_empty() {
@@ -53,8 +51,9 @@ impl Fallbacks {
         let slot = self.free.pop()?;
         slot.store(AWAITED, Ordering::Release);
         // SAFETY: the caller's promise, and the slot is used for nothing else until it is filled.
-        let queued =
-            unsafe { cuMemcpyDtoHAsync_v2(slot.as_ptr().cast(), flag, size_of::<u32>(), stream) };
+        let queued = unsafe {
+            cuMemcpyDtoHAsync_v2(slot.as_ptr().cast(), flag, size_of::<u32>(), stream.cast())
+        };
         queued.succeeded().map(|()| self.awaited.push((slot, true)))
     }
 

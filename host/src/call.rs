@@ -130,8 +130,7 @@ mod page {
             _ => Vec::new(),
         };
         let own_name = array.element.strip_prefix("half::").and_then(|it| it.rsplit(':').next());
-        let known = Element::ALL.iter().find(|it| it.name() == own_name.unwrap_or(array.element));
-        let element = known.copied().unwrap_or(Element::U8);
+        let element = Element::named(own_name.unwrap_or(array.element)).unwrap_or(Element::U8);
         let len = (array.bytes / element.size()) as u64;
         let values = Array::new(element, &[len], array.read()?).map_err(refused)?;
         workload.mirror(name, &values, holes).map_err(refused)

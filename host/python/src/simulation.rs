@@ -78,9 +78,7 @@ impl Launch {
 
 impl Argument {
     fn convert(&self) -> Result<Arg> {
-        let element = |name: &str| {
-            Element::ALL.iter().copied().find(|it| it.name() == name).ok_or("an unknown type")
-        };
+        let element = |name: &str| Element::named(name).ok_or("an unknown type");
         Ok(match self {
             Self::Scalar(name, bytes) if name == "struct" => Arg::Bytes(bytes.to_vec()),
             Self::Scalar(name, bytes) => Arg::Scalar(element(name)?, bytes.to_vec()),

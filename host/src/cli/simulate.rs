@@ -3,14 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use explain::program::length;
+use clap::ArgGroup;
 use explain::words::inert;
-use explain::{Arg, Array, Element};
+use explain::{Arg, Array, Element, product};
 use runtime::{Call, Job, News, Outcome};
 
-use super::explain::{
-    ARRAY, ArgSpec, BufferFile, Kind, PAGE, buffer_file, check_outputs, make_arguments, tolerance,
-};
+use super::explain::{ARRAY, ArgSpec, BufferFile, Kind, Maker, PAGE, ResultFlags, check_outputs};
 use super::files::{Hints, TextFlags, read_array, write_atomically, write_raw_npy};
 use super::terminal::{complain, note};
 use super::{Failure, Result};
@@ -30,7 +28,7 @@ const HEADERS: [&str; 3] = ["h", "cuh", "hpp"];
 const REPORT: Kind = Kind { name: "a report", extensions: &["json"], start: b"{\n  \"name\"" };
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("buffers").args(["saves", "expects"]).multiple(true).requires("call"))]
 pub(crate) struct Args {
     /// .cu and .cpp files, or one program built with `nvcc -cudart shared`
     #[arg(required = true, value_name = "FILE")]
@@ -69,33 +67,23 @@ pub(crate) struct Args {
     /// Its next argument: a number or a device buffer, as `warpline explain --help` lists them
     #[arg(long = "arg", value_name = "SPEC", requires = "call", help_heading = CALL)]
     arguments: Vec<ArgSpec>,
-    /// Write the buffer of argument N, counted from 0, after the call
-    #[arg(long = "save", value_name = "N=FILE.npy", value_parser = buffer_file, requires = "call", help_heading = CALL)]
-    saves: Vec<BufferFile>,
-    /// Fail unless the buffer of argument N ends with these values
-    #[arg(long = "expect", value_name = "N=FILE.npy", value_parser = buffer_file, requires = "call", help_heading = CALL)]
-    expects: Vec<BufferFile>,
-    /// Let a float differ by this share of the expected value
-    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = tolerance, help_heading = CALL)]
-    rtol: f64,
-    /// Let a float differ by this much more
-    #[arg(long, value_name = "A", default_value_t = 0.0, value_parser = tolerance, help_heading = CALL)]
-    atol: f64,
+    #[command(flatten, next_help_heading = CALL)]
+    results: ResultFlags,
     #[command(flatten)]
     text: TextFlags,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let [hints, expected_hints] = args.text.hints();
-    let arguments = make_arguments(&args.arguments, hints, args.seed)?;
-    let expected = args
-        .expects
+    let ResultFlags { saves, expects, rtol, atol } = &args.results;
+    let arguments = Maker::new(hints, args.seed).arguments(&args.arguments)?;
+    let expected = expects
         .iter()
         .map(|it| expectation(it, &expected_hints, &arguments))
         .collect::<Result<Vec<_>>>()?;
-    args.saves.iter().try_for_each(|save| buffer(save, &arguments).map(drop))?;
-    let inputs = args.files.iter().chain(args.expects.iter().map(|expect| &expect.path));
-    let outputs = args.saves.iter().map(|save| (&save.path, &ARRAY));
+    saves.iter().try_for_each(|save| buffer(save, &arguments).map(drop))?;
+    let inputs = args.files.iter().chain(expects.iter().map(|expect| &expect.path));
+    let outputs = saves.iter().map(|save| (&save.path, &ARRAY));
     check_outputs(
         inputs.chain(args.arguments.iter().flat_map(ArgSpec::files)),
         outputs
@@ -122,12 +110,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let Outcome { mut report, buffers, refusal } = runtime::run(&job).map_err(Failure::Input)?;
 
     let result = |file: &BufferFile| buffers.iter().flatten().find(|it| it.name == file.buffer);
-    for (file, right) in args.expects.iter().zip(&expected) {
-        result(file).inspect(|it| {
-            report.check(&it.name, &it.array, &it.unwritten, right, [args.rtol, args.atol])
-        });
+    for (file, right) in expects.iter().zip(&expected) {
+        result(file)
+            .inspect(|it| report.check(&it.name, &it.array, &it.unwritten, right, [*rtol, *atol]));
     }
-    for (save, buffer) in args.saves.iter().filter_map(|save| Some((save, result(save)?))) {
+    for (save, buffer) in saves.iter().filter_map(|save| Some((save, result(save)?))) {
         write_atomically(&save.path, |out| write_raw_npy(out, &buffer.array))?;
         note(format_args!("wrote {}", save.path.display()));
     }
@@ -176,12 +163,11 @@ fn buffer<'a>(file: &BufferFile, arguments: &'a [Arg]) -> Result<&'a Array> {
 }
 
 fn expectation(file: &BufferFile, hints: &Hints, arguments: &[Arg]) -> Result<Array> {
-    let (has, right) =
-        (length(buffer(file, arguments)?), read_array(&file.path, Element::F64, hints)?);
-    if has == length(&right) {
+    let (own, right) = (buffer(file, arguments)?, read_array(&file.path, Element::F64, hints)?);
+    let [has, expected] = [own.shape(), right.shape()].map(product);
+    if has == expected {
         return Ok(right);
     }
-    let cause =
-        format!("{} has a length of {has}, and {} are expected", file.buffer, length(&right));
+    let cause = format!("{} has a length of {has}, and {expected} are expected", file.buffer);
     Err(Failure::Input(inert(&format!("--expect {}: {cause}", file.path.display()))))
 }

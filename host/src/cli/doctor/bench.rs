@@ -9,9 +9,7 @@ use crate::cli::samples::Sum;
 use crate::cli::terminal::{grouped, milliseconds, paragraph, say, table};
 use crate::cli::timing::{self, Call};
 use crate::cli::{Failure, Result};
-use crate::ops::catalog::rungs;
-use crate::ops::{Rung, matmul};
-use crate::{Device, Matrix, Op, Options};
+use crate::{Device, Kernel, Matrix, Op, Options};
 
 /// Large enough to outgrow any L2 cache.
 const ADD_LEN: usize = 1 << 25;
@@ -54,9 +52,8 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    fn kernels(&self, op: Op) -> Vec<&'static Rung> {
-        let can_run = |rung: &Rung| self.device.hardware().is_some_and(|it| rung.needs.met_by(it));
-        rungs().filter(|rung| rung.op == op && can_run(rung)).collect()
+    fn kernels(&self, op: Op) -> Vec<Kernel> {
+        Kernel::all().filter(|it| it.op() == op && it.runs_on(self.device)).collect()
     }
 
     /// A row's last cell. One kernel's failure must not cost the report the others' rows.
@@ -70,7 +67,7 @@ impl Bench<'_> {
         let (device, clock, sum) = (self.device, self.clock, Sum::new(len));
         let (a, b, mut c) = (device.upload(&sum.a)?, device.upload(&sum.b)?, device.alloc(len)?);
         let mut rows = Vec::new();
-        for Rung { name, .. } in self.kernels(Op::Add) {
+        for name in self.kernels(Op::Add).into_iter().map(Kernel::name) {
             let mut row = vec![name.to_string(), grouped(len as u64)];
             let mut measure = || {
                 c.fill(f32::NAN)?;
@@ -92,16 +89,15 @@ impl Bench<'_> {
     /// size. `None` is `auto`.
     fn products(&mut self, side: usize, smaller_side: usize) -> Result<Vec<Row>> {
         let all = self.kernels(Op::Matmul);
-        let those = |wanted: fn(&Rung) -> bool| -> Vec<_> {
-            all.iter().filter(|rung| wanted(rung)).map(|rung| Some(rung.name)).collect()
+        let those = |wanted: fn(Kernel) -> bool| -> Vec<_> {
+            all.iter().filter(|&&it| wanted(it)).map(|it| Some(it.name())).collect()
         };
         let with_auto = |named| [named, vec![None]].concat();
         let mut rows = self.on_one_input(side, UNIFORM, &with_auto(those(|_| true)))?;
         for input in HARD {
-            rows.extend(self.on_one_input(side, input, &those(|rung| !rung.is_ordered))?);
+            rows.extend(self.on_one_input(side, input, &those(|it| !it.is_ordered()))?);
         }
-        let full =
-            with_auto(those(|rung| matmul::algorithms::of(rung).is_some_and(|it| it.is_full_gemm)));
+        let full = with_auto(those(Kernel::is_full_gemm));
         rows.extend(self.on_one_input(smaller_side, UNIFORM, &full)?);
         Ok(rows)
     }
@@ -153,7 +149,7 @@ impl Bench<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Error, Kernel, SimOptions};
+    use crate::{Error, SimOptions};
 
     /// The simulator has no clock of its own.
     fn rows(device: &Device, clock: Clock) -> (Vec<Row>, usize) {

@@ -10,10 +10,8 @@ use super::samples::{Product, Sum};
 use super::terminal::{counted, describe_device, say, wrap};
 use super::{Failure, Result};
 use crate::device::Backend;
-use crate::ops::Rung;
-use crate::ops::catalog::rungs;
 use crate::ptx::{self, Origin};
-use crate::{Device, Error, Matrix, Op, Options};
+use crate::{Device, Error, Kernel, Matrix, Op, Options};
 
 const WITHOUT_A_GPU: &str = "Until then, `add` and `matmul` run on the CPU, and every kernel runs \
                              with `--device sim`.";
@@ -62,7 +60,7 @@ impl Doctor {
     fn examine_all(&mut self) -> Result<()> {
         let on_cpu = [Op::Add, Op::Matmul].map(|op| try_out(&Device::cpu(), op, Options::new()));
         self.report("cpu", on_cpu.into_iter().collect())?;
-        let names: Vec<_> = rungs().map(|kernel| kernel.name).collect();
+        let names: Vec<_> = Kernel::all().map(Kernel::name).collect();
         self.report("sim", try_out(&Device::sim(), Op::Add, Options::new()))?;
         line("", &format!("it runs every kernel: {}", names.join(", ")))?;
         line("driver", &describe_driver())?;
@@ -99,20 +97,17 @@ impl Doctor {
             };
             line("  scratch", &scratch)?;
         }
-        let can_run = |kernel: &Rung| device.hardware().is_some_and(|gpu| kernel.needs.met_by(gpu));
-        for kernel in rungs() {
-            let subject = format!("  {}", kernel.name);
-            if can_run(kernel) {
-                self.report(
-                    &subject,
-                    try_out(&device, kernel.op, Options::new().kernel(kernel.name)),
-                )?;
+        for kernel in Kernel::all() {
+            let subject = format!("  {}", kernel.name());
+            if kernel.runs_on(&device) {
+                let options = Options::new().kernel(kernel.name());
+                self.report(&subject, try_out(&device, kernel.op(), options))?;
             } else {
-                let needs = kernel.needs.describe();
+                let needs = kernel.needs();
                 line(&subject, &format!("not on this GPU: it needs {needs}; use `--device sim`"))?;
             }
         }
-        if !rungs().any(can_run) {
+        if !Kernel::all().any(|kernel| kernel.runs_on(&device)) {
             self.report("", Err(Failure::Failed("this GPU is too old for any kernel".into())))?;
         }
         Ok(())

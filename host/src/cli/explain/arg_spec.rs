@@ -145,7 +145,7 @@ fn sizes<T: FromStr>(text: &str) -> Option<Vec<T>> {
 
 fn fill(element: Element, shape: &[u64], text: &str) -> Result<Fill, String> {
     let values: Vec<_> = text.split(',').map(str::trim).collect();
-    let len = shape.iter().fold(1, |len: u64, &size| len.saturating_mul(size));
+    let len = explain::product(shape);
     match values[..] {
         ["ramp"] => Ok(Fill::Ramp),
         ["random"] => Ok(Fill::Random),
@@ -162,7 +162,7 @@ fn fill(element: Element, shape: &[u64], text: &str) -> Result<Fill, String> {
 }
 
 fn element_named(name: &str) -> Result<Element, String> {
-    Element::ALL.iter().copied().find(|element| element.name() == name).ok_or_else(|| {
+    Element::named(name).ok_or_else(|| {
         let names: Vec<_> = Element::ALL.iter().map(|element| element.name()).collect();
         format!("{FORMS}. Start with one of the types {}", names.join(", "))
     })

@@ -10,7 +10,7 @@ use crate::cli::arguments::Sizes;
 use crate::cli::files::TextFlags;
 use crate::launch::{Hardware, cards::Card};
 
-const OWN_PTX: &str = "Any compiler's PTX";
+pub(crate) const OWN_PTX: &str = "Any compiler's PTX";
 const SECOND: &str = "A second entry, on the same arguments";
 const EXAMPLES: &str = "\
 Examples:
@@ -69,33 +69,10 @@ pub(crate) struct Args {
     /// Explain an entry of this file
     #[arg(long, value_name = "FILE", requires = "grid", help_heading = OWN_PTX)]
     pub(super) ptx: Option<PathBuf>,
-    /// The kernel's name, plain or mangled [default: the only entry]
-    #[arg(long, value_name = "NAME", help_heading = OWN_PTX)]
-    pub(super) entry: Option<String>,
-    /// Blocks in the grid
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>, help_heading = OWN_PTX)]
-    pub(super) grid: Option<[u32; 3]>,
-    /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES", help_heading = OWN_PTX)]
-    pub(super) shared: Option<u32>,
-    /// The next argument, in one of the forms below
-    #[arg(long = "arg", value_name = "SPEC", help_heading = OWN_PTX, allow_hyphen_values = true)]
-    pub(super) arguments: Vec<ArgSpec>,
-    /// Set a __constant__ or __device__ variable before the launch
-    #[arg(long = "set", value_name = "VARIABLE=SPEC", value_parser = setting, help_heading = OWN_PTX)]
-    pub(super) settings: Vec<(String, ArgSpec)>,
-    /// Write the buffer of argument N, counted from 0, after the run
-    #[arg(long = "save", value_name = "N=FILE.npy", value_parser = buffer_file, help_heading = OWN_PTX)]
-    pub(super) saves: Vec<BufferFile>,
-    /// Fail unless the buffer of argument N ends with these values
-    #[arg(long = "expect", value_name = "N=FILE", value_parser = buffer_file, help_heading = OWN_PTX)]
-    pub(super) expects: Vec<BufferFile>,
-    /// Let a float differ by this share of the expected value
-    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = tolerance, help_heading = OWN_PTX)]
-    pub(super) rtol: f64,
-    /// Let a float differ by this much more
-    #[arg(long, value_name = "A", default_value_t = 0.0, value_parser = tolerance, help_heading = OWN_PTX)]
-    pub(super) atol: f64,
+    #[command(flatten, next_help_heading = OWN_PTX)]
+    pub(super) launch: LaunchFlags,
+    #[command(flatten)]
+    pub(super) results: ResultFlags,
 
     /// Take the second entry from this file
     #[arg(long, value_name = "FILE", help_heading = SECOND)]
@@ -114,6 +91,43 @@ pub(crate) struct Args {
     pub(super) text: TextFlags,
 }
 
+/// How to launch an entry of someone's PTX, here and in `predict`.
+#[derive(clap::Args)]
+pub(crate) struct LaunchFlags {
+    /// The kernel's name, plain or mangled [default: the only entry]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) entry: Option<String>,
+    /// Blocks in the grid
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>)]
+    pub(crate) grid: Option<[u32; 3]>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES")]
+    pub(crate) shared: Option<u32>,
+    /// The next argument
+    #[arg(long = "arg", value_name = "SPEC", allow_hyphen_values = true)]
+    pub(crate) arguments: Vec<ArgSpec>,
+    /// Set a __constant__ or __device__ variable before the launch
+    #[arg(long = "set", value_name = "VARIABLE=SPEC", value_parser = setting)]
+    pub(crate) settings: Vec<(String, ArgSpec)>,
+}
+
+/// What to do with the buffers afterwards, here and in `simulate`.
+#[derive(clap::Args)]
+pub(crate) struct ResultFlags {
+    /// Write the buffer of argument N, counted from 0, afterwards
+    #[arg(long = "save", value_name = "N=FILE.npy", value_parser = buffer_file)]
+    pub(crate) saves: Vec<BufferFile>,
+    /// Fail unless the buffer of argument N ends with these values
+    #[arg(long = "expect", value_name = "N=FILE", value_parser = buffer_file)]
+    pub(crate) expects: Vec<BufferFile>,
+    /// Let a float differ by this share of the expected value
+    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = tolerance)]
+    pub(crate) rtol: f64,
+    /// Let a float differ by this much more
+    #[arg(long, value_name = "A", default_value_t = 0.0, value_parser = tolerance)]
+    pub(crate) atol: f64,
+}
+
 impl Args {
     pub(super) fn hardware(&self) -> Hardware {
         let small = Hardware { multiprocessors: 4, ..Hardware::H100 };
@@ -129,7 +143,7 @@ pub(crate) struct BufferFile {
     pub(crate) path: PathBuf,
 }
 
-pub(crate) fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
+fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
     let (position, path) = text.split_once('=').unwrap_or_default();
     let position = position.strip_prefix("arg").unwrap_or(position);
     if path.is_empty() || position.split('.').any(|part| part.parse::<usize>().is_err()) {
@@ -138,12 +152,12 @@ pub(crate) fn buffer_file(text: &str) -> Result<BufferFile, &'static str> {
     Ok(BufferFile { buffer: format!("arg{position}"), path: path.into() })
 }
 
-pub(crate) fn setting(text: &str) -> Result<(String, ArgSpec), String> {
+fn setting(text: &str) -> Result<(String, ArgSpec), String> {
     let (variable, spec) = text.split_once('=').ok_or("expected a form like stride=i32=4")?;
     Ok((variable.to_owned(), spec.parse()?))
 }
 
-pub(crate) fn tolerance(text: &str) -> Result<f64, &'static str> {
+fn tolerance(text: &str) -> Result<f64, &'static str> {
     let value = text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value));
     value.ok_or("expected a number of at least 0, such as 1e-5")
 }

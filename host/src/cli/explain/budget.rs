@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::path::Path;
 
-use explain::{Element, Ptx};
+use explain::{Element, Ptx, product};
 
 use crate::cli::{Failure, Result, memory};
 
@@ -19,7 +19,7 @@ pub(super) struct Budget {
 
 impl Budget {
     pub(super) fn take(&mut self, element: Element, shape: &[u64]) -> Result<()> {
-        let len = shape.iter().fold(1, |len: u64, &size| len.saturating_mul(size));
+        let len = product(shape);
         self.elements = self.elements.saturating_add(len);
         self.bytes = self.bytes.saturating_add(len.saturating_mul(element.size() as u64));
         let needed = explain::memory_needed(self.elements, self.bytes)?;
@@ -31,7 +31,7 @@ impl Budget {
 
 /// Whether a buffer is so large that no kernel is likely to touch all of it, and yet fits.
 pub(super) fn is_vast(element: Element, shape: &[u64]) -> bool {
-    let bytes = shape.iter().fold(element.size() as u64, |bytes, &size| bytes.saturating_mul(size));
+    let bytes = product(shape).saturating_mul(element.size() as u64);
     (256 << 20..=sim::limits::GLOBAL_BYTES).contains(&bytes)
 }
 

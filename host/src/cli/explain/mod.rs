@@ -6,17 +6,19 @@ mod budget;
 mod catalog;
 mod outputs;
 mod own_ptx;
+mod values;
 
 use explain::words::inert;
 use explain::{Options, Run, Workload};
 
 pub(super) use self::arg_spec::ArgSpec;
 pub(crate) use self::args::Args;
-pub(super) use self::args::{BufferFile, buffer_file, extent, setting, tolerance};
+pub(super) use self::args::{BufferFile, LaunchFlags, OWN_PTX, ResultFlags, extent};
 pub(super) use self::budget::open_ptx;
 pub(super) use self::catalog::{Ladder, kernels};
 pub(super) use self::outputs::{ARRAY, Kind, PAGE, check_outputs};
-pub(super) use self::own_ptx::{Maker, make_arguments};
+pub(super) use self::own_ptx::block_of;
+pub(super) use self::values::Maker;
 use super::progress::Progress;
 use super::terminal::{counted, note, say};
 use super::{Failure, Result};

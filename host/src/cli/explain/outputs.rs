@@ -25,14 +25,15 @@ pub(crate) const ARRAY: Kind =
 
 /// Fails now if an output could not be written, or would destroy something.
 pub(super) fn check(args: &Args, workload: &Workload) -> Result<()> {
-    for save in &args.saves {
+    for save in &args.results.saves {
         workload.buffer_name(&save.buffer)?;
     }
-    let specs = args.arguments.iter().chain(args.settings.iter().map(|(_, spec)| spec));
+    let specs =
+        args.launch.arguments.iter().chain(args.launch.settings.iter().map(|(_, spec)| spec));
     let inputs = (args.ptx.iter().chain(&args.vs_ptx))
-        .chain(args.expects.iter().map(|expect| &expect.path))
+        .chain(args.results.expects.iter().map(|expect| &expect.path))
         .chain(specs.flat_map(|spec| spec.files()));
-    let arrays = args.saves.iter().map(|save| (&save.path, &ARRAY));
+    let arrays = args.results.saves.iter().map(|save| (&save.path, &ARRAY));
     check_outputs(inputs, args.html.iter().map(|path| (path, &PAGE)).chain(arrays))
 }
 
@@ -66,7 +67,7 @@ pub(super) fn write(args: &Args, runs: &[Run]) -> Result<Vec<String>> {
         write_atomically(path, |out| out.write_all(page.as_bytes()))?;
         notes.push(format!("wrote {}", path.display()));
     }
-    for save in &args.saves {
+    for save in &args.results.saves {
         let array = runs[0].buffer(&save.buffer)?;
         write_atomically(&save.path, |out| write_raw_npy(out, &array))?;
         let caveat = if runs[0].completed() { "" } else { ", as it was when the run stopped" };

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use clap::ArgGroup;
 
 use crate::cli::arguments::Sizes;
-use crate::cli::explain::{ArgSpec, extent, setting};
+use crate::cli::explain::{LaunchFlags, OWN_PTX, extent};
 use crate::cli::files::TextFlags;
 use crate::launch::cards::Card;
 
-const OWN_PTX: &str = "Any compiler's PTX";
 const EXAMPLES: &str = "\
 Examples:
   warpline predict naive --vs coalesced --shape 4096x4096x4096
@@ -47,24 +46,11 @@ pub(crate) struct Args {
     /// Predict an entry of this file
     #[arg(long, value_name = "FILE", requires = "size", help_heading = OWN_PTX)]
     pub(super) ptx: Option<PathBuf>,
-    /// The kernel's name, plain or mangled [default: the only entry]
-    #[arg(long, value_name = "NAME", help_heading = OWN_PTX)]
-    pub(super) entry: Option<String>,
-    /// Blocks in the grid
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u32>, help_heading = OWN_PTX)]
-    pub(super) grid: Option<[u32; 3]>,
     /// Threads to cover, with as many blocks as that takes. With no --block, ranks the usual ones
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::<u64>, help_heading = OWN_PTX)]
     pub(super) threads: Option<[u64; 3]>,
-    /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES", help_heading = OWN_PTX)]
-    pub(super) shared: Option<u32>,
-    /// The next argument
-    #[arg(long = "arg", value_name = "SPEC", help_heading = OWN_PTX, allow_hyphen_values = true)]
-    pub(super) arguments: Vec<ArgSpec>,
-    /// Set a __constant__ or __device__ variable before the launch
-    #[arg(long = "set", value_name = "VARIABLE=SPEC", value_parser = setting, help_heading = OWN_PTX)]
-    pub(super) settings: Vec<(String, ArgSpec)>,
+    #[command(flatten, next_help_heading = OWN_PTX)]
+    pub(super) launch: LaunchFlags,
 
     #[command(flatten)]
     pub(super) text: TextFlags,

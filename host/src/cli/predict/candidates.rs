@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use explain::{Arg, Ptx, Workload};
+use explain::Workload;
 
 use super::Args;
-use crate::cli::explain::{Ladder, Maker, kernels, open_ptx};
+use crate::cli::explain::{Ladder, Maker, block_of, kernels, open_ptx};
 use crate::cli::{Failure, Result};
-use crate::launch::{Geometry, Hardware, fit};
+use crate::launch::{Geometry, Hardware};
 use crate::ops::Rung;
 
 const LARGE_LEN: u64 = 1 << 26;
@@ -59,57 +59,31 @@ fn large_shape(kernels: &[&Rung]) -> Vec<u64> {
 }
 
 fn own_ptx(path: &Path, args: &Args) -> Result<(Vec<Candidate>, bool)> {
-    let ptx = open_ptx(path)?;
-    let first = ptx.entry(args.entry.as_deref())?;
+    let (ptx, flags) = (open_ptx(path)?, &args.launch);
+    let first = ptx.entry(flags.entry.as_deref())?;
     let blocks = match (&args.blocks[..], first.required_block, args.threads) {
-        ([], Some(required), _) => vec![required],
         ([], None, Some([_, y, _])) => USUAL_BLOCKS[usize::from(y > 1)].to_vec(),
-        ([], None, None) => {
-            return Err(Failure::Input("the PTX fixes no block size, so give --block".into()));
-        }
+        ([], ..) => vec![block_of(first, None)?],
         ([_, _, ..], _, None) => {
             return Err(Failure::Input("to rank blocks, give --threads in place of --grid".into()));
         }
         (blocks, ..) => blocks.to_vec(),
     };
     let [hints, _] = args.text.hints();
-    let mut maker = Maker::new(hints, args.seed).imagining();
-    let arguments = maker.arguments(&args.arguments)?;
-    let mut maker = maker.making();
-    let settings = args.settings.iter().map(|(name, spec)| Ok((&name[..], maker.argument(spec)?)));
-    let kernel = Kernel { ptx: &ptx, arguments, settings: settings.collect::<Result<_>>()?, args };
+    let values = Maker::new(hints, args.seed).imagining().values(flags)?;
     let second = args.vs.as_deref().map(|name| ptx.entry(Some(name))).transpose()?;
+    let threads = args.threads.unwrap_or_default();
     let mut candidates = Vec::new();
     for entry in [first].into_iter().chain(second) {
-        let with_block = |&block| Candidate {
-            block: Some(block),
-            workload: kernel.workload(&entry.name, block),
-        };
-        candidates.extend(blocks.iter().map(with_block));
+        for &block in &blocks {
+            let covering = |axis: usize| {
+                threads[axis].div_ceil(block[axis].into()).try_into().unwrap_or(u32::MAX)
+            };
+            let grid = flags.grid.unwrap_or_else(|| std::array::from_fn(covering));
+            let geometry = Geometry::new(grid, block).shared_bytes(flags.shared.unwrap_or(0));
+            let workload = values.clone().workload(&ptx, &entry.name, geometry, Some(args.card));
+            candidates.push(Candidate { block: Some(block), workload });
+        }
     }
     Ok((candidates, blocks.len() > 1))
-}
-
-struct Kernel<'a> {
-    ptx: &'a Ptx,
-    arguments: Vec<Arg>,
-    settings: Vec<(&'a str, Arg)>,
-    args: &'a Args,
-}
-
-impl Kernel<'_> {
-    fn workload(&self, entry: &str, block: [u32; 3]) -> Result<Workload> {
-        let threads = self.args.threads.unwrap_or_default();
-        let covering =
-            |axis: usize| threads[axis].div_ceil(block[axis].into()).try_into().unwrap_or(u32::MAX);
-        let grid = self.args.grid.unwrap_or_else(|| std::array::from_fn(covering));
-        let geometry = Geometry::new(grid, block).shared_bytes(self.args.shared.unwrap_or(0));
-        fit::check(self.ptx.parsed().0, entry, geometry, self.args.card.capability)?;
-        let launch = sim::Launch::new(entry, grid, block).shared_bytes(geometry.shared_bytes);
-        let mut workload = Workload::of(self.ptx, launch, self.arguments.clone())?;
-        for (variable, value) in &self.settings {
-            workload.set(self.ptx, variable, value)?;
-        }
-        Ok(workload)
-    }
 }

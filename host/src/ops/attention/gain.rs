@@ -9,7 +9,7 @@ use std::ffi::c_void;
 pub use kernels::attention::MAX_WIDTH;
 
 /// A forward pass, as PyTorch would run it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[allow(missing_docs)]
 pub struct Work {
     /// Of queries, in the whole batch.
@@ -31,6 +31,11 @@ pub struct Work {
 /// Each time is the GPU's, in microseconds, by a rough fit to random shapes. Ours errs long, by
 /// about a fifth on an H200, which leaves room for an H100's slower memory.
 impl Work {
+    /// With these heads, tokens and widths of q and of v, and no flag set.
+    pub fn of([heads, queries, width]: [f64; 3], [key_heads, keys, value_width]: [f64; 3]) -> Self {
+        Self { heads, key_heads, queries, keys, width, value_width, ..Self::default() }
+    }
+
     /// Whether Warpline is faster on a GPU that [suits](suits_the_gpu) it.
     pub fn gains(&self) -> bool {
         // A shorter call waits for the host, where our launches are more.
@@ -122,20 +127,8 @@ mod tests {
     use super::*;
 
     fn work([heads, queries, keys, width]: [f64; 4], is_training: bool) -> Work {
-        let (key_heads, value_width, is_causal, is_masked, is_fused) =
-            (heads, width, false, false, true);
-        Work {
-            heads,
-            key_heads,
-            queries,
-            keys,
-            width,
-            value_width,
-            is_causal,
-            is_masked,
-            is_training,
-            is_fused,
-        }
+        let sized = Work::of([heads, queries, width], [heads, keys, width]);
+        Work { is_training, is_fused: true, ..sized }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! `--call`: the arguments of a host function, checked against its parameters. See `c/call.h`.
 
 use bytemuck::{Pod, Zeroable};
-use explain::program::{Storage, length, unwritten_part};
+use explain::program::{Storage, unwritten_part};
 use explain::words::counted;
 use explain::{Arg, Array, Element};
 
@@ -23,7 +23,7 @@ struct Parameter {
 impl Parameter {
     fn element(self) -> Option<Element> {
         let name = format!("{}{}", char::from(self.kind), 8 * self.bytes).replace('b', "bf");
-        Element::ALL.iter().copied().find(|element| element.name() == name)
+        Element::named(&name)
     }
 
     fn describe(self) -> String {
@@ -91,7 +91,7 @@ impl Runtime<'_> {
     }
 
     fn upload(&mut self, position: usize, array: &Array) -> Result<u64> {
-        let bytes = length(array) * array.element().size() as u64;
+        let bytes = explain::product(array.shape()) * array.element().size() as u64;
         let address = self.allocate_named(format!("arg{position}"), Storage::Device, bytes)?;
         if bytes > 0 {
             array.upload(&mut self.device.memory.machine, address)?;

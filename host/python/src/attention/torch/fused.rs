@@ -6,7 +6,7 @@
 
 use super::aten::{Aten, Device, Optional, Owned, Tensor};
 use super::imports::Import;
-use super::{Declined, Torch, count_taken, stand_in};
+use super::{Declined, count_taken, stand_in};
 use crate::attention::call::{Array, Call};
 use std::sync::atomic::AtomicI64;
 use warpline::attention::Pass;
@@ -102,13 +102,13 @@ unsafe extern "C-unwind" fn forward(
     is_causal: bool,
     scale: Optional<f64>,
 ) -> Four {
-    let torch = Torch::found();
+    let aten = Aten::found();
     let take = || {
-        let device = torch.admit(q)?;
-        let undefined = torch.aten.undefined();
+        let device = aten.admit(q)?;
+        let undefined = aten.undefined();
         let tensors = [q, k, v, mask.get().unwrap_or(&undefined)];
-        let job = Job::new(&torch.aten, device, tensors, is_causal, &scale)?;
-        torch.weigh(job.work(has_statistics), q, device)?;
+        let job = Job::new(aten, device, tensors, is_causal, &scale)?;
+        aten.weigh(job.work(has_statistics), q, device)?;
         Ok(job.forward(has_statistics, dropout)?)
     };
     take().unwrap_or_else(|declined: Declined| {
@@ -134,7 +134,7 @@ unsafe extern "C-unwind" fn backward(
     is_causal: bool,
     scale: Optional<f64>,
 ) -> Four {
-    let aten = &Torch::found().aten;
+    let aten = Aten::found();
     let device = aten.device_of_floats(q).filter(|_| aten.is_defined(of_out));
     let Some(device) = device.filter(|_| was_ours(aten, sums, offset) == Some(true)) else {
         // SAFETY: these are its own arguments.
@@ -215,21 +215,10 @@ impl<'a> Job<'a> {
 
     fn work(&self, is_training: bool) -> Work {
         let Call { q, v, mask, is_causal, .. } = self.call;
-        let [batch, heads, queries, width] = q.shape.map(|size| size as f64);
-        let [_, key_heads, keys, value_width] = v.shape.map(|size| size as f64);
-        let (heads, key_heads) = (batch * heads, batch * key_heads);
-        Work {
-            heads,
-            key_heads,
-            queries,
-            keys,
-            width,
-            value_width,
-            is_causal,
-            is_masked: mask.is_some(),
-            is_training,
-            is_fused: true,
-        }
+        let [q, v] = [q.shape, v.shape].map(|[batch, heads, tokens, width]| {
+            [batch * heads, tokens, width].map(|size| size as f64)
+        });
+        Work { is_causal, is_masked: mask.is_some(), is_training, is_fused: true, ..Work::of(q, v) }
     }
 
     /// The output, the log-sum-exps, the seed and the offset.

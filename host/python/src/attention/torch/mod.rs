@@ -19,14 +19,9 @@ use warpline::cublas;
 
 const ROUTINE: &str = "attention";
 
-static TORCH: OnceLock<Torch> = OnceLock::new();
+static ATEN: OnceLock<Aten> = OnceLock::new();
 /// For tests with no GPU: the CPU's tensors are taken in place of a GPU's, and worked on here.
 static STAND_IN: RwLock<Option<warpline::Device>> = RwLock::new(None);
-
-/// What is used of the loaded PyTorch.
-struct Torch {
-    aten: Aten,
-}
 
 /// Why a call is left to PyTorch.
 #[derive(Clone, Copy)]
@@ -56,10 +51,10 @@ impl Declined {
     }
 }
 
-impl Torch {
+impl Aten {
     /// In a function that PyTorch calls, which it does only once this has been found.
     fn found() -> &'static Self {
-        TORCH.get().expect("attention has been routed")
+        ATEN.get().expect("attention has been routed")
     }
 
     /// The device of a call's queries, if it may be ours.
@@ -67,10 +62,10 @@ impl Torch {
         if !cublas::is_on_for_torch() {
             return Err(Declined::Foreign);
         }
-        let served = if stand_in().is_some() { self.aten.cpu } else { self.aten.cuda };
-        let device = self.aten.device_of_floats(q).filter(|device| device.0 == served);
+        let served = if stand_in().is_some() { self.cpu } else { self.cuda };
+        let device = self.device_of_floats(q).filter(|device| device.0 == served);
         let device = device.ok_or(Declined::Foreign)?;
-        if self.aten.is_backend_pinned() { Err(Declined::Pinned) } else { Ok(device) }
+        if self.is_backend_pinned() { Err(Declined::Pinned) } else { Ok(device) }
     }
 
     /// Whether to take a call with these queries. It never depends on timing or on earlier calls.
@@ -95,7 +90,7 @@ impl Torch {
             return Some(suits);
         }
         let suits = stand_in().is_some() || {
-            let (address, stream) = (self.aten.address(q)?, self.aten.current_stream(device)?);
+            let (address, stream) = (self.address(q)?, self.current_stream(device)?);
             // SAFETY: the stream is PyTorch's.
             unsafe { gain::suits_the_gpu(address, stream) }.ok()?
         };
@@ -119,7 +114,7 @@ pub fn count_taken(kernel: &'static str) {
 pub fn route_attention(detour: u64) -> PyResult<()> {
     let route = || {
         let aten = Aten::find()?;
-        TORCH.get_or_init(|| Torch { aten });
+        ATEN.get_or_init(|| aten);
         fused::divert()?;
         #[cfg(target_arch = "x86_64")]
         unfused::divert(detour)?;

@@ -7,9 +7,9 @@
 //!
 //! C++ returns two tensors through a hidden pointer. Only on x86-64 is that a first argument.
 
-use super::aten::{Optional, Tensor};
+use super::Declined;
+use super::aten::{Aten, Optional, Tensor};
 use super::imports::{Import, function};
-use super::{Declined, Torch};
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use warpline::attention::gain::Work;
@@ -86,16 +86,16 @@ unsafe extern "C-unwind" fn math(
     scale: Optional<f64>,
     is_grouped: bool,
 ) -> Results {
-    let torch = Torch::found();
+    let aten = Aten::found();
     let weigh = || {
-        let device = torch.admit(q)?;
-        if torch.aten.is_watched() {
+        let device = aten.admit(q)?;
+        if aten.is_watched() {
             // Sizes may be symbols. Python can give a compiler grouped heads in a form that fuses.
             return if is_grouped { Ok(()) } else { Err(Declined::Foreign) };
         }
         let sizes = |tensor| {
-            torch.aten.device_of_floats(tensor).filter(|&its| its == device)?;
-            let (heads, &[tokens, width]) = torch.aten.sizes(tensor)?.split_last_chunk()?;
+            aten.device_of_floats(tensor).filter(|&its| its == device)?;
+            let (heads, &[tokens, width]) = aten.sizes(tensor)?.split_last_chunk()?;
             let heads = heads.iter().map(|&size| size as f64).product();
             Some([heads, tokens as f64, width as f64])
         };
@@ -105,19 +105,13 @@ unsafe extern "C-unwind" fn math(
             return Err(Declined::Unsupported);
         };
         let work = Work {
-            heads: heads.max(key_heads),
-            key_heads,
-            queries,
-            keys,
-            width,
-            value_width,
             is_causal,
             is_masked: mask.get().is_some(),
             // Beyond generation's few queries, the detour is only worth a training call's margin.
-            is_training: queries > 8.0 || [q, k, v].iter().any(|it| torch.aten.requires_grad(it)),
-            is_fused: false,
+            is_training: queries > 8.0 || [q, k, v].iter().any(|it| aten.requires_grad(it)),
+            ..Work::of([heads.max(key_heads), queries, width], [key_heads, keys, value_width])
         };
-        torch.weigh(work, q, device)
+        aten.weigh(work, q, device)
     };
     // SAFETY: these are its own arguments.
     unsafe {
@@ -139,14 +133,14 @@ unsafe extern "C-unwind" fn layer(
     in_weight: T, in_bias: T, out_weight: T, out_bias: T,
     mask: Maybe, needs_weights: bool, averages: bool, mask_type: Optional<i64>,
 ) -> Results {
-    let torch = Torch::found();
+    let aten = Aten::found();
     // With no mask, PyTorch goes on to its fused kernel.
-    let masked = mask.get().filter(|mask| torch.aten.is_defined(mask)).ok_or(Declined::Foreign);
+    let masked = mask.get().filter(|mask| aten.is_defined(mask)).ok_or(Declined::Foreign);
     let verdict = masked.and_then(|mask| {
-        let device = torch.admit(q)?;
-        let work = layer_work(torch, q, [channels, heads], mask, mask_type.get());
+        let device = aten.admit(q)?;
+        let work = layer_work(aten, q, [channels, heads], mask, mask_type.get());
         let work = work.filter(|_| q == k && k == v && !needs_weights);
-        torch.weigh(work.ok_or(Declined::Unsupported)?, q, device)
+        aten.weigh(work.ok_or(Declined::Unsupported)?, q, device)
     });
     // SAFETY: these are its own arguments.
     unsafe {
@@ -165,36 +159,23 @@ unsafe extern "C-unwind" fn layer(
 
 /// A layer's attention, if its input and its mask have shapes that PyTorch's modules give it.
 fn layer_work(
-    torch: &Torch,
+    aten: &Aten,
     input: T,
     [channels, heads]: [i64; 2],
     mask: T,
     mask_type: Option<&i64>,
 ) -> Option<Work> {
-    let &[batch @ (1..), tokens @ (1..), its_channels] = torch.aten.sizes(input)? else {
+    let &[batch @ (1..), tokens @ (1..), its_channels] = aten.sizes(input)? else {
         return None;
     };
-    let mask_fits = match (mask_type?, torch.aten.sizes(mask)?) {
+    let mask_fits = match (mask_type?, aten.sizes(mask)?) {
         (1, of_padding) => of_padding == [batch, tokens],
         (2, of_pairs) => of_pairs == [batch, heads, tokens, tokens],
         _ => false,
     };
     let fits = mask_fits && its_channels == channels && channels.checked_rem(heads) == Some(0);
-    fits.then(|| {
-        let [heads, tokens, width] = [batch * heads, tokens, channels / heads].map(|it| it as f64);
-        Work {
-            heads,
-            key_heads: heads,
-            queries: tokens,
-            keys: tokens,
-            width,
-            value_width: width,
-            is_causal: false,
-            is_masked: true,
-            is_training: false,
-            is_fused: false,
-        }
-    })
+    let sizes = || [batch * heads, tokens, channels / heads].map(|it| it as f64);
+    fits.then(|| Work { is_masked: true, ..Work::of(sizes(), sizes()) })
 }
 
 /// The way to Python, unless the call is declined.

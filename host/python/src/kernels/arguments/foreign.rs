@@ -97,12 +97,10 @@ impl<'py> Packer<'py> {
         let &Parameter { kind, size, .. } = of;
         let is_integer = matches!(kind, ParameterKind::Integer | ParameterKind::Pointer);
         if kind == ParameterKind::Float {
-            let float = if size == 2 {
-                "f16"
-            } else if size == 4 {
-                "f32"
-            } else {
-                "f64"
+            let float = match size {
+                2 => "f16",
+                4 => "f32",
+                _ => "f64",
             };
             return self.put_float(name, value, float);
         }

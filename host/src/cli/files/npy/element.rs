@@ -108,10 +108,7 @@ impl Element {
             Class::Unsigned | Class::Bool => 'u',
         };
         let name = format!("{letter}{}", self.bytes * 8);
-        let mut elements = explain::Element::ALL.iter().copied();
-        elements
-            .find(|element| element.name() == name)
-            .expect("kernels take every type that parses")
+        explain::Element::named(&name).expect("kernels take every type that parses")
     }
 
     /// Whether the type has values that `f32` lacks.
