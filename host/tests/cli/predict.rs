@@ -20,7 +20,7 @@ fn folder() -> Folder {
 }
 
 fn json(run: Run) -> Value {
-    serde_json::from_str(&run.succeeds().stdout).unwrap()
+    run.succeeds().json()
 }
 
 fn time(prediction: &Value) -> f64 {
@@ -48,8 +48,7 @@ fn buffers_may_be_larger_than_the_machine() {
 fn blocks_are_ranked_and_one_that_is_refused_is_left_out() {
     let flags = "--threads 2147483648 --block 32 --block 2048 --block 256 --json";
     let run = folder().run(&format!("predict {HUGE_ADD} {flags}"));
-    assert!(run.stderr.contains("blocks of 2048 are left out"), "{run:?}");
-    let ranking = json(run);
+    let ranking = json(run.says("blocks of 2048 are left out"));
     let blocks: Vec<_> = ranking.as_array().unwrap().iter().map(|it| &it["block"][0]).collect();
     assert_eq!(blocks, [256, 32]);
     assert_eq!(ranking[1]["limit"], "starting blocks");
@@ -85,8 +84,7 @@ fn registers_and_spills_come_from_ptxas_and_can_refuse_a_block() {
     };
     let fits = run("--block 128").succeeds().shows("168 registers and 24 bytes of spills");
     fits.shows("limited by registers");
-    let refused = run("--block 512");
-    assert!(refused.status == Some(2) && refused.stderr.contains("168 registers"), "{refused:?}");
+    run("--block 512").fails(2).says("168 registers");
 }
 
 #[test]
@@ -100,8 +98,7 @@ fn what_cannot_be_launched_is_an_error() {
         ("--ptx add.ptx --grid 1 --block 32".to_owned(), "takes 3 parameters"),
         ("split-f16 --card A100".to_owned(), "9.0"),
     ] {
-        let run = folder().run(&format!("predict {flags}"));
-        assert!(run.status == Some(2) && run.stderr.contains(cause), "{flags}: {run:?}");
+        folder().run(&format!("predict {flags}")).fails(2).says(cause);
     }
 }
 
@@ -111,9 +108,8 @@ fn the_published_predictions_are_the_model_s() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../benches/predictions");
     let read = |name| fs::read_to_string(folder.join(name)).unwrap();
     let predict = |row: &str| {
-        let mut command =
-            Folder::new().command(&format!("predict --json {}", row.rsplit('\t').next().unwrap()));
-        time(&json(command.current_dir(&folder).output().unwrap().into()))
+        let flags = row.rsplit('\t').next().unwrap();
+        time(&json(Folder::new().run_in(&folder, &format!("predict --json {flags}"))))
     };
     let (rows, published) = (read("judging.tsv"), read("predicted.txt"));
     let pairs = rows.lines().zip(published.lines().map(|time| time.parse::<f64>().unwrap()));

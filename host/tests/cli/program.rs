@@ -70,6 +70,11 @@ impl Folder {
         self.run_with_input(arguments, b"")
     }
 
+    /// Runs it in another folder.
+    pub fn run_in(&self, folder: impl AsRef<Path>, arguments: &str) -> Run {
+        self.command(arguments).current_dir(folder).output().unwrap().into()
+    }
+
     pub fn run_with_input(&self, arguments: &str, input: &[u8]) -> Run {
         let mut child = self.command(arguments).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
@@ -86,9 +91,19 @@ impl From<Output> for Run {
 
 impl Run {
     #[track_caller]
-    pub fn succeeds(self) -> Self {
-        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
         self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
     }
 
     #[track_caller]
@@ -122,10 +137,15 @@ impl Run {
 
 /// A small array's .npy file, byte for byte as `numpy.save` writes it. `shape` is a Python tuple.
 pub fn npy(shape: &str, values: &[f32]) -> Vec<u8> {
-    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}");
-    let mut bytes = [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat();
-    bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
-    bytes
+    npy_of(shape, values)
+}
+
+/// The same for floats of any size.
+pub fn npy_of<T: bytemuck::Pod>(shape: &str, values: &[T]) -> Vec<u8> {
+    let header =
+        format!("{{'descr': '<f{}', 'fortran_order': False, 'shape': {shape}, }}", size_of::<T>());
+    let header = format!("{header:117}\n");
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(values)].concat()
 }
 
 /// `a.npy` and `b.npy` in `folder`, and the file of their product. They hold small integers, so

@@ -4,48 +4,30 @@
 //! their debug sections.
 
 use std::fs;
-use std::process::Output;
 
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::{REPOSITORY, items};
-use crate::program::Folder;
+use crate::program::{Folder, Run, npy_of};
 
 const SQUARES: &str = "--grid 2 --block 32 --arg f32[64]=ramp --arg f32[64] --arg i32=64";
 
-/// A folder that holds the fixtures.
-struct Bench(TempDir);
+fn fixtures() -> Folder {
+    let names = ["debugging.cu", "debugging.ptx", "triton_row_sum.ptx", "numba_scale.ptx"];
+    let read = |name| fs::read(format!("{REPOSITORY}/host/tests/cli/explain/{name}")).unwrap();
+    names.into_iter().fold(Folder::new(), |folder, name| folder.with(name, read(name)))
+}
 
-impl Bench {
-    fn new() -> Self {
-        let bench = Self(tempfile::tempdir().unwrap());
-        for name in ["debugging.cu", "debugging.ptx", "triton_row_sum.ptx", "numba_scale.ptx"] {
-            let fixture = format!("{REPOSITORY}/host/tests/cli/explain/{name}");
-            fs::copy(fixture, bench.0.path().join(name)).unwrap();
-        }
-        bench
-    }
-
+impl Folder {
     /// `flags` that start with no `-` start with an entry of debugging.ptx.
-    fn explain(&self, flags: &str, status: i32) -> Output {
+    #[track_caller]
+    fn explain(&self, flags: &str, status: i32) -> Run {
         let file = if flags.starts_with('-') { "" } else { "--ptx debugging.ptx --entry" };
-        let mut command = Folder::new().command(&format!("explain {file} {flags}"));
-        let output = command.current_dir(&self.0).output().unwrap();
-        assert_eq!(output.status.code(), Some(status), "{flags}: {output:?}");
-        output
+        self.run(&format!("explain {file} {flags}")).exits(status)
     }
 
     fn report(&self, flags: &str, status: i32) -> Value {
-        serde_json::from_slice(&self.explain(&format!("{flags} --json"), status).stdout).unwrap()
-    }
-
-    fn refusal(&self, flags: &str) -> String {
-        String::from_utf8(self.explain(flags, 2).stderr).unwrap()
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
+        self.explain(&format!("{flags} --json"), status).json()
     }
 
     /// The header of a .npy file, and its elements as `f32`.
@@ -57,12 +39,9 @@ impl Bench {
     }
 
     /// Writes float64, as NumPy does unless told otherwise.
-    fn write_array(&self, name: &str, values: impl Iterator<Item = f64>) {
-        let data: Vec<_> = values.flat_map(f64::to_le_bytes).collect();
-        let len = data.len() / 8;
-        let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({len},), }}");
-        let start = [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:<117}\n").as_bytes()].concat();
-        fs::write(self.0.path().join(name), [start, data].concat()).unwrap();
+    fn with_array(self, name: &str, values: impl Iterator<Item = f64>) -> Self {
+        let values = Vec::from_iter(values);
+        self.with(name, npy_of(&format!("({},)", values.len()), &values))
     }
 }
 
@@ -72,12 +51,11 @@ fn squares() -> impl Iterator<Item = f64> {
 
 #[test]
 fn a_failed_expectation_names_the_element_the_count_the_thread_and_the_line() {
-    let bench = Bench::new();
-    bench.write_array("right.npy", squares());
-    let right = bench.report(&format!("square<float> {SQUARES} --expect 1=right.npy"), 0);
+    let folder = fixtures().with_array("right.npy", squares());
+    let right = folder.report(&format!("square<float> {SQUARES} --expect 1=right.npy"), 0);
     assert_eq!((&right["checked"], &right["wrong_result"]), (&true.into(), &Value::Null));
 
-    let wrong = bench.report(&format!("square_badly {SQUARES} --expect 1=right.npy"), 1);
+    let wrong = folder.report(&format!("square_badly {SQUARES} --expect 1=right.npy"), 1);
     let how = wrong["wrong_result"].as_str().unwrap();
     assert!(
         how.starts_with("arg1[40] is 80 and should be 1600. Wrong elements: 24 of 64"),
@@ -88,7 +66,7 @@ fn a_failed_expectation_names_the_element_the_count_the_thread_and_the_line() {
 
 #[test]
 fn tables_serve_as_arguments_and_as_expected_values() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let tables = [
         ("in.csv", "x;y\n1,5;-2\n3;4\n"),
         ("out.csv", "2.25\n4\n9\n16\n"),
@@ -97,52 +75,50 @@ fn tables_serve_as_arguments_and_as_expected_values() {
         ("rounded.csv", "16785408 9"),
         ("huge.csv", "9007199254740993 9"),
     ];
-    tables.iter().for_each(|(name, text)| fs::write(bench.0.path().join(name), text).unwrap());
+    tables.iter().for_each(|(name, text)| fs::write(folder.path(name), text).unwrap());
     let floats = "square<float> --grid 1 --block 4 --arg @in.csv --arg f32[4] --arg i32=4";
-    assert_eq!(bench.report(&format!("{floats} --expect 1=out.csv"), 0)["checked"], true);
-    bench.explain(&format!("{floats} --expect 1=in.csv"), 1);
+    assert_eq!(folder.report(&format!("{floats} --expect 1=out.csv"), 0)["checked"], true);
+    folder.explain(&format!("{floats} --expect 1=in.csv"), 1);
     let integers = "square<int> --grid 1 --block 2 --arg i32@int.csv --arg i32[2] --arg i32=2";
-    assert!(bench.refusal(integers).contains("--header yes"));
+    folder.explain(integers, 2).says("--header yes");
     let expect = |name| format!("{integers} --header yes,auto --expect 1={name}.csv");
-    bench.explain(&expect("squares"), 0);
-    bench.explain(&(expect("rounded") + " --atol 2"), 1);
-    assert!(bench.refusal(&expect("huge")).contains("past 2^53"));
-    assert!(bench.refusal(&floats.replace('@', "i32@")).contains("1.5 is not a valid i32"));
+    folder.explain(&expect("squares"), 0);
+    folder.explain(&(expect("rounded") + " --atol 2"), 1);
+    folder.explain(&expect("huge"), 2).says("past 2^53");
+    folder.explain(&floats.replace('@', "i32@"), 2).says("1.5 is not a valid i32");
 }
 
 #[test]
 fn an_unwritten_element_is_wrong_whatever_its_bytes_spell() {
-    let bench = Bench::new();
-    bench.write_array("ones.npy", [1.0, -1.0].into_iter());
+    let folder = fixtures().with_array("ones.npy", [1.0, -1.0].into_iter());
     let flags = "square<int> --grid 1 --block 1 --arg i32[1]=1 --arg i32[2] --arg i32=1";
-    let report = bench.report(&format!("{flags} --expect 1=ones.npy"), 1);
+    let report = folder.report(&format!("{flags} --expect 1=ones.npy"), 1);
     assert!(report["wrong_result"].as_str().unwrap().ends_with("1 of 2. No thread wrote it."));
 }
 
 #[test]
 fn floats_must_be_equal_unless_a_tolerance_is_given() {
-    let bench = Bench::new();
-    bench.write_array("near.npy", squares().map(|square| square * 1.00001));
+    let folder = fixtures().with_array("near.npy", squares().map(|square| square * 1.00001));
     for (tolerance, status) in [("", 1), ("--rtol 1e-6", 1), ("--rtol 2e-5", 0), ("--atol 0.1", 0)]
     {
-        bench.explain(&format!("square<float> {SQUARES} --expect 1=near.npy {tolerance}"), status);
+        folder.explain(&format!("square<float> {SQUARES} --expect 1=near.npy {tolerance}"), status);
     }
 }
 
 #[test]
 fn a_saved_buffer_keeps_its_type_and_shape_and_random_follows_the_seed() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let saved = |input: &str, seed| {
         // The kernel loads f32, so any other type is a finding. It is saved all the same.
         let status = i32::from(!input.starts_with("f32"));
         let launch = "square<float> --grid 1 --block 6 --save 0=in.npy --save 1=out.npy";
         let arguments = format!("--arg {input} --arg f32[2x3] --arg i32=6");
-        bench.explain(&format!("{launch} {arguments} --seed {seed}"), status);
-        bench.array("in.npy")
+        folder.explain(&format!("{launch} {arguments} --seed {seed}"), status);
+        folder.array("in.npy")
     };
     let (header, first) = saved("f32[6]=random", 1);
-    assert!(header.contains("'<f4'") && bench.array("out.npy").0.contains("(2, 3)"));
-    assert_eq!(bench.array("out.npy").1, first.iter().map(|x| x * x).collect::<Vec<_>>());
+    assert!(header.contains("'<f4'") && folder.array("out.npy").0.contains("(2, 3)"));
+    assert_eq!(folder.array("out.npy").1, first.iter().map(|x| x * x).collect::<Vec<_>>());
     assert_eq!(saved("f32[6]=random", 1).1, first);
     assert_ne!(saved("f32[6]=random", 2).1, first);
     assert!(saved("i16[12]=ramp", 0).0.contains("'<i2'"));
@@ -152,11 +128,11 @@ fn a_saved_buffer_keeps_its_type_and_shape_and_random_follows_the_seed() {
 
 #[test]
 fn what_a_launch_leaves_unwritten_is_a_warning_and_stays_unwritten() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let square = |input: &str, count, status| {
         let arguments =
             format!("--arg {input} --arg f32[6] --arg i32={count} --save 1=out{count}.npy");
-        bench.report(&format!("square<float> --grid 1 --block 6 {arguments}"), status)
+        folder.report(&format!("square<float> --grid 1 --block 6 {arguments}"), status)
     };
     let warning = square("f32[6]=ramp", 4, 0)["warnings"][0]["message"].to_string();
     assert!(warning.contains("2 of the 6 elements of `arg1` were never written, from arg1[4]"));
@@ -165,40 +141,43 @@ fn what_a_launch_leaves_unwritten_is_a_warning_and_stays_unwritten() {
 
 #[test]
 fn a_vast_buffer_costs_only_what_is_touched() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let arguments = "--arg f32[1000000000]=3 --arg f32[6] --arg i32=6 --save 1=out.npy";
-    bench.explain(&format!("square<float> --grid 1 --block 6 {arguments} --html page.html"), 0);
-    assert_eq!(bench.array("out.npy").1, [9.0; 6]);
+    folder.explain(&format!("square<float> --grid 1 --block 6 {arguments} --html page.html"), 0);
+    assert_eq!(folder.array("out.npy").1, [9.0; 6]);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn ptx_that_memory_cannot_hold_is_refused() {
-    let bench = Bench::new();
-    fs::write(bench.0.path().join("big.ptx"), "add.u32 r1, r1, 1;\n".repeat(1 << 20)).unwrap();
-    let script = "ulimit -v 1000000 && exec \"$0\" explain --ptx big.ptx --grid 1 --block 1";
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", script, env!("CARGO_BIN_EXE_warpline")]).current_dir(&bench.0);
-    let said = String::from_utf8(shell.output().unwrap().stderr).unwrap();
-    assert!(said.contains("big.ptx: so much PTX needs"), "{said}");
+fn what_memory_cannot_hold_is_refused() {
+    let folder = Folder::new().with("big.ptx", "add.u32 r1, r1, 1;\n".repeat(1 << 20));
+    for (flags, cause) in [
+        ("--ptx big.ptx --grid 1 --block 1", "big.ptx: so much PTX needs"),
+        ("add-element --shape 80000000", "of memory"),
+    ] {
+        let script = format!("ulimit -v 1000000 && exec \"$0\" explain {flags}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_warpline")]).current_dir(folder.path(""));
+        Run::from(shell.output().unwrap()).fails(2).says(cause);
+    }
 }
 
 #[test]
 fn structs_tables_and_variables_reach_the_kernel() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let structs = "--arg {f32[6]=0,i32=2} --arg {i8=3,f64=0.5,f32[3]=ramp}";
-    bench.explain(&format!("by_value --grid 1 --block 3 {structs} --save 0=out.npy"), 0);
-    assert_eq!(bench.array("out.npy").1, [0.0, 0.0, 1.5, 0.0, 3.0, 0.0]);
+    folder.explain(&format!("by_value --grid 1 --block 3 {structs} --save 0=out.npy"), 0);
+    assert_eq!(folder.array("out.npy").1, [0.0, 0.0, 1.5, 0.0, 3.0, 0.0]);
 
     let table = "by_table --grid 2 --block 4 --arg *{f32[4],f32[4]} --save 0.1=out.npy";
     let set = "--set offset=i32=10 --set weights=f32[4]=1,2,3,4 --set spare={f32[2]=100,200}";
-    bench.explain(&format!("{table} {set}"), 0);
-    assert_eq!(bench.array("out.npy").1, [211.0, 212.0, 213.0, 214.0]);
+    folder.explain(&format!("{table} {set}"), 0);
+    assert_eq!(folder.array("out.npy").1, [211.0, 212.0, 213.0, 214.0]);
 }
 
 #[test]
 fn a_tensor_map_is_made_over_its_buffer() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let ptx = ".version 8.0\n.target sm_90a\n.address_size 64
         .entry tile(.param .align 64 .b8 map[128], .param .u64 out) {
             .shared .align 128 .b8 tile[32]; .shared .align 8 .b64 full;
@@ -213,41 +192,39 @@ fn a_tensor_map_is_made_over_its_buffer() {
             cp.async.bulk.global.shared::cta.bulk_group [d1], [tile], 32;
             cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
         }";
-    fs::write(bench.0.path().join("tile.ptx"), ptx).unwrap();
+    fs::write(folder.path("tile.ptx"), ptx).unwrap();
     let arguments = "--arg tensormap:2x4:f32[3x12]=ramp --arg f32[8] --save 1=out.npy";
-    bench.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {arguments}"), 0);
-    assert_eq!(bench.array("out.npy").1, [16.0, 17.0, 18.0, 19.0, 28.0, 29.0, 30.0, 31.0]);
+    folder.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {arguments}"), 0);
+    assert_eq!(folder.array("out.npy").1, [16.0, 17.0, 18.0, 19.0, 28.0, 29.0, 30.0, 31.0]);
 
     let swizzled = arguments.replace("2x4", "2x4:swizzle128");
-    let refused = bench.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {swizzled}"), 2);
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("swizzle"), "{refused:?}");
+    folder.explain(&format!("--ptx tile.ptx --grid 1 --block 1 {swizzled}"), 2).says("swizzle");
 }
 
 #[test]
 fn triton_and_numba_need_only_their_own_arguments() {
-    let bench = Bench::new();
+    let folder = fixtures();
     let sum = "--ptx triton_row_sum.ptx --grid 1 --arg f32[1024]=2 --arg f32[1] --save 1=out.npy";
-    let output = bench.explain(sum, 1);
-    assert!(String::from_utf8_lossy(&output.stdout).contains("--shared"));
-    bench.explain(&format!("{sum} --shared 16 --strict"), 0);
-    assert_eq!(bench.array("out.npy").1, [2048.0]);
+    folder.explain(sum, 1).shows("--shared");
+    folder.explain(&format!("{sum} --shared 16 --strict"), 0);
+    assert_eq!(folder.array("out.npy").1, [2048.0]);
 
     let scale = "--ptx numba_scale.ptx --entry scale --grid 1 --block 32";
-    bench.explain(&format!("{scale} --arg numba:f32[3]=ramp --arg f32=2 --save 0=out.npy"), 0);
-    assert_eq!(bench.array("out.npy").1, [0.0, 2.0, 4.0]);
+    folder.explain(&format!("{scale} --arg numba:f32[3]=ramp --arg f32=2 --save 0=out.npy"), 0);
+    assert_eq!(folder.array("out.npy").1, [0.0, 2.0, 4.0]);
 }
 
 #[test]
 fn two_entries_run_on_the_same_values_and_are_compared() {
-    let bench = Bench::new();
-    let pair = bench.report(&format!("square<float> --vs square_badly {SQUARES}"), 0);
+    let folder = fixtures();
+    let pair = folder.report(&format!("square<float> --vs square_badly {SQUARES}"), 0);
     assert_eq!([&pair[0]["kernel"], &pair[1]["kernel"]], ["maths::square<float>", "square_badly"]);
     let difference = pair[1]["difference"].as_str().unwrap();
     assert!(difference.starts_with("arg1[40] is 1600 after maths::square<float> and 80 after"));
 
     let random = SQUARES.replace("ramp", "random");
     let other = "--vs-ptx debugging.ptx --vs-grid 1 --vs-block 64 --vs-shared 16";
-    let pair = bench.report(&format!("square<float> {other} {random}"), 0);
+    let pair = folder.report(&format!("square<float> {other} {random}"), 0);
     assert_eq!(items(&pair).map(|it| &it["launches"][0]["blocks"]).collect::<Vec<_>>(), [2, 1]);
     assert_eq!(pair[1]["launches"][0]["shared_bytes"], 16);
     assert_eq!(pair[1]["kernel"], "maths::square<float> in debugging.ptx");
@@ -256,41 +233,39 @@ fn two_entries_run_on_the_same_values_and_are_compared() {
 
 #[test]
 fn a_warning_fails_only_a_strict_run() {
-    let (bench, flags) = (Bench::new(), "two_barriers --grid 1 --block 64 --arg i32[64]");
-    let report = bench.report(flags, 0);
+    let (folder, flags) = (fixtures(), "two_barriers --grid 1 --block 64 --arg i32[64]");
+    let report = folder.report(flags, 0);
     assert_eq!(items(&report["findings"]).count(), 0);
     assert_eq!(report["warnings"][0]["kind"], "barrier-divergence");
-    bench.explain(&format!("{flags} --strict"), 1);
-    bench.explain(&format!("square<float> {SQUARES} --strict"), 0);
+    folder.explain(&format!("{flags} --strict"), 1);
+    folder.explain(&format!("square<float> {SQUARES} --strict"), 0);
 }
 
 #[test]
 fn an_output_replaces_only_an_earlier_output() {
-    let bench = Bench::new();
-    bench.write_array("in.npy", squares());
+    let folder = fixtures().with_array("in.npy", squares());
     let flags = "count --grid 1 --block 1 --arg {@in.npy}";
     let kept = ["debugging.cu", "debugging.ptx", "in.npy"];
-    let before = kept.map(|name| bench.read(name));
+    let before = kept.map(|name| folder.read(name));
     for name in kept {
-        assert!(bench.refusal(&format!("{flags} --html {name}")).contains("will not write"));
-        assert!(bench.refusal(&format!("{flags} --save 0=./{name}")).contains("will not write"));
+        folder.explain(&format!("{flags} --html {name}"), 2).says("will not write");
+        folder.explain(&format!("{flags} --save 0=./{name}"), 2).says("will not write");
     }
     #[cfg(unix)]
     {
-        std::os::unix::fs::symlink("debugging.cu", bench.0.path().join("link.html")).unwrap();
-        assert!(bench.refusal(&format!("{flags} --html link.html")).contains("not a page"));
+        std::os::unix::fs::symlink("debugging.cu", folder.path("link.html")).unwrap();
+        folder.explain(&format!("{flags} --html link.html"), 2).says("not a page");
     }
-    assert!(bench.refusal(&format!("{flags} --html new --save 0=new")).contains("two outputs"));
-    assert_eq!(kept.map(|name| bench.read(name)), before);
+    folder.explain(&format!("{flags} --html new --save 0=new"), 2).says("two outputs");
+    assert_eq!(kept.map(|name| folder.read(name)), before);
     for _ in 0..2 {
-        bench.explain(&format!("{flags} --html page --save 0=array"), 0);
+        folder.explain(&format!("{flags} --html page --save 0=array"), 0);
     }
 }
 
 #[test]
 fn mistakes_are_named() {
-    let bench = Bench::new();
-    bench.write_array("two.npy", squares().take(2));
+    let folder = fixtures().with_array("two.npy", squares().take(2));
     let count = "count --grid 1 --block 1 --arg i32[1]=0";
     let cases = [
         (format!("--ptx debugging.ptx {SQUARES}"), "name one of its entries: "),
@@ -307,17 +282,6 @@ fn mistakes_are_named() {
         (format!("{count} --rtol nan"), "at least 0"),
     ];
     for (flags, cause) in cases {
-        let refusal = bench.refusal(&flags);
-        assert!(refusal.contains(cause), "{flags}: {refusal}");
+        folder.explain(&flags, 2).says(cause);
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_run_that_memory_cannot_hold_is_refused() {
-    let script = "ulimit -v 4000000; exec \"$0\" explain add-element --shape 80000000";
-    let mut shell = std::process::Command::new("sh");
-    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_warpline")]).output().unwrap();
-    assert_eq!(output.status.code(), Some(2), "{output:?}");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("of memory"));
 }

@@ -35,7 +35,7 @@ fn the_manual_quotes_real_output() {
     assert_current("debugging.md", |page| {
         rewrite(page, "```console\n$ warpline explain ", "```", |quote| {
             let flags = quote.lines().next().unwrap();
-            let output = String::from_utf8(explain(&flags.replace('\'', ""), &[]).stdout).unwrap();
+            let output = explain(&flags.replace('\'', "")).stdout;
             format!("{flags}\n…\n{}", &output[output.find("Lines\n").unwrap()..])
         })
     });

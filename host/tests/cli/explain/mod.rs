@@ -3,27 +3,21 @@
 mod debugging;
 mod docs;
 
-use std::fs;
-use std::process::Output;
-
 use serde_json::{Value, json};
 
-use crate::program::Folder;
+use crate::program::{Folder, Run};
 
 const REVERSE: &str =
     "--ptx host/tests/cli/explain/reverse.ptx --entry reverse --grid 1 --block 64";
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-/// Runs at the top of the repository. `flags` are split at spaces, and `paths` follow them whole.
-fn explain(flags: &str, paths: &[&std::path::Path]) -> Output {
-    let mut command = Folder::new().command(&format!("explain {flags}"));
-    command.current_dir(REPOSITORY).args(paths).output().unwrap()
+/// Runs at the top of the repository.
+fn explain(flags: &str) -> Run {
+    Folder::new().run_in(REPOSITORY, &format!("explain {flags}"))
 }
 
 fn report(flags: &str, status: i32) -> Value {
-    let output = explain(&format!("{flags} --json"), &[]);
-    assert_eq!(output.status.code(), Some(status), "{flags}: {output:?}");
-    serde_json::from_slice(&output.stdout).unwrap()
+    explain(&format!("{flags} --json")).exits(status).json()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -40,9 +34,7 @@ fn a_named_card_refuses_ptx_that_it_could_not_load() {
     let launch = "--ptx host/tests/cli/explain/triton_row_sum.ptx --grid 1 --shared 16 \
                   --arg f32[1024]=2 --arg f32[1]";
     report(&format!("{launch} --card a100"), 0);
-    let refused = explain(&format!("{launch} --card t4"), &[]);
-    assert_eq!(refused.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("cannot load PTX for sm_80"));
+    explain(&format!("{launch} --card t4")).fails(2).says("cannot load PTX for sm_80");
 }
 
 #[test]
@@ -121,12 +113,10 @@ fn without_line_info_the_lines_are_the_ptxs() {
     let ptx = include_str!("reverse.ptx").lines();
     let bare: Vec<_> =
         ptx.filter(|line| !line.contains(".loc") && !line.contains(".file")).collect();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bare.join("\n")).unwrap();
+    let folder = Folder::new().with("bare.ptx", bare.join("\n"));
     let flags =
         "--entry reverse --grid 1 --block 8 --arg f32[8]=1 --arg f32[8] --arg i32=1 --arg i32=1";
-    let output = explain(&format!("{flags} --json --ptx"), &[file.path()]);
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let report = folder.run(&format!("explain --ptx bare.ptx {flags} --json")).json();
     let line = report["lines"][0]["line"].as_u64().unwrap() as usize;
     assert!(bare[line - 1].contains("ld.global.f32"));
     assert_eq!(items(&report["lines"]).count(), 4);
@@ -157,12 +147,11 @@ fn bad_input_is_named_and_leaves_the_page_alone() {
         (with_ptx("--arg f32[99999999999]=1"), "limit"),
         (with_ptx("--arg @Cargo.toml"), "holds no numbers"),
     ];
-    let page = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&page, "old").unwrap();
+    let folder = Folder::new().with("page", "old");
     for (flags, cause) in cases {
-        let output = explain(&format!("{flags} --html"), &[page.path()]);
-        assert_eq!(output.status.code(), Some(2), "{flags}: {output:?}");
-        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{flags}: {output:?}");
-        assert_eq!(fs::read_to_string(&page).unwrap(), "old");
+        let mut command = folder.command(&format!("explain {flags} --html"));
+        let output = command.arg(folder.path("page")).current_dir(REPOSITORY).output();
+        Run::from(output.unwrap()).fails(2).says(cause);
+        assert_eq!(folder.read("page"), b"old");
     }
 }
