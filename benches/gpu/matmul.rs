@@ -16,7 +16,8 @@ const SQUARE: Problem = Problem::cube(4096);
 const OBLONG: Problem = Problem::new(8192, 4096, 6144);
 const RAGGED: Problem = Problem::new(8205, 5921, 2949);
 
-const FOR_OTHER_SHAPES: [&str; 5] = ["direct-f64", "split-k", "matrix-vector", "short-k", "packed"];
+const FOR_OTHER_SHAPES: [&str; 6] =
+    ["direct-f64", "staged-f64", "split-k", "matrix-vector", "short-k", "packed"];
 const SIDES: [usize; 12] = [128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192];
 
 /// Naive against coalesced, each beside the same kernel from nvcc.

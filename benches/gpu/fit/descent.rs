@@ -4,23 +4,33 @@ use rayon::prelude::*;
 use warpline::tuning::{Counts, Prices, Shared};
 
 const SWEEPS: usize = 60;
-/// The least of each price. They keep one that few samples bear on from losing its meaning.
-const LEAST: Prices = Prices { start: 0.5, arithmetic: 0.8, read: 0.1, output: 1.0, stage: 10.0 };
+/// The least of each price. They keep one that few samples bear on from losing its meaning, which
+/// matters on cards whose memory is slower.
+const LEAST: Prices = Prices {
+    start: 0.3,
+    arithmetic: 0.7,
+    read: 0.1,
+    output: 1.0,
+    ragged: 0.1,
+    stage: 10.0,
+    tile: 0.05,
+    missed: 0.5,
+};
 const LEAST_SHARED: f32 = 0.05;
 /// Estimates within about this share of each other count as a tie.
-const TIE: f32 = 0.04;
+const TIE: f32 = 0.03;
 /// How much a slow choice counts, beside the square of an estimate's error.
 const REGRET: f32 = 2.0;
 
 #[derive(Clone)]
 pub struct Model {
     pub shared: Shared,
-    pub tilings: Vec<Prices>,
+    pub kernels: Vec<Prices>,
 }
 
 /// One setting's time.
 pub struct Sample {
-    pub tiling: usize,
+    pub kernel: usize,
     pub counts: Counts,
     pub micros: f32,
     pub is_offered: bool,
@@ -35,19 +45,20 @@ pub struct Trial {
 
 impl Model {
     pub fn estimate(&self, sample: &Sample) -> f32 {
-        sample.counts.micros(&self.tilings[sample.tiling], &self.shared)
+        sample.counts.micros(&self.kernels[sample.kernel], &self.shared)
     }
 
     /// Each price, with its least.
     fn prices(&mut self) -> impl Iterator<Item = (&mut f32, f32)> {
         let shared = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.shared));
         let least = bytemuck::cast_slice(std::slice::from_ref(&LEAST)).iter().copied().cycle();
-        let own = bytemuck::cast_slice_mut(&mut self.tilings).iter_mut().zip(least);
+        let own = bytemuck::cast_slice_mut(&mut self.kernels).iter_mut().zip(least);
         shared.iter_mut().map(|price| (price, LEAST_SHARED)).chain(own)
     }
 
     /// Changes one price at a time, by a factor that grows while it helps and shrinks when it does not.
     pub fn fitted(mut self, trials: &[Trial]) -> Self {
+        self.prices().for_each(|(price, least)| *price = price.max(least));
         let loss = |model: &Self| trials.par_iter().map(|trial| trial.loss(model)).sum::<f64>();
         let (mut steps, mut least) = (vec![0.2_f32; self.prices().count()], loss(&self));
         for index in (0..steps.len()).cycle().take(SWEEPS * steps.len()) {

@@ -5,12 +5,13 @@ mod descent;
 mod times;
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use warpline::tuning::{self, Prices, Setting};
+use warpline::Precision;
+use warpline::tuning::{self, Setting};
 
 use crate::inputs::Random;
 use crate::problem::Problem;
@@ -23,8 +24,18 @@ const FITTED: &str =
 /// The name under which cuBLAS's time is kept.
 const PEER: &str = "cuBLAS";
 
+/// A product to time.
+#[derive(Clone, Copy)]
+struct Task(Problem, Precision);
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.0, if self.1 == Precision::Ordered { " ordered" } else { "" })
+    }
+}
+
 /// Shapes like the sweep's but from other seeds, and kinds that it lacks.
-fn problems() -> impl Iterator<Item = Problem> {
+fn tasks() -> impl Iterator<Item = Task> {
     let rounded = |problem: Problem| {
         let round =
             |side: usize| side.next_multiple_of((side / 4 + 1).next_power_of_two().min(128));
@@ -59,48 +70,55 @@ fn problems() -> impl Iterator<Item = Problem> {
         ..problem
     };
     let families = [
-        family(101, 800, |problem, _| problem),
-        family(102, 300, batched),
+        family(101, 1200, |problem, _| problem),
+        family(102, 800, batched),
         family(103, 60, deep),
         family(104, 140, square),
         family(105, 500, shallow),
         family(106, 80, tiny),
     ];
-    families.into_iter().flatten()
+    // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
+    let ordered =
+        family(107, 400, square).filter(|problem| problem.volume().log2() < 33.0).take(80);
+    let auto = families.into_iter().flatten().map(|problem| Task(problem, Precision::Auto));
+    auto.chain(ordered.map(|problem| Task(problem, Precision::Ordered)))
 }
 
 /// Each setting, with a name that tells it from the others.
-fn named_settings(problem: Problem, addresses: [u64; 3]) -> Result<Vec<(String, Setting)>> {
+fn named_settings(
+    Task(problem, precision): Task,
+    addresses: [u64; 3],
+) -> Result<Vec<(String, Setting)>> {
     let mut seen = HashMap::new();
     let name = |setting: Setting| {
-        let name = format!("{} {}", setting.tiling, setting.words);
+        let name = format!("{} {}", setting.kernel, setting.words);
         let before = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(0);
         (format!("{name} #{before}"), setting)
     };
-    Ok(tuning::settings(problem.matrices(addresses))?.into_iter().map(name).collect())
+    Ok(tuning::settings(problem.matrices(addresses), precision)?.into_iter().map(name).collect())
 }
 
-/// The problems that were timed, and the present model. Its tilings are numbered as `names` has them.
-fn read(path: &Path, names: &mut Vec<&'static str>) -> Result<(Vec<Problem>, Vec<Trial>, Model)> {
+/// The problems that were timed, and the present model. Its kernels are numbered as `names` has them.
+fn read(path: &Path, names: &mut Vec<&'static str>) -> Result<(Vec<Task>, Vec<Trial>, Model)> {
     let text = fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;
     let times: HashMap<_, _> = text.lines().filter_map(|line| line.rsplit_once('\t')).collect();
     let (mut timed, mut trials) = (Vec::new(), Vec::new());
-    let mut model = Model { shared: tuning::SHARED, tilings: Vec::new() };
-    for problem in problems() {
-        let time = |name: &str| times.get(&*format!("{problem}\t{name}"))?.parse().ok();
+    let mut model = Model { shared: tuning::SHARED, kernels: Vec::new() };
+    for task in tasks() {
+        let time = |name: &str| times.get(&*format!("{task}\t{name}"))?.parse().ok();
         let Some(peer) = time(PEER) else { continue };
         let mut samples = Vec::new();
-        for (name, setting) in named_settings(problem, [1 << 40, 2 << 40, 3 << 40])? {
-            let tiling =
-                names.iter().position(|&name| name == setting.tiling).unwrap_or_else(|| {
-                    names.push(setting.tiling);
-                    model.tilings.push(setting.prices);
+        for (name, setting) in named_settings(task, [1 << 40, 2 << 40, 3 << 40])? {
+            let kernel =
+                names.iter().position(|&name| name == setting.kernel).unwrap_or_else(|| {
+                    names.push(setting.kernel);
+                    model.kernels.push(setting.prices);
                     names.len() - 1
                 });
             let Setting { counts, is_offered, .. } = setting;
-            samples.extend(time(&name).map(|micros| Sample { tiling, counts, micros, is_offered }));
+            samples.extend(time(&name).map(|micros| Sample { kernel, counts, micros, is_offered }));
         }
-        timed.push(problem);
+        timed.push(task);
         trials.push(Trial { samples, peer });
     }
     Ok((timed, trials, model))
@@ -108,30 +126,31 @@ fn read(path: &Path, names: &mut Vec<&'static str>) -> Result<(Vec<Problem>, Vec
 
 pub fn fit(path: &Path) -> Result<()> {
     let mut names = Vec::new();
-    let (problems, trials, model) = read(path, &mut names)?;
+    let (tasks, trials, model) = read(path, &mut names)?;
     let model = model.fitted(&trials);
 
     let source = fs::read_to_string(FITTED)?;
     let (head, _) = source.split_once("= Shared {").context("fitted.rs has no shared prices")?;
     let mut source = format!("{head}= {:#.2?};\n\nprices! {{\n", model.shared);
-    writeln!(source, "    //{:>25}  arithmetic   read  output   stage", "start")?;
-    for (name, prices) in BTreeMap::from_iter(names.iter().zip(&model.tilings)) {
-        let (name, Prices { start, arithmetic, read, output, stage }) =
-            (format!("{name}:"), prices);
-        writeln!(
-            source,
-            "    {name:21} {start:5.2}, {arithmetic:10.2}, {read:5.2}, {output:6.1}, {stage:6.1};"
-        )?;
+    let heads = ["start", "arithmetic", "read", "output", "ragged", "stage", "tile", "missed"];
+    let width = |head: &str| head.len().max(7);
+    let line = heads.map(|head| format!("{head:>0$}", width(head))).join("  ");
+    writeln!(source, "    //{:20}{line}", "")?;
+    for (name, prices) in BTreeMap::from_iter(names.iter().zip(&model.kernels)) {
+        let prices = bytemuck::cast::<_, [f32; 8]>(*prices).into_iter().zip(heads);
+        let cells: Vec<_> =
+            prices.map(|(price, head)| format!("{price:0$.2}", width(head))).collect();
+        writeln!(source, "    {:22}{};", format!("{name}:"), cells.join(", "))?;
     }
     fs::write(FITTED, source + "}\n")?;
-    review(&problems, &trials, &model, &names);
+    review(&tasks, &trials, &model, &names);
     Ok(())
 }
 
 /// Prints how the model would choose among the settings that were timed.
-fn review(problems: &[Problem], trials: &[Trial], model: &Model, names: &[&str]) {
+fn review(tasks: &[Task], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
-    for (problem, Trial { samples, peer }) in problems.iter().zip(trials) {
+    for (task, Trial { samples, peer }) in tasks.iter().zip(trials) {
         let least = |key: &dyn Fn(&Sample) -> f32| {
             let offered = samples.iter().filter(|sample| sample.is_offered);
             offered.min_by(|one, other| key(one).total_cmp(&key(other)))
@@ -142,16 +161,14 @@ fn review(problems: &[Problem], trials: &[Trial], model: &Model, names: &[&str])
             continue;
         };
         regret += (chosen.micros / best.micros).ln();
-        *wins.entry(names[best.tiling]).or_insert(0) += 1;
-        if chosen.micros > *peer {
+        *wins.entry(names[best.kernel]).or_insert(0) += 1;
+        if chosen.micros > *peer && task.1 == Precision::Auto {
             let [chosen, best] = [chosen, best]
-                .map(|sample| format!("{:.2} ({})", peer / sample.micros, names[sample.tiling]));
-            println!(
-                "{problem} would run at {chosen} of cuBLAS's {peer:.1} µs, and could at {best}"
-            );
+                .map(|sample| format!("{:.2} ({})", peer / sample.micros, names[sample.kernel]));
+            println!("{task} would run at {chosen} of cuBLAS's {peer:.1} µs, and could at {best}");
         }
     }
     let regret = 100.0 * (regret / trials.len() as f32).exp_m1();
     println!("On {} problems, the choice takes {regret:.1}% longer than the best.", trials.len());
-    println!("How often each tiling is the best: {wins:?}");
+    println!("How often each kernel is the best: {wins:?}");
 }

@@ -329,7 +329,8 @@ def test_opinfo_samples_grown_to_reach_the_tensor_cores(torch, normal, name):
             for ours, theirs in zip(*on_and_off(torch, op, sample), strict=True):
                 assert (ours - theirs).norm() <= 1e-5 * theirs.norm()
     print(name, stats := warpline.torch.stats())
-    assert stats.kernels.keys() & {"split-f16", "split-tf32", "direct-f64"} and stats.pytorch == 0
+    assert stats.kernels.keys() & {"split-f16", "split-tf32", "direct-f64", "staged-f64"}
+    assert stats.pytorch == 0
 
 
 def test_matmul_refuses_what_would_go_wrong_silently(torch, normal):

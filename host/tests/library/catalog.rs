@@ -63,8 +63,8 @@ fn any_block_size(device: &Device) {
     check_all(device, cases.map(case));
 }
 
-/// For each tiling that the chooser ever picks on these devices, the cheapest case that gets it.
-/// Each is ragged on every side, and is tried in every transpose, with rows aligned and not.
+/// For each tiling that the chooser ever picks on these devices, the cheapest case that gets it in
+/// each transpose. It is ragged on every side, and is tried with rows aligned and not.
 fn a_case_for_each_tiling(
     devices: &[Device],
     sides: &[usize],
@@ -75,18 +75,24 @@ fn a_case_for_each_tiling(
     shapes.sort_by_key(|[m, n, k]| m * n * k);
     let (mut seen, mut cases) = (BTreeSet::new(), Vec::new());
     for (shape @ [m, n, k], device) in iproduct!(shapes, devices) {
-        for kernel in kernels(device, Op::Matmul) {
-            let (a, b) = (Matrix::new((), m, k), Matrix::new((), k, n));
-            let choice = device.choose_matmul(a, b, &Options::new().kernel(kernel.name())).unwrap();
-            let tiling = choice.settings.split(',').next().unwrap().to_owned();
-            if !seen.insert((kernel.name(), tiling)) {
+        for (kernel, transposes) in iproduct!(kernels(device, Op::Matmul), 0..4) {
+            if transposes > 0 && !kernel.is_full_gemm() {
                 continue;
             }
-            let transposes = if kernel.is_full_gemm() { 0..4 } else { 0..1 };
-            for (transposes, aligned) in iproduct!(transposes, [false, true]) {
-                let transposed @ [a, b, _] = [transposes & 1 != 0, transposes & 2 != 0, false];
-                let row_lens = [if a { m } else { k }, if b { k } else { n }, n];
-                let gaps = row_lens.map(|len| if aligned { len.wrapping_neg() % 4 } else { 0 });
+            let transposed @ [flips_a, flips_b, _] =
+                [transposes & 1 != 0, transposes & 2 != 0, false];
+            let matrix = |rows, cols, flips| match flips {
+                true => Matrix::new((), cols, rows).transposed(),
+                false => Matrix::new((), rows, cols),
+            };
+            let (a, b) = (matrix(m, k, flips_a), matrix(k, n, flips_b));
+            let choice = device.choose_matmul(a, b, &Options::new().kernel(kernel.name())).unwrap();
+            let tiling = choice.settings.split(',').next().unwrap().to_owned();
+            if !seen.insert((kernel.name(), tiling, transposes)) {
+                continue;
+            }
+            let row_lens = [if flips_a { m } else { k }, if flips_b { k } else { n }, n];
+            for gaps in [[0; 3], row_lens.map(|len| len.wrapping_neg() % 4)] {
                 let case = Case { transposed, gaps, ..Case::new(shape, Some(kernel.name())) };
                 cases.push((device.clone(), case));
             }
@@ -100,8 +106,12 @@ fn every_matmul_entry_runs_on_the_simulator() {
     let devices =
         [1, 2, 132].map(|count| Device::sim_with(SimOptions::new().multiprocessors(count)));
     let mut ran = BTreeSet::new();
-    for (device, case) in
-        a_case_for_each_tiling(&devices, &[1, 15, 31, 47, 63, 95, 127, 191, 255], &[133, 517, 1029])
+    let deep = a_case_for_each_tiling(
+        &devices,
+        &[1, 15, 31, 47, 63, 95, 127, 191, 255],
+        &[133, 517, 1029],
+    );
+    for (device, case) in deep.into_iter().chain(a_case_for_each_tiling(&devices, &[7, 127], &[3]))
     {
         ran.extend(case.check(&device).1.simulated.into_iter().map(|launch| launch.entry));
     }

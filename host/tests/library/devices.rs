@@ -86,7 +86,7 @@ pub fn kernels(device: &Device, op: Op) -> Vec<Kernel> {
 /// The kernels on tensor cores that `device` can run.
 pub fn tensor_kernels(device: &Device) -> &'static [&'static str] {
     match device.info().capability {
-        (9, 0) => &["split-f16", "split-tf32", "direct-f64", "split-f16-mma"],
+        (9, 0) => &["split-f16", "split-tf32", "direct-f64", "staged-f64", "split-f16-mma"],
         (8.., _) => &["split-f16-mma"],
         _ => &[],
     }

@@ -13,10 +13,6 @@
 
 /// Values of k that a warp loads at a time: a quad for each of a line's four lanes.
 pub const STEP: u32 = 16;
-/// It counts k in 31 bits.
-pub const LONGEST_K: u64 = 1 << 30;
-/// The most warps that take turns along k.
-pub const MOST_SHARERS: u32 = 8;
 
 /// An entry's sizes.
 #[derive(Clone, Copy, Debug)]
@@ -33,13 +29,6 @@ pub struct Patch {
     pub resident_warps: u32,
 }
 
-impl Patch {
-    /// A warp's shared memory: its sums by columns, with padding.
-    pub const fn shared_bytes(&self) -> u32 {
-        self.cols * (self.rows + 4) * 4
-    }
-}
-
 macro_rules! patches {
     ($($entry:ident: $rows:literal x $cols:literal, steps = $steps:literal, warps = $warps:literal;)*) => {
         /// Every entry.
@@ -51,8 +40,9 @@ macro_rules! patches {
             crate::ptx::launch_bounds!($entry, threads = $warps * 32, blocks = 1);
 
             /// # Safety
-            /// `product` describes live memory, with a k up to [`LONGEST_K`] in slices of whole turns.
-            /// There is a block in x for each tile of each C, with shared memory for each warp.
+            /// `product` describes live memory, with a k up to [`LONGEST_K`](super::patch::LONGEST_K)
+            /// in slices of whole turns. There is a block in x for each tile of each C, with shared
+            /// memory for each warp.
             #[cfg(feature = "sm_90a")]
             #[cuda_std::kernel]
             pub unsafe fn $entry(product: super::Product) {
@@ -70,18 +60,13 @@ patches! {
 
 #[cfg(feature = "sm_90a")]
 mod device {
-    use super::{MOST_SHARERS, STEP};
-    use crate::matmul::{Output, Product};
-    use crate::ptx::shared::{self, Tile};
-    use crate::ptx::warp::LANES;
+    use super::STEP;
+    use crate::matmul::{Product, patch::Share};
     use crate::ptx::{global, hopper, mma};
     use crate::tile_order::divide;
     use crate::view::Strided;
     use core::array::from_fn;
     use cuda_std::thread;
-
-    /// Outputs that a lane writes at a time.
-    const BATCH: u32 = 4;
 
     /// A warp takes `A` eights of rows, which are `TALL` instructions', and `B` eights of columns.
     #[inline(always)]
@@ -97,10 +82,8 @@ mod device {
         let (product, tile) = product.of_tile(thread::block_idx_x(), down * across);
         let (row, col) = divide(tile, across);
         let (top, left) = ((row * stacked + thread::thread_idx_y()) * rows, col * cols);
-        let first = shared::dynamic() + thread::thread_idx_y() * sharers * cols * (rows + 4) * 4;
-        let by_columns = Tile { first, stride: rows + 4 };
-        let share =
-            Share::new(by_columns, product.output.of_slice(0, slice), (top, left), (rows, cols));
+        let output = product.output.of_slice(0, slice);
+        let share = Share::<TALL, B, 4>::new(output, thread::thread_idx_y(), (top, left));
 
         let (line, quad) = (thread::thread_idx_x() / 4, thread::thread_idx_x() % 4);
         let start = slice as usize * product.slice_len;
@@ -108,7 +91,7 @@ mod device {
         let start = start + (sharer * depth + 4 * quad) as usize;
         let mut a = Lines::<A>::new(product.a, (top + line, m), start, product.k);
         let mut b = Lines::<B>::new(product.b.transposed(), (left + line, n), start, product.k);
-        hopper::overlap_until(a.mixed() | b.mixed() | share.output.c.first.addr());
+        hopper::overlap_until(a.mixed() | b.mixed() | share.address());
 
         let mut sums = [[[0.0; 4]; B]; TALL];
         loop {
@@ -132,85 +115,8 @@ mod device {
             }
         }
 
-        // SAFETY: each cell has one writer, and is read after the barrier. Each output has one lane.
-        unsafe {
-            for index in 0..TALL * B * 4 {
-                let (i, j, e) = (index / 4 / B, index / 4 % B, index % 4);
-                let (row, col) = ((16 * i + e / 2 * 8) as u32, (8 * j + e % 2) as u32);
-                let cell = by_columns.at(sharer * cols + 2 * quad + col, line + row);
-                shared::store!(cell, sums[i][j][e] as f32);
-            }
-            thread::sync_threads();
-            share.write(cols * by_columns.stride * 4);
-        }
-    }
-
-    /// A lane's share of a patch's outputs: one in every `step`th of the runs that C is stored in.
-    struct Share {
-        /// From its first on, with runs as rows.
-        output: Output,
-        step: u32,
-        /// Where the first warp's sum for it lies, and the bytes to the next.
-        cell: (u32, u32),
-    }
-
-    impl Share {
-        #[inline(always)]
-        fn new(
-            by_columns: Tile,
-            output: Output,
-            corner: (u32, u32),
-            (rows, cols): (u32, u32),
-        ) -> Self {
-            let by = |output: Output,
-                      (top, left),
-                      (runs, len): (u32, u32),
-                      [to_run, to_next]: [u32; 2]| {
-                let lane = thread::thread_idx_x();
-                let step = LANES / len;
-                let (run, place) = (thread::thread_idx_z() * BATCH * step + lane / len, lane % len);
-                let cell = by_columns.first + 4 * (run * to_run + place * to_next);
-                let rows = output.rows.min(top + runs);
-                let output = Output { rows, ..output }.window(top + run, left + place);
-                Self { output, step, cell: (cell, 4 * step * to_run) }
-            };
-            let Output { c, bias, rows: m, cols: n, .. } = output;
-            if c.col_stride == 1 {
-                let c = Strided { col_stride: 1, ..c };
-                by(Output { c, ..output }, corner, (rows, cols), [1, by_columns.stride])
-            } else {
-                let (c, bias) = (Strided { col_stride: 1, ..c.transposed() }, bias.transposed());
-                let output = Output { c, bias, rows: n, cols: m, ..output };
-                by(output, (corner.1, corner.0), (cols, rows), [by_columns.stride, 1])
-            }
-        }
-
-        /// Adds up the warps' sums, which lie `apart` bytes from each other.
-        #[inline(always)]
-        unsafe fn write(self, apart: u32) {
-            let Self { mut output, step, cell: (mut cell, to_next) } = self;
-            let sharers = thread::block_dim_z();
-            while output.rows > 0 {
-                // SAFETY: the caller's promise, and a patch has whole batches of runs.
-                unsafe {
-                    let read = |sharer: u32| -> [f32; BATCH as usize] {
-                        from_fn(|i| shared::load!(cell + i as u32 * to_next + sharer * apart))
-                    };
-                    let mut totals = read(0);
-                    for sharer in 1..MOST_SHARERS {
-                        if sharer.is_power_of_two() && sharer == sharers {
-                            break;
-                        }
-                        let sums = read(sharer);
-                        totals = from_fn(|i| totals[i] + sums[i]);
-                    }
-                    let places = from_fn(|i| output.place(i as u32 * step, 0));
-                    output.write(places, totals.map(|total| [total]));
-                }
-                output = output.window(sharers * BATCH * step, 0);
-                cell += sharers * BATCH * to_next;
-            }
-        }
+        // SAFETY: the caller's promise, and nothing else uses shared memory.
+        unsafe { share.write(&sums) };
     }
 
     /// A lane's `N` rows of A or columns of B, which lie 8 apart.

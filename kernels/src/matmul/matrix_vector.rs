@@ -1,4 +1,4 @@
-//! `matrix-vector`: one row of A times B, at the speed of memory.
+//! `matrix-vector`: one row of A, or a few, times B, at the speed of memory.
 //!
 //! Each element of B is used once, so shared memory has nothing to offer. All that counts is to
 //! read B in whole lines, with many loads in flight. There are entries for both ways that B can be
@@ -8,43 +8,43 @@
 pub const THREADS: u32 = 256;
 /// Warps in a block.
 pub const WARPS: u32 = THREADS / 32;
-/// Columns that a warp takes when B's neighbouring addresses run along k.
-pub const WARP_COLS: u32 = 2;
-/// Columns that a block takes when they run across k.
-pub const BLOCK_COLS: u32 = 128;
+/// Columns that a group of lanes takes when B's neighbouring addresses run along k.
+pub const GROUP_COLS: u32 = 2;
+/// The entries for when they run across k. Each has its tile's rows and columns, and the values of k
+/// whose loads a thread starts before it uses any.
+pub const ACROSS: [(&str, [u32; 3]); 2] =
+    [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
-/// Columns that those lanes take.
-pub const FEW_COLS: u32 = 2;
-/// Values of k whose loads a thread starts before it uses any.
+/// Values of k whose loads a thread starts before it uses any, along k.
 pub const BATCH: usize = 8;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{BATCH, BLOCK_COLS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS};
+    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, THREADS, WARPS};
     use crate::matmul::Product;
-    use crate::ptx::shared;
+    use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
     use crate::ptx::{fma, global, launch_bounds};
     use crate::tile_order::divide;
+    use crate::view::Strided;
     use core::{array::from_fn, ops::Range};
     use cuda_std::{kernel, thread};
 
     launch_bounds!(matrix_vector_along, threads = THREADS, blocks = 4);
     launch_bounds!(matrix_vector_short, threads = THREADS, blocks = 4);
-    launch_bounds!(matrix_vector_across, threads = THREADS, blocks = 3);
 
     /// The lanes of a warp share out k, and add their sums at the end.
     ///
     /// # Safety
     /// `product` describes live memory, with B's row stride 1, and runs are shorter than 2³¹.
-    /// There is a block in x for every `WARPS * WARP_COLS` columns of each row.
+    /// There is a block in x for every `WARPS * GROUP_COLS` columns of each row.
     #[kernel]
     pub unsafe fn matrix_vector_along(mut product: Product) {
         product.b.row_stride = 1;
         let (warp, lane) = (thread::thread_idx_x() / LANES, thread::thread_idx_x() % LANES);
-        let (product, row, left) = locate(product, WARPS * WARP_COLS);
-        let cols: [u32; WARP_COLS as usize] = from_fn(|j| left + warp * WARP_COLS + j as u32);
+        let (product, row, left) = locate(product, 1, WARPS * GROUP_COLS);
+        let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left + warp * GROUP_COLS + j as u32);
         // SAFETY: the caller's promise, and each column has one warp.
         product.for_each_run(|ks, output| unsafe {
             let sums = partial_sums(&product, ks, row, cols, (lane, LANES)).map(warp::sum);
@@ -57,67 +57,162 @@ mod device {
     /// The same with fewer lanes for each sum. They are numbered through the whole batch.
     ///
     /// # Safety
-    /// As for [`matrix_vector_along`], with `FEW_LANES` threads in x for every `FEW_COLS` columns of
+    /// As for [`matrix_vector_along`], with `FEW_LANES` threads in x for every `GROUP_COLS` columns of
     /// each row.
     #[kernel]
     pub unsafe fn matrix_vector_short(mut product: Product) {
         product.b.row_stride = 1;
         let (id, rows) = (thread::thread_idx_x(), product.output.rows);
         let index = thread::block_idx_x() * (THREADS / FEW_LANES) + id / FEW_LANES;
-        let (lane, tiles) = (id % FEW_LANES, rows * product.output.cols.div_ceil(FEW_COLS));
+        let (lane, tiles) = (id % FEW_LANES, rows * product.output.cols.div_ceil(GROUP_COLS));
         // Lanes past the end repeat the last tile, and write nothing.
         let last = tiles * product.batch as u32 - 1;
         let (product, tile) = product.of_tile(index.min(last), tiles);
         let (left, row) = divide(tile, rows);
-        let cols: [u32; FEW_COLS as usize] = from_fn(|j| left * FEW_COLS + j as u32);
+        let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left * GROUP_COLS + j as u32);
         // SAFETY: the caller's promise, and each column has one lane.
         product.for_each_run(|ks, output| unsafe {
             let sums = partial_sums(&product, ks, row, cols, (lane, FEW_LANES));
             let sums = sums.map(|sum| warp::sum_of(sum, FEW_LANES));
             let mine = (1..sums.len())
                 .fold(sums[0], |mine, j| if lane == j as u32 { sums[j] } else { mine });
-            if lane < FEW_COLS && index <= last {
+            if lane < GROUP_COLS && index <= last {
                 output.write([output.place(row, cols[0] + lane)], [[mine]]);
             }
         });
     }
 
-    /// The lanes of a warp take neighbouring columns, and the warps share out k.
-    ///
-    /// # Safety
-    /// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹.
-    /// There is a block in x for every `BLOCK_COLS` columns of each row.
-    #[kernel]
-    pub unsafe fn matrix_vector_across(mut product: Product) {
-        let by_warp = shared::tile!(by_warp[WARPS][BLOCK_COLS]);
+    macro_rules! across {
+        ($entry:ident, $index:literal) => {
+            launch_bounds!($entry, threads = THREADS, blocks = 3);
+
+            /// # Safety
+            /// `product` describes live memory, with B's column stride 1, and runs are shorter than
+            /// 2³¹. There is a block in x for each tile, as [`ACROSS`] has them.
+            #[kernel]
+            pub unsafe fn $entry(product: Product) {
+                const TILE: [u32; 3] = ACROSS[$index].1;
+                let by_warp = shared::tile!(by_warp[WARPS][TILE[0] * TILE[1]]);
+                // SAFETY: the caller's promise.
+                unsafe {
+                    across::<
+                        { TILE[0] as usize },
+                        { (TILE[1] / LANES) as usize },
+                        { TILE[2] as usize },
+                    >(product, by_warp)
+                }
+            }
+        };
+    }
+
+    across!(matrix_vector_across, 0);
+    across!(matrix_vector_rows, 1);
+
+    /// The lanes of a warp take neighbouring columns, `N` each, and the warps share out k.
+    #[inline(always)]
+    unsafe fn across<const ROWS: usize, const N: usize, const DEPTH: usize>(
+        mut product: Product,
+        by_warp: Tile,
+    ) {
         product.b.col_stride = 1;
-        let id = thread::thread_idx_x();
+        let (id, width) = (thread::thread_idx_x(), N as u32 * LANES);
         let (warp, lane) = (id / LANES, id % LANES);
-        let (product, row, left) = locate(product, BLOCK_COLS);
-        let cols: [u32; (BLOCK_COLS / LANES) as usize] = from_fn(|j| lane + j as u32 * LANES);
+        let (product, top, left) = locate(product, ROWS as u32, width);
         // SAFETY: the caller's promise; each cell of `by_warp` has one writer, and is read between
-        // the barriers; each column has one thread.
+        // the barriers; each output has one thread.
         product.for_each_run(|ks, output| unsafe {
-            let sums = partial_sums(&product, ks, row, cols.map(|col| left + col), (warp, WARPS));
-            for j in 0..cols.len() {
-                shared::store!(by_warp.at(warp, cols[j]), sums[j]);
+            let cols: [u32; N] = from_fn(|j| left + lane + j as u32 * LANES);
+            let mut b = Walk::new(
+                product.b.transposed(),
+                cols,
+                output.cols,
+                ks.start + warp as usize,
+                WARPS,
+            );
+            // A warp needs so little of A that each lane loads a value or two, for all.
+            let rows = [top + lane % ROWS as u32];
+            let (p, apart) = (warp + lane / ROWS as u32 * WARPS, LANES / ROWS as u32 * WARPS);
+            let mut a = Walk::new(product.a, rows, output.rows, ks.start + p as usize, apart);
+            let (mut sums, turn) = ([[0.0; N]; ROWS], DEPTH as u32 * WARPS);
+            let mut rest = (ks.end - ks.start) as i32;
+            while warp::agreed(rest > warp as i32) {
+                let from_b: [[f32; N]; DEPTH] = b.read(rest - warp as i32, turn);
+                let from_a: [[f32; 1]; 2] =
+                    a.read((rest - p as i32).min(turn as i32 - p as i32), turn);
+                // Summing each batch by itself keeps every chain short.
+                let mut batch = [[0.0; N]; ROWS];
+                for index in 0..DEPTH * ROWS {
+                    let [held] = from_a[index / LANES as usize];
+                    let a = f32::from_bits(warp::read_lane(held.to_bits(), index as u32 % LANES));
+                    batch[index % ROWS] =
+                        from_fn(|j| fma(a, from_b[index / ROWS][j], batch[index % ROWS][j]));
+                }
+                sums = from_fn(|i| from_fn(|j| sums[i][j] + batch[i][j]));
+                rest -= turn as i32;
+            }
+            for index in 0..ROWS * N {
+                shared::store!(
+                    by_warp.at(warp, lane + index as u32 * LANES),
+                    sums[index / N][index % N]
+                );
             }
             thread::sync_threads();
-            if id < BLOCK_COLS {
+            if id < by_warp.stride {
                 let sums = (0..WARPS).map(|warp| -> f32 { shared::load!(by_warp.at(warp, id)) });
-                output.write([output.place(row, left + id)], [[sums.sum()]]);
+                output.write([output.place(top + id / width, left + id % width)], [[sums.sum()]]);
             }
             thread::sync_threads();
         });
     }
 
-    /// This block's product, its row and its first column.
+    /// This block's product, and the first row and column of its tile.
     #[inline(always)]
-    fn locate(product: Product, block_cols: u32) -> (Product, u32, u32) {
-        let rows = product.output.rows.max(1);
-        let tiles = rows * product.output.cols.div_ceil(block_cols);
+    fn locate(product: Product, rows: u32, cols: u32) -> (Product, u32, u32) {
+        let down = product.output.rows.div_ceil(rows);
+        let tiles = down * product.output.cols.div_ceil(cols);
         let (product, tile) = product.of_tile(thread::block_idx_x(), tiles);
-        (product, tile % rows, tile / rows * block_cols)
+        let (col, row) = divide(tile, down);
+        (product, row * rows, col * cols)
+    }
+
+    /// A thread's way along `N` rows of A or columns of B, by every `step`th value of k.
+    struct Walk<const N: usize> {
+        next: [*mut f32; N],
+        stride: usize,
+        step: u32,
+    }
+
+    impl<const N: usize> Walk<N> {
+        /// A line past the last of `count` repeats that, and is never written.
+        #[inline(always)]
+        fn new(operand: Strided, lines: [u32; N], count: u32, start: usize, step: u32) -> Self {
+            let next = lines.map(|line| operand.element((line.min(count - 1) as usize, start)));
+            Self { next, stride: operand.col_stride, step }
+        }
+
+        /// The next `DEPTH` steps, with zeros from `present` values of k on. Then it moves on by a `turn`.
+        ///
+        /// # Safety
+        /// Those values exist.
+        #[inline(always)]
+        unsafe fn read<const DEPTH: usize>(
+            &mut self,
+            present: i32,
+            turn: u32,
+        ) -> [[f32; N]; DEPTH] {
+            let values = from_fn(|i| {
+                let p = i as u32 * self.step;
+                // SAFETY: the caller's promise.
+                self.next.map(|next| unsafe {
+                    global::load_or_zero!(
+                        next.wrapping_add(p as usize * self.stride),
+                        (p as i32) < present
+                    )
+                })
+            });
+            self.next = self.next.map(|next| next.wrapping_add(turn as usize * self.stride));
+            values
+        }
     }
 
     /// For each of `cols`, the sum over every `step`th of `ks`, from the `first`.
@@ -129,34 +224,20 @@ mod device {
         cols: [u32; N],
         (first, step): (u32, u32),
     ) -> [f32; N] {
-        let start = ks.start + first as usize;
-        let mut a = product.a.element((row as usize, start));
-        // A column past the edge repeats the last one, and is never written.
-        let mut b =
-            cols.map(|col| product.b.element((start, col.min(product.output.cols - 1) as usize)));
-        let (a_step, b_step) =
-            (step as usize * product.a.col_stride, step as usize * product.b.row_stride);
-
+        let (start, turn) = (ks.start + first as usize, BATCH as u32 * step);
+        let mut a = Walk::new(product.a, [row], product.output.rows, start, step);
+        let mut b = Walk::new(product.b.transposed(), cols, product.output.cols, start, step);
         let mut sums = [0.0; N];
         let mut left = (ks.end - ks.start) as i32 - first as i32;
         while left > 0 {
-            let read = |first: *mut f32, stride: usize, i: usize| {
-                // SAFETY: the guard keeps it inside `ks`.
-                unsafe {
-                    global::load_or_zero!(
-                        first.wrapping_add(i * stride),
-                        ((i as u32 * step) as i32) < left
-                    )
-                }
-            };
-            let from_b: [[f32; N]; BATCH] = from_fn(|i| b.map(|b| read(b, b_step, i)));
-            let from_a: [f32; BATCH] = from_fn(|i| read(a, a_step, i));
+            // SAFETY: so many values of `ks` are left.
+            let (from_b, from_a) =
+                unsafe { (b.read::<BATCH>(left, turn), a.read::<BATCH>(left, turn)) };
             // Summing each batch by itself keeps every chain short.
-            let batch = |j: usize| (0..BATCH).fold(0.0, |sum, i| fma(from_a[i], from_b[i][j], sum));
+            let batch =
+                |j: usize| (0..BATCH).fold(0.0, |sum, i| fma(from_a[i][0], from_b[i][j], sum));
             sums = from_fn(|j| sums[j] + batch(j));
-            a = a.wrapping_add(BATCH * a_step);
-            b = b.map(|b| b.wrapping_add(BATCH * b_step));
-            left -= (BATCH as u32 * step) as i32;
+            left -= turn as i32;
         }
         sums
     }

@@ -23,15 +23,17 @@ pub mod matrix_vector;
 pub mod split_k;
 pub mod split_tf32;
 
-// For a short k, and for batches of tiny matrices.
+// For a short k, and for batches of small matrices.
 pub mod packed;
 pub mod short_k;
+pub mod staged_f64;
 
 // What the rungs from `register-tiles` up share.
 pub mod finish;
 pub mod guard;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 mod lone;
+pub mod patch;
 mod product;
 
 pub use product::{Output, Product};

@@ -315,7 +315,8 @@ def test_an_output_that_is_an_input_is_declined():
         ((4096, 1, 1024), "matrix-vector"),
         ((4, 4, 4, (False, False), 70_000), "packed"),
         ((2048, 1536, 1024), "split-f16"),
-        ((64, 64, 64, (False, False), 3900), "no-gain"),
+        ((64, 64, 64, (False, False), 3900), "staged-f64"),
+        ((111, 1, 7, (False, False), 13_000), "no-gain"),
     ],
 )
 def test_who_runs_what(shape, path):

@@ -91,6 +91,14 @@ impl Gemm {
         if gemm.batch == 1 {
             (gemm.a.batch_stride, gemm.b.batch_stride, gemm.c.batch_stride) = (0, 0, 0);
         }
+        // A vector of neighbouring floats runs along k, whichever way it was described.
+        let Self { m, n, k, a, b, .. } = gemm;
+        if m == 1 && a.transposed && a.stride == 1 {
+            gemm.a = Operand { transposed: false, stride: k, ..a };
+        }
+        if n == 1 && !b.transposed && b.stride == 1 {
+            gemm.b = Operand { transposed: true, stride: k, ..b };
+        }
         gemm.flipped(gemm.c.transposed)
     }
 

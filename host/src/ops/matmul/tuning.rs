@@ -5,7 +5,7 @@ use super::algorithms::cost::{Cost, Fitted};
 use super::chooser::{self, Plan};
 use super::product::Product;
 use crate::launch::Hardware;
-use crate::{Device, Matrix, Options, Result};
+use crate::{Device, Matrix, Options, Precision, Result};
 
 pub use super::algorithms::cost::{Counts, Prices, Shared};
 pub use super::algorithms::fitted::SHARED;
@@ -13,7 +13,7 @@ pub use super::algorithms::fitted::SHARED;
 /// One way to compute a product.
 pub struct Setting {
     /// The name of its prices.
-    pub tiling: &'static str,
+    pub kernel: &'static str,
     /// The rest of it, in words.
     pub words: String,
     /// What it would do.
@@ -26,14 +26,15 @@ pub struct Setting {
 }
 
 /// Every fitted setting for `C = A · B` on an H100 or H200. Each matrix's data is its address.
-pub fn settings(matrices: [Matrix<u64>; 3]) -> Result<Vec<Setting>> {
+pub fn settings(matrices: [Matrix<u64>; 3], precision: Precision) -> Result<Vec<Setting>> {
     let product = Product::new(matrices.map(|matrix| matrix.layout))?;
     let gemm = product.at(matrices.map(|matrix| matrix.data), None, [1.0, 0.0]);
     let hardware = Hardware::H100;
-    let settings = chooser::every_plan(&gemm, &hardware).filter_map(|(plan, is_offered)| {
-        let Cost { prices: &Fitted(tiling, prices), counts } = plan.cost(&hardware)?;
-        Some(Setting { tiling, words: plan.settings(), counts, prices, is_offered, plan })
-    });
+    let settings = chooser::every_plan(&gemm, &hardware, precision == Precision::Ordered)
+        .filter_map(|(plan, is_offered)| {
+            let Cost { prices: &Fitted(kernel, prices), counts } = plan.cost(&hardware)?;
+            Some(Setting { kernel, words: plan.settings(), counts, prices, is_offered, plan })
+        });
     Ok(settings.collect())
 }
 

@@ -32,6 +32,21 @@ macro_rules! __async_copy_start4 {
 }
 pub use __async_copy_start4 as start4;
 
+/// Starts to copy an aligned quad if `wanted`, with no branch. With `"ca"` it goes through L1, which
+/// merges a warp's requests where quads do not line up with sectors. With `"cg"` it needs no room there.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __async_copy_start4_if {
+    ($cache:literal, $to:expr, $from:expr, $wanted:expr) => {
+        $crate::asm!(
+            "{{ .reg .pred wanted; setp.ne.u32 wanted, {2}, 0;",
+            concat!("@wanted cp.async.", $cache, ".shared.global.L2::128B [{0}], [{1}], 16; }}"),
+            in(reg32) $to, in(reg64) $from, in(reg32) u32::from($wanted),
+        )
+    };
+}
+pub use __async_copy_start4_if as start4_if;
+
 /// Closes the group of copies that this thread has started since the last call.
 #[inline(always)]
 pub fn commit() {

@@ -38,3 +38,18 @@ pub fn add_f64(sums: &mut [f64; 4], a: [f64; 4], b: [f64; 2]) {
         );
     }
 }
+
+/// The same on 4 values of k, in half the time.
+#[inline(always)]
+pub fn add_f64_short(sums: &mut [f64; 4], a: [f64; 2], b: f64) {
+    // SAFETY: this touches no memory.
+    unsafe {
+        asm!(
+            "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64",
+            "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}}}, {{{6}}}, {{{0}, {1}, {2}, {3}}};",
+            inout(reg64) sums[0], inout(reg64) sums[1], inout(reg64) sums[2], inout(reg64) sums[3],
+            in(reg64) a[0], in(reg64) a[1], in(reg64) b,
+            options(nomem),
+        );
+    }
+}

@@ -2,7 +2,7 @@
 //! it divides the product and from the card's rates. The prices are in `fitted.rs`.
 
 use super::slices::Slices;
-use crate::launch::{FLOAT, Hardware};
+use crate::launch::Hardware;
 use crate::ops::matmul::{Gemm, Operand};
 use bytemuck::{Pod, Zeroable};
 
@@ -11,7 +11,7 @@ const CLOCK: f32 = 1980.0;
 /// Operands of up to the first size stay in L2 from call to call, and past the second none do.
 const CACHED_BYTES: [f32; 2] = [20e6, 55e6];
 
-/// The prices of one tiling.
+/// The prices of one kernel.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Prices {
@@ -21,31 +21,29 @@ pub struct Prices {
     pub arithmetic: f32,
     /// Cycles for each 32 values that a block reads.
     pub read: f32,
-    /// Cycles for each 32 outputs of a tile.
+    /// Cycles for each 32 outputs of a tile,
     pub output: f32,
-    /// Cycles that a block waits for each stage, if no other has work.
+    /// and more if C's rows are not aligned quads.
+    pub ragged: f32,
+    /// Cycles that a block waits for each stage, if no other has work,
     pub stage: f32,
+    /// and microseconds for a tile's first values and last stores.
+    pub tile: f32,
+    /// The time of the bytes that L2 does not hold, over their time at the memory's peak.
+    pub missed: f32,
 }
 
-/// The prices that every tiling shares.
+/// The prices that every kernel shares.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Shared {
-    /// What a read costs more, as a share, if its operand runs along k,
-    pub along_k: f32,
-    /// and if it is not in aligned quads.
-    pub ragged_read: f32,
-    /// Cycles more for each 32 outputs, if C is not in aligned quads,
-    pub ragged_output: f32,
-    /// and if it is written by columns.
+    /// What a read costs more, as a share, if its operand is not in aligned quads, and runs along k
+    pub ragged_along_k: f32,
+    /// or across it.
+    pub ragged_across_k: f32,
+    /// Cycles more for each 32 outputs, if C is written by columns.
     pub output_by_columns: f32,
-    /// Microseconds that a tile waits for its first values and its last stores.
-    pub tile: f32,
-    /// The time of the bytes that blocks ask of L2, over their time from memory.
-    pub requested: f32,
-    /// The same on top, for those that L2 does not hold.
-    pub missed: f32,
-    /// The same for the bytes of a split pass.
+    /// The time of a split pass's bytes, over their time from memory.
     pub split: f32,
     /// Microseconds for each wave of its blocks, which a short k leaves mostly idle.
     pub split_wave: f32,
@@ -55,7 +53,7 @@ pub struct Shared {
     pub finish: f32,
 }
 
-/// A tiling's prices, and its name in `fitted.rs`.
+/// A kernel's prices, and its name in `fitted.rs`.
 #[derive(Debug)]
 pub(crate) struct Fitted(
     #[cfg_attr(not(feature = "tuning"), allow(dead_code))] pub &'static str,
@@ -67,14 +65,13 @@ pub(crate) struct Fitted(
 pub struct Counts {
     /// For the busiest multiprocessor: microseconds of multiply-adds at its peak,
     arithmetic: f32,
-    /// values that it reads, all of them and those along k and those that are ragged,
+    /// values that it reads, all of them and the ragged ones along k and across it,
     reads: [f32; 3],
     /// outputs of its tiles, and those inside C that are ragged and that go by columns,
     outputs: [f32; 3],
     /// and the tiles and stages that it takes one after another.
     tiles: f32,
     stages: f32,
-    requested: f32,
     missed: f32,
     split: f32,
     split_waves: f32,
@@ -85,15 +82,16 @@ pub struct Counts {
 impl Counts {
     /// The estimate. Instructions, waits and memory overlap, though never wholly.
     pub fn micros(&self, own: &Prices, shared: &Shared) -> f32 {
-        let ([reads, along_k, ragged], [outputs, ragged_outputs, by_columns]) =
+        let ([reads, along_k, across_k], [outputs, ragged_outputs, by_columns]) =
             (self.reads, self.outputs);
-        let reads = own.read * (reads + shared.along_k * along_k + shared.ragged_read * ragged);
+        let reads = own.read
+            * (reads + shared.ragged_along_k * along_k + shared.ragged_across_k * across_k);
         let outputs = own.output * outputs
-            + shared.ragged_output * ragged_outputs
+            + own.ragged * ragged_outputs
             + shared.output_by_columns * by_columns;
         let instructions = own.arithmetic * self.arithmetic + (reads + outputs) / 32.0 / CLOCK;
-        let waits = own.stage * self.stages / CLOCK + shared.tile * self.tiles;
-        let memory = shared.requested * self.requested + shared.missed * self.missed;
+        let waits = own.stage * self.stages / CLOCK + own.tile * self.tiles;
+        let memory = own.missed * self.missed;
         let overlapped = [instructions, waits, memory].map(|time| f64::from(time).powi(2));
         let finish =
             if self.finished > 0.0 { shared.finish + shared.finished * self.finished } else { 0.0 };
@@ -121,10 +119,14 @@ pub(super) struct Division {
     /// Multiply-adds in a microsecond, for one multiprocessor at its peak.
     pub rate: f32,
     pub slices: Slices,
+    /// The warps that take turns along k, and each hand over a sum for every output.
+    pub sharers: u32,
     /// The times that each slice is written.
     pub runs: u64,
-    /// The values of A that pass through L1 for each that is used.
-    pub spread_of_a: u64,
+    /// The warps that work on a tile.
+    pub warps: f32,
+    /// The values of A, and of B, that pass through L1 for each that is used.
+    pub spread: [f32; 2],
     /// What a pass before the main kernel writes, and its waves of blocks.
     pub split: (u64, f32),
 }
@@ -135,15 +137,22 @@ impl Division {
         let (down, across) = (gemm.m.div_ceil(rows.into()), gemm.n.div_ceil(cols.into()));
         let tasks = [across, gemm.batch, slices.count].into_iter().fold(down, u64::saturating_mul);
         let busiest = tasks.div_ceil(hardware.multiprocessors.into());
-        let (waves, busiest) = (busiest.div_ceil(self.resident.into()) as f32, busiest as f32);
+        // A last wave that is not full partly overlaps the one before.
+        let waves = (busiest as f32 / self.resident as f32).max(1.0);
+        let waves = waves.midpoint(waves.ceil());
+        // Its warps are shared among four schedulers, and the busiest of those counts.
+        let busiest = (busiest as f32 * self.warps / 4.0).ceil() * 4.0 / self.warps;
         let len = slices.len.min(gemm.k);
         let (stages, runs) = (len.div_ceil(self.depth.into()) as f32, self.runs as f32);
         // The part of a tile that lies inside C.
         let inside = [gemm.m as f32 / down as f32, gemm.n as f32 / across as f32];
 
         let [from_a, from_b] = inside.map(|lines| busiest * lines * len as f32);
-        let reads = |a: bool, b: bool| f32::from(a) * from_a + f32::from(b) * from_b;
-        let is_ragged = |x: Operand| !x.is_in_quads();
+        let ragged = |along_k: bool| {
+            let counts =
+                |x: Operand, runs_along_k| f32::from(!x.is_in_quads() && runs_along_k == along_k);
+            counts(gemm.a, !gemm.a.transposed) * from_a + counts(gemm.b, gemm.b.transposed) * from_b
+        };
         let (outputs, written) = ((rows * cols) as f32, inside[0] * inside[1]);
 
         let bytes =
@@ -153,24 +162,18 @@ impl Division {
         let missing = ((bytes.iter().sum::<f32>() - cached) / (uncached - cached)).clamp(0.0, 1.0);
         let byte = hardware.memory_time(1);
         let [inputs, c, partials, halves] = bytes.map(|bytes| bytes * byte);
-        let fetched = tasks as f32 * (inside[0] + inside[1]) * (len * FLOAT) as f32 * byte;
 
         let counts = Counts {
             arithmetic: busiest * outputs * self.depth as f32 * stages / self.rate,
-            reads: [
-                from_a * self.spread_of_a as f32 + from_b,
-                reads(!gemm.a.transposed, gemm.b.transposed),
-                reads(is_ragged(gemm.a), is_ragged(gemm.b)),
-            ],
+            reads: [from_a * self.spread[0] + from_b * self.spread[1], ragged(true), ragged(false)],
             outputs: [
-                outputs,
+                outputs * self.sharers as f32,
                 written * f32::from(!gemm.is_in_quads()),
                 written * f32::from(gemm.c.transposed),
             ]
             .map(|each| each * busiest * runs),
             tiles: waves * runs,
             stages: waves * stages,
-            requested: fetched + c.max(partials),
             missed: missing * (inputs + c.max(partials)),
             split: halves * (1.0 + missing),
             split_waves: self.split.1,

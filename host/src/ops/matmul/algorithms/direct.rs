@@ -7,7 +7,6 @@ use super::{Ask, Candidate, Method};
 use crate::launch::{Hardware, Launch};
 use crate::ops::matmul::Gemm;
 use kernels::matmul::Product;
-use kernels::matmul::packed::tiles::Packing;
 use kernels::matmul::pipelined::Family;
 use std::fmt;
 
@@ -30,10 +29,10 @@ pub(super) struct Code {
     /// The blocks that a multiprocessor holds at once.
     pub resident: u32,
     pub tiles_a_block: u32,
-    /// Its entry takes the sizes above as a second parameter.
-    pub is_packed: bool,
-    /// Groups of lanes that each read all of a tile's A along k, however it is stored, if any do.
-    pub readers_of_a: Option<u32>,
+    /// Adds what its entry needs besides the product: a second parameter, or more shared memory.
+    pub complete: fn(Launch, &Self, &Gemm) -> Launch,
+    /// As [`Division::spread`].
+    pub spread: fn(&Self, &Gemm) -> [f32; 2],
     /// It can run on Cᵀ, and its tiles may fit that better.
     pub flips: bool,
     pub prices: &'static Fitted,
@@ -57,8 +56,8 @@ impl Code {
             shared_bytes: 0,
             resident: 1,
             tiles_a_block: 1,
-            is_packed: false,
-            readers_of_a: None,
+            complete: |launch, _, _| launch,
+            spread: |_, _| [1.0; 2],
             flips: rows != cols,
             prices,
         }
@@ -157,18 +156,17 @@ impl Method for Direct {
     }
 
     fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
-        let (code, slices, gemm @ Gemm { a, .. }) =
-            (self.code, self.slices, gemm.flipped(self.flipped));
+        let (code, slices, gemm) = (self.code, self.slices, gemm.flipped(self.flipped));
         let division = Division {
             tile: [code.rows, code.cols],
             depth: code.depth,
             resident: code.resident * code.tiles_a_block,
             rate: hardware.rates().fp32,
             slices,
+            sharers: code.block[2],
             runs: slices.len.div_ceil(self.run_len),
-            spread_of_a: code.readers_of_a.map_or(1, |readers| {
-                u64::from(readers) * if a.transposed { a.stride.clamp(1, 32) } else { 1 }
-            }),
+            warps: code.block.iter().product::<u32>() as f32 / (32 * code.tiles_a_block) as f32,
+            spread: (code.spread)(&code, &gemm),
             split: (0, 0.0),
         };
         Some(division.cost(&gemm, hardware, code.prices))
@@ -193,12 +191,7 @@ impl Method for Direct {
         };
         let (grid, block) = ([blocks as u32, self.slices.count as u32, 1], self.code.block);
         let launch = Launch::new(entry, grid, block).shared(self.code.shared_bytes).arg(product);
-        let Code { rows, cols, depth, tiles_a_block: tiles, is_packed, .. } = self.code;
-        launches.push(if is_packed {
-            launch.arg(Packing { rows, cols, depth, tiles })
-        } else {
-            launch
-        });
+        launches.push((self.code.complete)(launch, &self.code, gemm));
         launches.extend(self.slices.finish(gemm, scratch));
     }
 }

@@ -4,7 +4,8 @@ use super::direct::{self, Code};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::{Op, Rung};
-use kernels::matmul::direct_f64::{LONGEST_K, PATCHES, STEP};
+use kernels::matmul::direct_f64::{PATCHES, STEP};
+use kernels::matmul::patch::{LONGEST_K, shared_bytes};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -42,7 +43,7 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
                 block: [32, stacked, sharers],
                 // Sums in FP64 can be of any length.
                 chains: u32::MAX,
-                shared_bytes: stacked * sharers * patch.shared_bytes(),
+                shared_bytes: stacked * sharers * shared_bytes(patch.rows, patch.cols),
                 resident: patch.resident_warps / (stacked * sharers),
                 flips: true,
                 ..Code::for_any_layout(patch.entry, sizes, 0, prices)

@@ -12,51 +12,43 @@ impl Cost {
 }
 
 macro_rules! prices {
-    ($($name:ident: $start:literal, $arithmetic:literal, $read:literal, $output:literal, $stage:literal;)*) => {$(
-        pub(crate) static $name: Fitted = Fitted(
-            stringify!($name),
-            Prices { start: $start, arithmetic: $arithmetic, read: $read, output: $output, stage: $stage },
-        );
+    ($($name:ident: $($price:literal),*;)*) => {$(
+        pub(crate) static $name: Fitted = {
+            let [start, arithmetic, read, output, ragged, stage, tile, missed] = [$($price),*];
+            Fitted(
+                stringify!($name),
+                Prices { start, arithmetic, read, output, ragged, stage, tile, missed },
+            )
+        };
     )*};
 }
 
-/// Those that every tiling shares.
+/// Those that every kernel shares.
 pub static SHARED: Shared = Shared {
-    along_k: 0.93,
-    ragged_read: 0.25,
-    ragged_output: 0.38,
-    output_by_columns: 6.20,
-    tile: 0.93,
-    requested: 0.12,
-    missed: 0.44,
-    split: 0.60,
-    split_wave: 2.00,
-    finished: 1.33,
-    finish: 1.33,
+    ragged_along_k: 0.38,
+    ragged_across_k: 0.12,
+    output_by_columns: 0.05,
+    split: 0.65,
+    split_wave: 1.76,
+    finished: 1.61,
+    finish: 1.24,
 };
 
 prices! {
-    //                    start  arithmetic   read  output   stage
-    DIRECT_F64_16:         0.50,       1.83,  0.10,    6.7, 1059.8;
-    DIRECT_F64_8:          0.69,       2.77,  0.50,   14.7, 1067.2;
-    MATRIX_VECTOR_ACROSS:  0.50,       9.77,  0.10,   32.7,  741.1;
-    MATRIX_VECTOR_ALONG:   0.50,       1.11,  0.63,  410.2,  476.3;
-    MATRIX_VECTOR_SHORT:   0.86,      11.65,  0.20,    1.0,  335.8;
-    PACKED_COLUMNS:        0.69,       2.07,  4.79,    1.0,  700.9;
-    PACKED_TILES:          0.88,       2.44, 10.10,    4.2, 3706.4;
-    PIPELINED_COMPACT:     0.91,       1.13,  1.99,   15.0,  833.7;
-    PIPELINED_LARGE:       0.50,       1.12,  0.91,   13.3, 1427.8;
-    PIPELINED_MEDIUM:      1.94,       1.21,  1.39,   12.3, 1689.9;
-    PIPELINED_SMALL:       1.23,       1.93,  1.78,   14.9,  244.1;
-    REGISTER_TILES:        0.50,       2.02,  3.78,   16.9, 1728.0;
-    SHORT_K_NARROW:        0.75,       2.15,  0.83,    5.2,   83.7;
-    SHORT_K_SMALL:         1.52,       2.04,  2.12,    3.6,   52.3;
-    SPLIT_F16_NARROW:      7.31,       0.90,  0.10,   17.7,   10.0;
-    SPLIT_F16_WIDE:       11.26,       0.81,  0.10,    8.4,   10.0;
-    SPLIT_K_SQUARE:        0.79,       1.40,  1.88,   62.9,  834.1;
-    SPLIT_K_THIN:          0.84,       0.94,  3.04,   37.4,  804.8;
-    SPLIT_TF32_128:        1.63,       1.27,  1.21,   13.8,   10.0;
-    SPLIT_TF32_32:         2.80,       1.99,  0.27,   25.2,  388.2;
-    SPLIT_TF32_64:         1.91,       1.45,  1.26,   19.5,   10.0;
-    SPLIT_TF32_96:         1.65,       1.41,  0.94,   16.4,   10.0;
+    //                      start  arithmetic     read   output   ragged    stage     tile   missed
+    DIRECT_F64_16:           0.30,       0.70,    1.27,   12.15,    0.10, 1617.01,    0.52,    0.92;
+    DIRECT_F64_8:            0.53,       0.70,    3.04,   37.37,    0.10, 1604.95,    0.05,    0.56;
+    MATRIX_VECTOR_ACROSS:    0.30,       2.00,    2.03,   75.68,   40.42, 1292.72,    0.49,    0.57;
+    MATRIX_VECTOR_ALONG:     0.30,      12.13,    0.46,  329.99,    0.10,  264.68,    1.02,    0.50;
+    MATRIX_VECTOR_SHORT:     1.17,      12.04,    0.10,  184.94,    3.36,  509.55,    0.05,    0.85;
+    PACKED_COLUMNS:          0.73,       7.79,    0.42,    1.00,    0.10,  558.01,    1.30,    0.81;
+    PACKED_TILES:            0.67,       2.13,   15.42,    2.64,   14.94, 4423.97,    0.05,    0.50;
+    PIPELINED:               1.50,       1.16,    3.10,    8.39,   10.54,  485.32,    1.04,    0.80;
+    PIPELINED_SMALL:         0.92,       1.80,    1.24,   14.78,   15.61,   36.41,    0.77,    0.50;
+    REGISTER_TILES:          0.50,       1.93,    3.25,   20.56,    7.50, 2126.79,    0.05,    0.50;
+    SHORT_K:                 0.67,       1.99,    2.64,    3.86,    0.10,   87.20,    1.84,    0.50;
+    SPLIT_F16:               7.26,       0.78,    0.30,    8.53,    4.42,  503.45,    1.95,    0.50;
+    SPLIT_K:                 0.59,       1.70,    1.96,   34.27,    6.11,  639.86,    1.68,    0.64;
+    SPLIT_TF32:              1.45,       1.18,    1.07,   11.06,    9.55,  600.47,    2.15,    0.50;
+    STAGED_F64:              1.00,       0.86,    3.67,    2.29,    0.62,  409.30,    2.29,    0.50;
 }

@@ -4,10 +4,9 @@ use super::cost::Fitted;
 use super::direct::{self, Code};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
+use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
-use kernels::matmul::matrix_vector::{
-    BATCH, BLOCK_COLS, FEW_COLS, FEW_LANES, THREADS, WARP_COLS, WARPS,
-};
+use kernels::matmul::matrix_vector::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, THREADS, WARPS};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -28,38 +27,42 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-static CODES: [Code; 3] = [
+static CODES: [Code; 4] = [
     Code {
         tiles_a_block: THREADS / FEW_LANES,
-        ..along("matrix_vector_short", FEW_COLS, FEW_LANES, 1, &fitted::MATRIX_VECTOR_SHORT)
+        ..along("matrix_vector_short", FEW_LANES, 1, &fitted::MATRIX_VECTOR_SHORT)
     },
-    along("matrix_vector_along", WARP_COLS, 32, WARPS, &fitted::MATRIX_VECTOR_ALONG),
-    Code {
-        entries: [[Some("matrix_vector_across"), None]; 2],
-        resident: 3,
-        ..walk(BLOCK_COLS, WARPS, &fitted::MATRIX_VECTOR_ACROSS)
-    },
+    along("matrix_vector_along", 32, WARPS, &fitted::MATRIX_VECTOR_ALONG),
+    across(ACROSS[0]),
+    across(ACROSS[1]),
 ];
 
-/// `sharers` threads share each output, and each takes a batch of k at a time.
-const fn walk(cols: u32, sharers: u32, prices: &'static Fitted) -> Code {
-    let depth = sharers * BATCH as u32;
-    Code { chains: depth, ..Code::for_any_layout("", [1, cols, depth], THREADS, prices) }
+/// `sharers` threads share each output, and each takes a `batch` of k at a time.
+const fn walk([rows, cols, batch]: [u32; 3], sharers: u32, prices: &'static Fitted) -> Code {
+    let depth = sharers * batch;
+    Code { chains: depth, ..Code::for_any_layout("", [rows, cols, depth], THREADS, prices) }
 }
 
-/// For a B that is stored along k. A tile has some `groups` of `lanes`, with `cols` for each.
-const fn along(
-    entry: &'static str,
-    cols: u32,
-    lanes: u32,
-    groups: u32,
-    prices: &'static Fitted,
-) -> Code {
+/// For a B that is stored across k.
+const fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
+    Code {
+        entries: [[Some(entry), None]; 2],
+        resident: 3,
+        ..walk(tile, WARPS, &fitted::MATRIX_VECTOR_ACROSS)
+    }
+}
+
+/// For a B that is stored along k. A tile has some `groups` of `lanes`.
+const fn along(entry: &'static str, lanes: u32, groups: u32, prices: &'static Fitted) -> Code {
     Code {
         entries: [[None, Some(entry)]; 2],
         resident: 4,
-        readers_of_a: Some(groups),
-        ..walk(groups * cols, lanes, prices)
+        // Each group reads all of A along k, however it is stored.
+        spread: |code, Gemm { a, .. }| {
+            let lines = if a.transposed { a.stride.clamp(1, 32) } else { 1 };
+            [(u64::from(code.cols / GROUP_COLS) * lines) as f32, 1.0]
+        },
+        ..walk([1, groups * GROUP_COLS, BATCH as u32], lanes, prices)
     }
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod split_f16;
 pub(crate) mod split_f16_mma;
 pub(crate) mod split_k;
 pub(crate) mod split_tf32;
+pub(crate) mod staged_f64;
 pub(crate) mod textbook;
 
 pub(crate) mod cost;
@@ -57,6 +58,7 @@ pub(crate) static ALGORITHMS: &[&Algorithm] = &[
     &short_k::ALGORITHM,
     &packed::ALGORITHM,
     &direct_f64::ALGORITHM,
+    &staged_f64::ALGORITHM,
     &split_f16_mma::ALGORITHM,
     &split_tf32::ALGORITHM,
     &split_f16::ALGORITHM,

@@ -23,9 +23,9 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 };
 
 pub(super) static CODES: [Code; 4] = [
-    Code::tiled(&LARGE, &fitted::PIPELINED_LARGE),
-    Code::tiled(&MEDIUM, &fitted::PIPELINED_MEDIUM),
-    Code::tiled(&COMPACT, &fitted::PIPELINED_COMPACT),
+    Code::tiled(&LARGE, &fitted::PIPELINED),
+    Code::tiled(&MEDIUM, &fitted::PIPELINED),
+    Code::tiled(&COMPACT, &fitted::PIPELINED),
     Code::tiled(&SMALL, &fitted::PIPELINED_SMALL),
 ];
 

@@ -94,15 +94,15 @@ impl Method for SplitF16 {
             resident: 1,
             rate: hardware.rates().fp16 / 3.0,
             slices,
+            sharers: 1,
             runs: 1,
-            spread_of_a: 1,
+            warps: 8.0,
+            spread: [1.0; 2],
             split: (panels.saturating_mul(halves), split_waves.ceil()),
         };
         // A cluster's second block is busy even if it lies below C.
         let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
-        let prices =
-            if cols == PANEL { &fitted::SPLIT_F16_WIDE } else { &fitted::SPLIT_F16_NARROW };
-        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, prices))
+        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, &fitted::SPLIT_F16))
     }
 
     fn fallback_flag(&self) -> Option<u64> {

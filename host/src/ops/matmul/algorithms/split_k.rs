@@ -23,7 +23,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 };
 
 pub(super) static CODES: [Code; 2] =
-    [Code::tiled(&SQUARE, &fitted::SPLIT_K_SQUARE), Code::tiled(&THIN, &fitted::SPLIT_K_THIN)];
+    [Code::tiled(&SQUARE, &fitted::SPLIT_K), Code::tiled(&THIN, &fitted::SPLIT_K)];
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {
     direct::candidates(ask, &CODES, "C is small or thin, so warps share out its sums")

@@ -1,7 +1,7 @@
 //! `split-tf32`: its settings for a product, its scratch and its launches, alone or as the
 //! fall-back of another kernel.
 
-use super::cost::{Cost, Division, Fitted};
+use super::cost::{Cost, Division};
 use super::direct::chain_limit;
 use super::slices::Slices;
 use super::{Algorithm, Ask, Candidate, Method, fitted, lead};
@@ -32,14 +32,13 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 struct Code {
     entry: &'static str,
     cols: u32,
-    prices: &'static Fitted,
 }
 
 static CODES: [Code; 4] = [
-    Code { entry: "split_tf32_32", cols: 32, prices: &fitted::SPLIT_TF32_32 },
-    Code { entry: "split_tf32_64", cols: 64, prices: &fitted::SPLIT_TF32_64 },
-    Code { entry: "split_tf32_96", cols: 96, prices: &fitted::SPLIT_TF32_96 },
-    Code { entry: "split_tf32_128", cols: 128, prices: &fitted::SPLIT_TF32_128 },
+    Code { entry: "split_tf32_32", cols: 32 },
+    Code { entry: "split_tf32_64", cols: 64 },
+    Code { entry: "split_tf32_96", cols: 96 },
+    Code { entry: "split_tf32_128", cols: 128 },
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -120,11 +119,13 @@ impl Method for SplitTf32 {
             // Three products, at half of FP16's rate.
             rate: hardware.rates().fp16 / 6.0,
             slices: self.slices,
+            sharers: 1,
             runs: 1,
-            spread_of_a: 1,
+            warps: 8.0,
+            spread: [1.0; 2],
             split: (0, 0.0),
         };
-        Some(division.cost(&gemm.flipped(self.flipped), hardware, self.code.prices))
+        Some(division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32))
     }
 
     fn launch_count(&self) -> u32 {

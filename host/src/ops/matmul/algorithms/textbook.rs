@@ -123,7 +123,7 @@ impl Method for Textbook {
                 .arg(pointer::<f32>(b.address))
                 .arg(pointer::<f32>(c.address))
                 // A stride too long for this is in a part of one row, and is never used.
-                .arg(Shape { m, n, k, strides: [a, b, c].map(|operand| operand.stride as u32) })
+                .arg(Shape { m, n, k, strides: [a, b, c].map(|x| x.view().row_stride as u32) })
         };
         launches.extend(parts.map(launch));
     }

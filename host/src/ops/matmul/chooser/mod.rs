@@ -93,12 +93,17 @@ pub(crate) fn choose(
 /// Every plan that the chooser weighs, and those of `register-tiles`, each with whether it is one
 /// of the first.
 #[cfg(feature = "tuning")]
-pub(crate) fn every_plan(gemm: &Gemm, hardware: &Hardware) -> impl Iterator<Item = (Plan, bool)> {
+pub(crate) fn every_plan(
+    gemm: &Gemm,
+    hardware: &Hardware,
+    ordered: bool,
+) -> impl Iterator<Item = (Plan, bool)> {
     let (gemm, hardware) = (gemm.normalised(), *hardware);
-    ALGORITHMS.iter().copied().flat_map(move |algorithm| {
+    let suited = ALGORITHMS.iter().copied().filter(move |it| it.rung.is_ordered || !ordered);
+    suited.flat_map(move |algorithm| {
         let is_by_name = std::ptr::eq(algorithm, &register_tiles::ALGORITHM);
         let scratch_limit = share_of_scratch(&gemm);
-        let ask = Ask { gemm, hardware, ordered: false, is_by_name, block: None, scratch_limit };
+        let ask = Ask { gemm, hardware, ordered, is_by_name, block: None, scratch_limit };
         let plan =
             move |candidate| (Plan::new(algorithm, candidate, &gemm, &hardware), !is_by_name);
         allowed(algorithm, &ask).into_iter().map(plan)

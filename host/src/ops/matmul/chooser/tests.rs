@@ -1,5 +1,6 @@
 use super::*;
 use crate::launch::Plan as _;
+use crate::ops::matmul::Operand;
 use crate::ops::matmul::algorithms::{direct_f64, split_f16, split_tf32};
 
 const A100: Hardware = Hardware::new((8, 0), 108);
@@ -42,7 +43,8 @@ fn each_regime_gets_its_kernel() {
         ([16384, 16384, 64], "split-f16"),
         ([7680, 1, 2560], "matrix-vector"),
         ([1, 7680, 2560], "matrix-vector"),
-        ([8, 4096, 4096], "direct-f64"),
+        ([4, 18555, 482], "matrix-vector"),
+        ([8, 4096, 4096], "staged-f64"),
         ([256, 256, 256], "direct-f64"),
         ([64, 4096, 4096], "split-tf32"),
         ([256, 256, 524_288], "split-tf32"),
@@ -54,9 +56,13 @@ fn each_regime_gets_its_kernel() {
 
 #[test]
 fn only_a_card_with_fast_fp64_gets_it_unasked() {
+    assert_eq!(auto([128, 128, 1024]).kernel(), "direct-f64");
+    assert_eq!(auto([2954, 813, 66]).kernel(), "staged-f64");
     for (card, gpu) in [("H800", Hardware::H100), ("H20", Hardware::H100), ("A100", A100)] {
-        let plan = pick([128, 128, 1024], &Request::default(), &gpu.called(card));
-        assert_eq!(plan.kernel(), "split-k", "{card}");
+        for shape in [[128, 128, 1024], [2954, 813, 66]] {
+            let plan = pick(shape, &Request::default(), &gpu.called(card));
+            assert!(!plan.kernel().ends_with("f64"), "{shape:?} on {card}");
+        }
     }
 }
 
@@ -217,6 +223,17 @@ fn a_batch_that_shares_an_input_is_one_product_where_its_rows_run_on() {
     let mut shares_a = batch_of(10, [3, 1, 7]);
     shares_a.a.batch_stride = 0;
     assert_eq!(sizes(shares_a), (1, 10, 3));
-    shares_a.bias = Some(crate::ops::matmul::Operand::bias(4 << 40));
+    shares_a.bias = Some(Operand::bias(4 << 40));
     assert_eq!(sizes(shares_a).0, 10);
+}
+
+#[test]
+fn a_vector_gets_the_same_plan_as_a_row_and_as_a_column() {
+    let mut column = batch_of(17_125, [2, 1, 1840]);
+    column.a = Operand { transposed: true, stride: 2, ..column.a };
+    let row = Gemm { b: Operand { transposed: true, stride: 1840, ..column.b }, ..column };
+    for gemm in [column, row, column.transposed(), row.transposed()] {
+        let plan = choose(&gemm, &Request::default(), &Hardware::H100).unwrap();
+        assert_eq!(plan.kernel(), "matrix-vector", "{gemm:?}");
+    }
 }
