@@ -26,12 +26,13 @@ const ONE_ODD_VALUE: List = &[
     }),
 ];
 
-/// Every tile of the first takes TF32, and of the second FP64.
+/// Every tile of the first two takes thirds, and of the last FP64.
 const WORST: List = &[
     CONCENTRATED_INPUTS[1],
     ("subnormals times 1e30", |m, n, k| {
         changed([m, n, k], |_, _, a| a * 1e-40, |_, _, b| b * 1e30)
     }),
+    ("1e35 times 1e-35", |m, n, k| changed([m, n, k], |_, _, a| a * 1e35, |_, _, b| b * 1e-35)),
 ];
 
 /// Each input of `list` on `problem`, with its name.

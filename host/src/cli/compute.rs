@@ -85,7 +85,7 @@ fn run(op: Op, args: &Common, text: &TextFlags, mut options: Options) -> Result<
     drop((a, b));
 
     let fell_back = match report.fell_back {
-        Some(true) => ", which fell back to TF32 or FP64 for values outside FP16's range",
+        Some(true) => ", which fell back to a wider format for values outside FP16's range",
         _ => "",
     };
     let why = no_gpu.map_or("", |_| " (no GPU: see `warpline doctor`)");

@@ -61,6 +61,16 @@ const EDGES: &[Inputs] = &[
             |p, _, b| if p == 0 { -wide(p, b) } else { wide(p, b) },
         )
     }),
+    ("wide integers that reach 2²⁴ - 1", |m, n, k| {
+        // Without lo·lo, their sum would be odd and over 2²⁴.
+        let value = |values: [f32; 3], p: usize| values.get(k - 1 - p).copied().unwrap_or(0.0);
+        let (row, col) = ([2049.0, 2049.0, 4101.0], [4095.0, 4091.0, 1.0]);
+        changed([m, n, k], |_, p, _| value(row, p), |p, _, _| value(col, p))
+    }),
+    ("wide integers in the first rows", |m, n, k| {
+        let value = |is_wide, x| if is_wide { 2049.0 + whole(x, 10) } else { whole(x, 2) };
+        changed([m, n, k], |i, p, a| value(i < 9 && p == 5, a), |p, _, b| value(p == 5, b))
+    }),
     ("a huge integer meets zeros", |m, n, k| {
         changed(
             [m, n, k],
@@ -118,7 +128,7 @@ on!(sim_small, sim_ampere, gpu: lone_lines_and_integers_have_fp32s_bits);
 fn lone_lines_and_integers_have_fp32s_bits(device: &Device) {
     let on_a_gpu =
         [[300, 200, 16], [768, 768, 768], [1700, 1300, 1100], [70, 100, 5000], [3000, 40, 333]];
-    let shapes = sized(device, &[[45, 70, 75], [20, 36, 16]][..], &on_a_gpu);
+    let shapes = sized(device, &[[45, 70, 75], [260, 36, 16]][..], &on_a_gpu);
     let kernels = kernels(device).map(Some).chain(sized(device, None, Some(None)));
     let failures_of = |kernel, shape| -> Vec<_> {
         let judge = |(index, &inputs): (usize, _)| {

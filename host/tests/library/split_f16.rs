@@ -5,7 +5,7 @@ use crate::accuracy::named;
 use crate::case::Case;
 use crate::devices::{self, on, sized};
 use crate::hard_inputs::{EVERYDAY_INPUTS, Generator, changed};
-use crate::real_inputs::{CONCENTRATED_INPUTS, DENSE_INPUTS, with_a};
+use crate::real_inputs::{CONCENTRATED_INPUTS, DENSE_INPUTS};
 use itertools::iproduct;
 use warpline::{Device, Report, SimOptions};
 
@@ -113,14 +113,53 @@ fn operations(report: &Report, prefix: &str) -> u64 {
     launches.map(|launch| launch.report.totals.flops).sum()
 }
 
+/// Every row is like that one.
+fn odd_rows(m: usize, n: usize, k: usize) -> (Vec<f32>, Vec<f32>) {
+    changed(
+        [m, n, k],
+        |_, p, a| if p == 0 { 1e12 } else { a },
+        |p, _, b| if p == 0 { 0.0 } else { b },
+    )
+}
+
+/// So most tiles take thirds, and the last row's are beyond those.
+fn odd_rows_and_inf(m: usize, n: usize, k: usize) -> (Vec<f32>, Vec<f32>) {
+    let (mut a, b) = odd_rows(m, n, k);
+    a[m * k - 1] = f32::INFINITY;
+    (a, b)
+}
+
 #[test]
-fn an_odd_row_sends_only_its_own_tiles_to_the_fall_back() {
-    let every_row: Generator = |m, n, k| with_a([m, n, k], |_, p, a| if p == 0 { 1e12 } else { a });
-    let device = Device::sim_with(SimOptions::new().multiprocessors(2));
-    let [one, all] =
-        [an_odd_row, every_row].map(|inputs| case([512, 64, 64], ("odd", inputs)).check(&device).1);
-    assert!(3 * operations(&one, "split_tf32") < operations(&all, "split_tf32"));
-    assert!(operations(&all, "split_f16_narrow") + operations(&all, "split_f16_wide") < 1000);
+fn the_fall_back_takes_only_the_tiles_that_the_main_kernel_cannot() {
+    const TILE: u64 = 2 * 128 * 64 * 64;
+    let tiles = |inputs: Generator, scratch_cap| {
+        let case = Case { scratch_cap, ..case([512, 64, 64], ("odd", inputs)) };
+        let report = case.check(&devices::sim_small()).1;
+        assert_eq!(report.fell_back, Some(true));
+        operations(&report, "split_tf32") / TILE
+    };
+    // TF32 takes three products for a tile, and FP64 one.
+    assert_eq!(tiles(an_odd_row, None), 3);
+    assert_eq!(tiles(odd_rows, None), 0);
+    assert_eq!(tiles(odd_rows_and_inf, None), 1);
+    // There is room for halves, and none for thirds.
+    assert_eq!(tiles(odd_rows, Some(200_000)), 12);
+}
+
+on!(sim_small, gpu: a_product_changes_format_in_any_layout);
+fn a_product_changes_format_in_any_layout(device: &Device) {
+    // One tile, several, and slices of k.
+    let on_a_gpu = [[700, 500, 1100], [2500, 1300, 600], [300, 100, 40_000]];
+    let shapes = sized(device, [[70, 50, 75], [390, 70, 40], [9, 12, 1100]], on_a_gpu);
+    let inputs: [(_, Generator); 2] = [("odd rows", odd_rows), ("and Inf", odd_rows_and_inf)];
+    let cases = iproduct!(shapes, inputs, [false, true]).map(|(shape, inputs, transposed)| Case {
+        transposed: [transposed, transposed, false],
+        offsets: [usize::from(transposed), 1, 0],
+        alpha: 0.7,
+        beta: 1.3,
+        ..case(shape, inputs)
+    });
+    expect_path(device, true, cases);
 }
 
 const BEYOND_FP16: [&str; 2] = ["Inf", "inner index scaled by 2^±16"];

@@ -5,8 +5,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `fp16`, `tf32` | Halves, from floats in registers |
+//! | `bf16` | Thirds, for data beyond the reach of any one scale |
 //! | `scale` | The power of two that brings values into FP16's range |
-//! | `split`, `operand`, `piece` | A pass that writes a whole operand's halves, and what it finds |
+//! | `split`, `share`, `operand`, `piece` | A pass that writes a whole operand's halves, and what it finds |
 //! | `product` | The three terms, in the order that loses least |
 //! | `truncation` | What makes the tensor cores' rounding harmless |
 
@@ -16,6 +17,8 @@
 pub mod operand;
 
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+pub(crate) mod bf16;
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(crate) mod fp16;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(crate) mod piece;
@@ -23,6 +26,8 @@ pub(crate) mod piece;
 pub(crate) mod product;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(crate) mod scale;
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+pub(crate) mod share;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(crate) mod split;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
@@ -37,7 +42,10 @@ pub const CORE_BYTES: u32 = 128;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 #[inline(always)]
 pub(crate) fn is_fractional(value: f32) -> bool {
-    (value - core::intrinsics::truncf32(value)).abs() > 0.0
+    // Adding this rounds to an integer, far sooner than the instruction for that.
+    const WHOLE: f32 = (1 << 23) as f32;
+    let size = value.abs().min(WHOLE);
+    size + WHOLE - WHOLE != size
 }
 
 /// Both halves of some values, or where they lie.

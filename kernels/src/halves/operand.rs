@@ -12,6 +12,8 @@ pub const STRIP: u32 = 32;
 pub const STRIPS: u32 = PANEL / STRIP;
 /// Values of k in a stage: what one copy brings to shared memory.
 pub const STAGE: u32 = 32;
+/// Values of k in a part: what one instruction takes.
+pub const PART: u32 = 16;
 /// The most values of k that the tensor cores sum by themselves.
 pub const STEP: u32 = 2 * STAGE;
 /// Values of k that share a scale, in each line.
@@ -21,6 +23,8 @@ pub const MAX_SLICE_CHUNKS: u32 = 1 << 15;
 
 /// Bytes of a line in a stage: its high halves and its low ones.
 pub const LINE_BYTES: u32 = STAGE * 4;
+/// Bytes of a line's thirds in a part, which is their stage.
+pub const THIRDS_BYTES: u32 = PART * 6;
 /// The most outliers in one chunk of one strip. If it has more tiny values, none is listed.
 pub const MAX_OUTLIERS: u32 = 4;
 
@@ -29,6 +33,7 @@ pub const TRAITS: usize = 8;
 
 /// Threads in a block of the split pass: one for each stage of each line.
 pub const SPLIT_THREADS: u32 = STRIP * CHUNK / STAGE;
+
 /// How k is cut.
 #[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
@@ -51,7 +56,7 @@ pub struct Depth {
 pub struct Operand {
     /// The caller's matrix, with lines as its rows.
     pub source: Strided,
-    /// `[panel][stage]`: the halves, as the tensor cores read them.
+    /// `[panel][stage]`: the halves, as the tensor cores read them. Another format may take their place.
     pub halves: *mut u8,
     /// `[panel][chunk][line]`: what the split pass learns of each piece.
     pub pieces: *mut [u32; 4],
@@ -93,6 +98,9 @@ mod places {
     pub const LOW_OFFSET: u32 = PANEL * HALF_LINE_BYTES;
     /// Bytes of a panel in a stage.
     pub const STAGE_BYTES: u32 = PANEL * LINE_BYTES;
+
+    /// Bytes from a core of one third to that of the next. Eight lines' thirds lie together.
+    pub const THIRD_OFFSET: u32 = PART / OCTET * CORE_BYTES;
 
     impl Depth {
         /// The chunks of a slice.
@@ -147,6 +155,17 @@ mod places {
             let stage = self.index * (self.depth.steps * (STEP / STAGE)) as usize + stage as usize;
             let within = line / 8 * CORE_ROW_BYTES + octet * CORE_BYTES + line % 8 * 16;
             self.operand.halves.wrapping_add(stage * STAGE_BYTES as usize + within as usize)
+        }
+
+        /// Its first thirds, likewise.
+        #[inline(always)]
+        pub fn thirds(&self, stage: u32, line: u32, octet: u32) -> *mut u8 {
+            let (part, octet) = (stage * (STAGE / PART) + octet / 2, octet % 2);
+            let part = self.index * (self.depth.steps * (STEP / PART)) as usize + part as usize;
+            let within = line / 8 * 8 * THIRDS_BYTES + octet * CORE_BYTES + line % 8 * 16;
+            self.operand
+                .halves
+                .wrapping_add(part * (PANEL * THIRDS_BYTES) as usize + within as usize)
         }
 
         #[inline(always)]

@@ -97,6 +97,23 @@ pub unsafe fn start_large_terms(
     }
 }
 
+/// Starts a warpgroup's lo·lo on 16 TF32 values of k, from zero. Only integers need that term.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_low_terms(
+    product: &mut impl Accumulator,
+    a: [Halves<Fragment>; 2],
+    b: [Halves<Descriptor>; 2],
+) {
+    wgmma::begin();
+    for eight in 0..2 {
+        // SAFETY: the caller's promise.
+        unsafe { product.add_tf32(a[eight].low, b[eight].low, eight > 0) };
+    }
+}
+
 /// Starts a warpgroup's product of 16 TF32 values of k, from zero unless it `keeps` its value.
 ///
 /// # Safety
@@ -121,4 +138,24 @@ pub unsafe fn start_tf32(
         }
     }
     wgmma::commit();
+}
+
+/// Starts the five small terms of a part in thirds, from zero if it is the `first` of its sum.
+/// `factors` says where a third of A and one of B lie.
+///
+/// # Safety
+/// As for [`Accumulator::set`].
+#[inline(always)]
+pub unsafe fn start_small_thirds(
+    product: &mut impl Accumulator,
+    factors: impl Fn([u32; 2]) -> [Descriptor; 2],
+    first: bool,
+) {
+    const TERMS: [[u32; 2]; 5] = [[2, 0], [0, 2], [1, 1], [1, 0], [0, 1]];
+    wgmma::begin();
+    for term in 0..TERMS.len() {
+        let [a, b] = factors(TERMS[term]);
+        // SAFETY: the caller's promise.
+        unsafe { if first && term == 0 { product.set_bf16(a, b) } else { product.add_bf16(a, b) } }
+    }
 }

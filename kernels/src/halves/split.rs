@@ -6,18 +6,12 @@
 use super::operand::*;
 use super::piece::{Piece, Tally, value_of_bit};
 use super::scale::{SMALLEST_HELD, Scale};
+use super::share::{OCTETS, Share, Values};
 use super::{Halves, fp16};
+use crate::ptx::global;
 use crate::ptx::shared::{self, Tile};
-use crate::ptx::{global, hopper, warp::LANES};
-use crate::tile_order::divide;
 use core::array::from_fn;
 use cuda_std::thread;
-
-/// Octets that a thread holds.
-const OCTETS: usize = (STAGE / OCTET) as usize;
-
-/// A thread's octets, one after another.
-type Values = [f32; STAGE as usize];
 
 /// Does the work of the operand's `block`th block. It has one for each chunk of each strip. It calls
 /// `meanwhile` as its loads travel, and nothing earlier may touch global memory.
@@ -79,57 +73,10 @@ impl Table {
     }
 }
 
-/// A thread's part of the work: some octets of one line. Lanes and blocks are both numbered so
-/// that neighbours read neighbouring addresses.
-struct Share<const ALONG_K: bool> {
-    operand: Operand,
-    depth: Depth,
-    matrix: u32,
-    chunk: u32,
-    /// Counted from the matrix's first line.
-    line: u32,
-    /// Which of the line's threads this is.
-    sharer: u32,
-}
-
 impl<const ALONG_K: bool> Share<ALONG_K> {
     #[inline(always)]
-    fn new(operand: Operand, depth: Depth, block: u32) -> Self {
-        let (warp, lane) = (thread::thread_idx_x() / LANES, thread::thread_idx_x() % LANES);
-        let (matrix, block) = match operand.batch_stride {
-            0 => (0, block),
-            panels => divide(block, panels * STRIPS * depth.chunks),
-        };
-        if ALONG_K {
-            let (strip, chunk) = divide(block, depth.chunks);
-            let line = strip * STRIP + warp % 4 * 8 + lane / 4;
-            Self { operand, depth, matrix, chunk, line, sharer: warp / 4 * 4 + lane % 4 }
-        } else {
-            let (chunk, strip) = divide(block, operand.panels * STRIPS);
-            Self { operand, depth, matrix, chunk, line: strip * STRIP + lane, sharer: warp }
-        }
-    }
-
-    /// The stage in the chunk, and the octet in the stage, of the `index`th octet.
-    #[inline(always)]
-    fn octet(&self, index: u32) -> (u32, u32) {
-        if ALONG_K { (self.sharer / 4 * 4 + index, self.sharer % 4) } else { (self.sharer, index) }
-    }
-
-    /// The place in the chunk of an octet's `i`th value. A stage's k may be summed in any order
-    /// that A and B share, and with this one four lanes read 64 contiguous bytes.
-    #[inline(always)]
-    fn p(&self, index: u32, i: u32) -> u32 {
-        let (stage, octet) = self.octet(index);
-        stage * STAGE + i / 4 * (STAGE / 2) + octet * 4 + i % 4
-    }
-
-    #[inline(always)]
     unsafe fn split(&self, table: Table, meanwhile: impl Fn()) {
-        let (panel, id) = (
-            self.operand.panel(self.depth, self.matrix, self.line / PANEL),
-            thread::thread_idx_x(),
-        );
+        let (panel, id) = (self.panel(), thread::thread_idx_x());
         // SAFETY: each cell of the table has one writer or is changed atomically, and is read after
         // a barrier. Every entry of the tables in scratch has one thread.
         unsafe {
@@ -213,43 +160,6 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
         }
     }
 
-    /// The values of k in the chunk.
-    #[inline(always)]
-    fn len(&self) -> u32 {
-        (self.depth.k - self.chunk as usize * CHUNK as usize).min(CHUNK as usize) as u32
-    }
-
-    /// This thread's values, with zeros beyond the operand.
-    #[inline(always)]
-    unsafe fn read(&self) -> Values {
-        let start = self.chunk as usize * CHUNK as usize;
-        let len = if self.line < self.operand.lines { self.len() } else { 0 };
-        let mut source = self.operand.source.of_matrix(self.matrix);
-        if ALONG_K {
-            source.col_stride = 1;
-        }
-        let p = |i: usize| self.p(i as u32 / OCTET, i as u32 % OCTET);
-        let address = |i| source.element((self.line as usize, start + p(i) as usize));
-        let whole = p(STAGE as usize - 1) < len;
-        hopper::overlap_until(address(0).addr());
-        // SAFETY: `whole` or the test keeps each read inside the operand, and quads are aligned.
-        unsafe {
-            if ALONG_K && whole && address(0).addr().is_multiple_of(16) {
-                let quads: [[f32; 4]; 2 * OCTETS] =
-                    from_fn(|quad| global::load4!(address(4 * quad)));
-                from_fn(|i| quads[i / 4][i % 4])
-            } else {
-                from_fn(|i| global::load_or_zero!(address(i), p(i) < len))
-            }
-        }
-    }
-
-    /// The stage, in all of k, of the `index`th octet.
-    #[inline(always)]
-    fn stage(&self, index: u32) -> u32 {
-        self.chunk * (CHUNK / STAGE) + self.octet(index).0
-    }
-
     /// Where the `index`th octet's high halves go.
     #[inline(always)]
     fn halves(&self, panel: &Panel, index: u32) -> *mut u8 {
@@ -262,7 +172,7 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
         for index in 0..OCTETS {
             let pairs = values[index * OCTET as usize..].as_chunks::<2>().0;
             let Halves { high, low } = fp16::split::<4>(from_fn(|i| pairs[i]), scale.apply(1.0));
-            if self.stage(index as u32) < self.depth.steps * (STEP / STAGE) {
+            if self.has_stage(index as u32) {
                 let to = self.halves(panel, index as u32);
                 // SAFETY: the stage exists, and each aligned octet has one thread.
                 unsafe {

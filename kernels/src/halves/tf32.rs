@@ -6,12 +6,16 @@ use core::array::from_fn;
 
 /// Both operands are multiplied by this, so that even a subnormal's halves are normal.
 pub const SCALE: f32 = (1 << 24) as f32;
+/// What a sum of 1 then stands for.
+pub const UNIT: f32 = 1.0 / (SCALE * SCALE);
 /// Values in a sum on the tensor cores.
 const STEP: usize = 16;
 
 /// The part of its size that a step's sum loses, if one of its groups has a value and if all do.
 /// Fitted: see docs/accuracy.md.
-const BIAS: [f32; 2] = [2.6e-8, 5.9e-8];
+const BIAS: [f32; 2] = [2.6e-8, DENSE_LIFT];
+pub const DENSE_LIFT: f32 = 5.9e-8;
+const SLOPE: f32 = (BIAS[1] - BIAS[0]) / (GROUPS - 1) as f32;
 /// A line's values fall into groups, by their place modulo this.
 pub const GROUPS: u32 = 4;
 
@@ -52,20 +56,20 @@ pub fn split(value: f32) -> Halves<f32> {
     Halves { high, low: fma(value, SCALE, -high) }
 }
 
-/// The halves of a line's step. Each low half is *lifted* by what truncation will take from that
-/// value's products, which cancels the tensor cores' bias at no cost to the multipliers. Values
-/// whose products may be exact are left as they are: integers, and those that high halves hold.
+/// The marks of a line's step, and its *lift*: the part of each value that truncation will take from
+/// its products. Values whose products may be exact get none: integers, and those that high halves hold.
 #[inline(always)]
-pub fn split_and_lift(values: [f32; STEP]) -> ([Halves<f32>; STEP], Marks) {
+pub fn examine(values: [f32; STEP]) -> (Marks, f32) {
     let quads = values.as_chunks::<{ GROUPS as usize }>().0;
-    let (mut marks, mut bits) = (Marks(0), 0);
+    let (mut marks, mut bits, mut lift) = (Marks(0), 0, BIAS[0] - SLOPE);
     for group in 0..GROUPS {
         let joined = quads.iter().fold(0, |bits, quad| bits | quad[group as usize].to_bits());
-        marks.0 |= u32::from(f32::from_bits(joined) != 0.0) << (Marks::GROUP_SHIFT + group);
+        if f32::from_bits(joined) != 0.0 {
+            marks.0 |= 1 << (Marks::GROUP_SHIFT + group);
+            lift += SLOPE;
+        }
         bits |= joined;
     }
-    let slope = (BIAS[1] - BIAS[0]) / (GROUPS - 1) as f32;
-    let bias = fma(marks.0.count_ones() as f32, slope, BIAS[0] - slope);
     marks.0 |= bits & Marks::LONG;
 
     // Integers give an integer, whether they are added or their bits are joined. The sum of a sample
@@ -74,11 +78,24 @@ pub fn split_and_lift(values: [f32; STEP]) -> ([Halves<f32>; STEP], Marks) {
     if is_fractional((w + x) + (y + z)) | is_fractional(f32::from_bits(bits)) {
         marks.0 |= Marks::FRACTIONAL | if marks.has(Marks::LONG) { Marks::LIFTED } else { 0 };
     }
-    let bias = if marks.has(Marks::LIFTED) { bias } else { 0.0 };
-    let halves = values.map(|value| {
-        let Halves { high, low } = split(value);
-        // Half of the last bit that the tensor cores keep, so that their cut rounds it.
-        Halves { high, low: f32::from_bits(fma(high, bias, low).to_bits().wrapping_add(1 << 12)) }
-    });
-    (halves, marks)
+    (marks, if marks.has(Marks::LIFTED) { lift } else { 0.0 })
+}
+
+/// Whether the step may hold an integer that needs lo·lo. Only those over 2¹¹ have low halves, and
+/// the product of two is promised only below 2²⁴, so it lies between 2¹¹ and 2¹³.
+#[inline(always)]
+pub fn needs_low_terms(values: [f32; STEP], marks: Marks) -> bool {
+    marks.has(Marks::LONG) && !marks.has(Marks::FRACTIONAL) && {
+        let off_centre = values.map(|value| (value.abs() - 5120.0).abs());
+        off_centre.into_iter().fold(f32::INFINITY, f32::min) < 3072.0
+    }
+}
+
+/// As [`split`], with the `lift` added to the low half. That cancels the tensor cores' bias at no
+/// cost to the multipliers.
+#[inline(always)]
+pub fn split_and_lift(value: f32, lift: f32) -> Halves<f32> {
+    let Halves { high, low } = split(value);
+    // Half of the last bit that the tensor cores keep, so that their cut rounds it.
+    Halves { high, low: f32::from_bits(fma(high, lift, low).to_bits().wrapping_add(1 << 12)) }
 }

@@ -1,7 +1,7 @@
 //! Tensor cores cut their sums towards zero. Two things make that harmless: short sums, and a gain
 //! that gives back what they lose on average. The figures are fitted: see docs/accuracy.md.
 
-use super::operand::{Depth, Panel, STAGE, STEP, STRIP, STRIPS, TRAITS};
+use super::operand::{Depth, PART, Panel, STAGE, STEP, STRIP, STRIPS, TRAITS};
 use super::piece::Trait;
 use crate::ptx::global;
 use core::array::from_fn;
@@ -49,7 +49,7 @@ pub struct SumLength(pub u32);
 
 impl SumLength {
     /// One instruction's. Its bias is nearly the same for any data.
-    pub const PART: Self = Self(16);
+    pub const PART: Self = Self(PART);
     pub const STAGE: Self = Self(STAGE);
     pub const STEP: Self = Self(STEP);
 

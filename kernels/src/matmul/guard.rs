@@ -8,15 +8,21 @@
 
 pub use crate::halves::operand::PANEL;
 
-/// Which matrices of a batch have a tile that cannot use FP16. Both fields start as zero, and are
+/// Which matrices of a batch have a tile that cannot use FP16, and what became of them. Its fields start as zero, and are
 /// only raised.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Verdict {
     /// One past the last such matrix.
     pub refused: u32,
     /// The complement of the first.
     pub first_refused: u32,
+    /// 1 if so many were refused that all went to thirds, as far as those reach.
+    pub is_in_thirds: u32,
+    /// How many chunks of strips have been taken to be written in another format,
+    pub claimed: u32,
+    /// and how many have been.
+    pub rewritten: u32,
 }
 
 /// One panel in one slice of k: the worst of its lines, in each respect. Lines of zeros are
@@ -68,6 +74,7 @@ pub(super) use device::*;
 #[cfg_attr(feature = "sm_80", allow(dead_code, reason = "only Hopper has three routes"))]
 mod device {
     use super::{Guard, Profile};
+    use crate::halves::bf16;
     use crate::matmul::split_tf32::{LARGEST_SUM, LARGEST_VALUE};
     use crate::ptx::global;
     use warpline_kit::fast;
@@ -95,6 +102,11 @@ mod device {
             self.profiles[operand].wrapping_add(panel as usize * self.panel_stride + slice as usize)
         }
 
+        #[inline(always)]
+        pub(in crate::matmul) fn is_one_tile(&self) -> bool {
+            self.panel_stride == 0
+        }
+
         /// Notes in the verdict that a tile of `matrix` cannot use FP16.
         ///
         /// # Safety
@@ -108,37 +120,43 @@ mod device {
             }
         }
 
-        /// A range that holds every such matrix.
+        /// A range that holds every such matrix, and whether the operands are in thirds.
         ///
         /// # Safety
         /// Every tile has been judged.
         #[inline(always)]
-        pub(in crate::matmul) unsafe fn refused_matrices(&self) -> core::ops::Range<u32> {
+        pub(in crate::matmul) unsafe fn read_verdict(&self) -> (core::ops::Range<u32>, bool) {
             // SAFETY: the caller's promise.
-            let [end, first]: [u32; 2] = [0, 1].map(|word| unsafe {
+            let [end, first, is_in_thirds]: [u32; 3] = [0, 1, 2].map(|word| unsafe {
                 global::load!(self.verdict.cast::<u32>().wrapping_add(word))
             });
-            !first..end
+            (!first..end, is_in_thirds != 0)
         }
 
-        /// The profiles of two panels of a matrix, in one slice.
-        ///
-        /// # Safety
-        /// The survey has ended, and the panels and the slice exist.
+        /// Where two panels of a matrix have their profiles, in one slice.
         #[inline(always)]
-        pub(in crate::matmul) unsafe fn profiles_at(
+        pub(in crate::matmul) fn profiles_at(
             &self,
             matrix: u32,
             panels: [u32; 2],
             slice: u32,
-        ) -> [Profile; 2] {
-            [0, 1].map(|operand| {
-                let panel = matrix * self.batch_strides[operand] + panels[operand];
-                let from = self.profile(operand, panel, slice);
+        ) -> [*mut Profile; 2] {
+            [0, 1].map(|side| {
+                self.profile(side, matrix * self.batch_strides[side] + panels[side], slice)
+            })
+        }
+    }
+
+    impl Profile {
+        /// # Safety
+        /// The survey has ended, and the profiles exist.
+        #[inline(always)]
+        pub unsafe fn read(both: [*mut Self; 2]) -> [Self; 2] {
+            both.map(|from| {
                 // SAFETY: the caller's promise.
                 let ([peak, loss, missing, depth], whole_peak) =
                     unsafe { (global::load4!(from), global::load!(&raw const (*from).whole_peak)) };
-                Profile { peak, loss, missing, depth, whole_peak }
+                Self { peak, loss, missing, depth, whole_peak }
             })
         }
     }
@@ -149,18 +167,26 @@ mod device {
         #[inline(always)]
         pub fn between([a, b]: [Profile; 2], len: u32) -> Self {
             let (len, overlap) = (len as f32, Overlap::of(a, b, len as f32));
-            let is_in_range =
-                (a.peak.max(b.peak) < LARGEST_VALUE) & (a.peak * b.peak * len < LARGEST_SUM);
-            match (
-                integers_are_safe(a, b, overlap),
-                halves_suffice(a, b, overlap, len),
-                is_in_range,
-            ) {
-                (true, true, _) => Self::Fp16,
-                (true, false, true) => Self::Tf32,
-                _ => Self::Fp64,
+            let [in_three_terms, in_four_terms] = integers_are_safe(a, b, overlap);
+            let suits_tf32 = in_four_terms & is_in_range([a, b], len, LARGEST_VALUE);
+            match (in_three_terms & halves_suffice(a, b, overlap, len), suits_tf32) {
+                (true, _) => Self::Fp16,
+                (false, true) => Self::Tf32,
+                (false, false) => Self::Fp64,
             }
         }
+    }
+
+    /// Whether BF16 thirds will do there. They lose nothing and round no integer, so only their range counts.
+    #[inline(always)]
+    pub fn suits_thirds(profiles: [Profile; 2], len: u32) -> bool {
+        is_in_range(profiles, len as f32, bf16::LARGEST_VALUE)
+    }
+
+    /// Whether no scaled value or sum can overflow.
+    #[inline(always)]
+    fn is_in_range([a, b]: [Profile; 2], len: f32, largest_value: f32) -> bool {
+        (a.peak.max(b.peak) < largest_value) & (a.peak * b.peak * len < LARGEST_SUM)
     }
 
     /// A bound on Σ|a||b| from below, in units of the two lines' peaks.
@@ -195,17 +221,18 @@ mod device {
         (lost == 0.0) | overlap.reaches(lost, BITS)
     }
 
-    /// Whether three products, of either kind of halves, are exact for every two lines of integers
+    /// Whether three products of halves, and whether four, are exact for every two lines of integers
     /// whose Σ|a||b| is below 2²⁴.
     ///
     /// Halves hold any integer below 2²³, and lo·lo is zero unless both factors are over 2¹¹. Every
     /// partial sum is then an integer no larger than Σ|a||b|, from which the tensor cores cut
     /// nothing. Otherwise the two peaks' product is at least 2²², and four such are out of range.
     #[inline(always)]
-    fn integers_are_safe(a: Profile, b: Profile, overlap: Overlap) -> bool {
+    fn integers_are_safe(a: Profile, b: Profile, overlap: Overlap) -> [bool; 2] {
         let (less, more) = (a.whole_peak.min(b.whole_peak), a.whole_peak.max(b.whole_peak));
-        let are_held = (less <= 2048.0) & (more < (1 << 23) as f32);
-        (less == 0.0) | are_held | overlap.reaches(4.0, 0.0)
+        let is_unpromised = (less == 0.0) | overlap.reaches(4.0, 0.0);
+        [less <= 2048.0, true]
+            .map(|has_terms| is_unpromised | has_terms & (more < (1 << 23) as f32))
     }
 
     /// A positive float's bits, read as a fixed-point number, are at most 0.0861 short of its

@@ -27,6 +27,9 @@ pub struct Lone {
 }
 
 impl Lone {
+    #[cfg(feature = "sm_90a")]
+    pub const NONE: Self = Self { row: NONE, cols: [NONE; RUNS] };
+
     /// From the place of this lane's row, and a way to find that of any of `COLS` columns.
     #[inline(always)]
     pub fn new<const COLS: u32>(row: u32, place_of_col: impl Fn(u32) -> u32) -> Self {

@@ -18,7 +18,7 @@ use cust::sys::{CUdevice, CUstream};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 /// A product that needs more runs for long enough to hide the pool.
-const KEPT_BYTES: u64 = 48 << 20;
+const KEPT_BYTES: u64 = 64 << 20;
 /// `CU_STREAM_LEGACY`, the other name of the null stream.
 const LEGACY_STREAM: usize = 1;
 

@@ -17,7 +17,7 @@ pub const fn ring_stages(cols: u32) -> u32 {
     if cols == PANEL { 5 } else { 8 }
 }
 
-/// The main kernel's shared memory: the stages, a finished tile, the tasks and the barriers.
+/// The main kernel's shared memory: the stages, a finished tile, the tasks, and a few words and barriers.
 pub const fn shared_bytes(cols: u32) -> u32 {
     ring_stages(cols) * (PANEL + cols) * LINE_BYTES + PANEL * cols * 4 + (MOST_TASKS + 1) * 16 + 256
 }
@@ -37,7 +37,9 @@ pub struct Job {
     /// Where the survey leaves its profiles, and the main kernel the verdict.
     pub guard: Guard,
     /// Products in the batch.
-    pub batch: usize,
+    pub batch: u32,
+    /// 1 if the tables of halves have room for thirds. The batch is then one product.
+    pub has_room_for_thirds: u32,
 }
 
 impl Operand {

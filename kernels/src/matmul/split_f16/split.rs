@@ -25,7 +25,7 @@ pub unsafe fn split_f16_split(job: Job) {
     unsafe {
         split::run(operand, job.depth, block, table, || {
             if thread::index_1d() == 0 {
-                *job.guard.verdict = Verdict { refused: 0, first_refused: 0 };
+                *job.guard.verdict = Verdict::default();
             }
             if clears {
                 *profiles.wrapping_add(block as usize) = Profile::default();

@@ -11,7 +11,7 @@ use crate::matmul::lone::NONE;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{global, launch_bounds};
 use crate::tile_order::divide;
-use core::{array::from_fn, ops::Range};
+use core::array::from_fn;
 use cuda_std::{kernel, thread};
 use warpline_kit::fast;
 
@@ -33,7 +33,7 @@ pub unsafe fn split_f16_survey(job: Job) {
     use crate::ptx::hopper;
     hopper::release_next_launch();
     // SAFETY: the caller's promise.
-    unsafe { run(job, hopper::await_previous_launch) }
+    unsafe { run(job, hopper::await_previous_launch_with) }
 }
 
 /// # Safety
@@ -42,14 +42,14 @@ pub unsafe fn split_f16_survey(job: Job) {
 #[kernel]
 pub unsafe fn split_f16_mma_survey(job: Job) {
     // SAFETY: the caller's promise.
-    unsafe { run(job, || {}) }
+    unsafe { run(job, |_| {}) }
 }
 
 /// # Safety
 /// The split pass has ended once `await_split` returns. There is a block in x for each panel of A,
 /// then of B, and in y for each slice.
 #[inline(always)]
-unsafe fn run(job: Job, await_split: impl Fn()) {
+unsafe fn run(job: Job, await_split: impl Fn([usize; 5])) {
     let (line, slice) = (thread::thread_idx_x(), thread::block_idx_y());
     let find = |operand: Operand, side, index| {
         let (matrix, panel) = divide(index, operand.panels);
@@ -59,12 +59,15 @@ unsafe fn run(job: Job, await_split: impl Fn()) {
         None => find(job.a, 0, thread::block_idx_x()),
         Some(index) => find(job.b, 1, index),
     };
-    await_split();
+    let (chunks, len) = (job.depth.slice(slice), job.depth.slice_len(slice));
+    let (piece, factor) = (panel.piece(chunks.start, line), panel.factor(chunks.start, line));
+    let (lone, strip) = (panel.lone(slice, line), panel.traits(slice, line / STRIP));
+    let field = profile.cast::<u32>().wrapping_add((line % LANES) as usize);
+    await_split([piece.addr(), factor.addr(), lone.addr(), strip.addr(), field.addr()]);
     // SAFETY: the caller's promise. A profile is changed atomically, and all else has one writer.
     unsafe {
-        let found = walk(&panel, line, job.depth.slice(slice));
-        let Profile { peak, loss, missing, depth, whole_peak } =
-            found.profile(job.depth.slice_len(slice));
+        let found = walk(piece, factor, chunks.len() as u32);
+        let Profile { peak, loss, missing, depth, whole_peak } = found.profile(len);
         // None is negative, so their bits rank as they do.
         let worst = [peak, loss, missing, depth, whole_peak].map(|x| warp::largest(x.to_bits()));
         let traits = found.traits
@@ -73,16 +76,14 @@ unsafe fn run(job: Job, await_split: impl Fn()) {
         let traits: [u32; TRAITS] = from_fn(|bit| {
             if bit <= Trait::Lone as usize { warp::ballot(traits >> bit & 1 != 0) } else { 0 }
         });
-        global::store!(
-            panel.lone(slice, line),
-            if found.non_zero == 1 { found.place } else { NONE }
-        );
+        global::store!(lone, if found.non_zero == 1 { found.place } else { NONE });
+        if line % LANES < worst.len() as u32 {
+            let pick = |mine, i: usize| if line % LANES == i as u32 { worst[i] } else { mine };
+            global::raise!(field, (0..worst.len()).fold(0, pick));
+        }
         if line % LANES == 0 {
-            for i in 0..worst.len() {
-                global::raise!(profile.cast::<u32>().wrapping_add(i), worst[i]);
-            }
             for quad in 0..TRAITS / 4 {
-                let to = panel.traits(slice, line / STRIP).cast::<[u32; 4]>().wrapping_add(quad);
+                let to = strip.cast::<[u32; 4]>().wrapping_add(quad);
                 global::store4!(to, traits.as_chunks::<4>().0[quad]);
             }
         }
@@ -136,27 +137,29 @@ impl Line {
     }
 }
 
-/// Sums a line's pieces. On the way it writes, for each, the factor that takes a sum from that
+/// Sums a line's `chunks` pieces, from the first's place and its factor's. On the way it writes, for each, the factor that takes a sum from that
 /// piece's scale to the next one's, or after the last to true values.
 #[inline(always)]
-unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
-    let write = |chunk, exponent| {
-        let factor = (power_of_two(exponent).to_bits() >> 16) as u16;
+unsafe fn walk(mut piece: *mut [u32; 4], mut factor: *mut u16, chunks: u32) -> Line {
+    let mut write = |exponent| {
+        let bits = (power_of_two(exponent).to_bits() >> 16) as u16;
         // SAFETY: the chunk exists, and each line has one thread.
-        unsafe { global::store_u16!(panel.factor(chunk, line), factor) };
+        unsafe { global::store_u16!(factor, bits) };
+        factor = factor.wrapping_add(PANEL as usize);
     };
     let (mut current, mut lowest, mut highest) = (Scale::ANY, u32::MAX, 0);
     let mut sum = Line::default();
-    let mut first = chunks.start;
-    while first < chunks.end {
+    let mut first = 0;
+    while first < chunks {
         let pieces: [Piece; BATCH as usize] = from_fn(|i| {
-            let (chunk, from) = (first + i as u32, panel.piece(first + i as u32, line));
+            let (chunk, from) = (first + i as u32, piece.wrapping_add(i * PANEL as usize));
             // SAFETY: the test keeps it inside the table, which the split pass filled.
-            Piece::from_words(unsafe { global::load4_or_zero!(from, chunk < chunks.end) })
+            Piece::from_words(unsafe { global::load4_or_zero!(from, chunk < chunks) })
         });
+        piece = piece.wrapping_add((BATCH * PANEL) as usize);
         for i in 0..BATCH {
             let (chunk, piece) = (first + i, pieces[i as usize]);
-            if chunk == chunks.end {
+            if chunk == chunks {
                 break;
             }
             let scale = Scale::for_peak(piece.peak);
@@ -166,14 +169,14 @@ unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
             sum.held += piece.held;
             sum.non_zero += piece.non_zero;
             if piece.non_zero > 0 {
-                sum.place = (chunk - chunks.start) * CHUNK + piece.place;
+                sum.place = chunk * CHUNK + piece.place;
             }
             sum.loss += piece.lossy as f32 * unit * unit;
             sum.traits |= piece.traits;
             // A chunk of zeros keeps the scale before it, and a sum of zeros needs no factor.
             let changes = scale != Scale::ANY && current != Scale::ANY;
-            if chunks.start < chunk {
-                write(chunk - 1, if changes { current.unit() - scale.unit() } else { 0 });
+            if chunk > 0 {
+                write(if changes { current.unit() - scale.unit() } else { 0 });
             }
             if scale != Scale::ANY {
                 (current, lowest, highest) = (scale, lowest.min(scale.0), highest.max(scale.0));
@@ -181,7 +184,7 @@ unsafe fn walk(panel: &Panel, line: u32, chunks: Range<u32>) -> Line {
         }
         first += BATCH;
     }
-    write(chunks.end - 1, current.unit());
+    write(current.unit());
     let is_unscalable =
         Scale(highest).is_out_of_range() || highest.saturating_sub(lowest) > MAX_SPREAD;
     Line { is_unscalable, ..sum }

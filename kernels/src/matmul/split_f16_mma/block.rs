@@ -5,7 +5,7 @@ use super::ring::Ring;
 use super::sums::{self, Sums};
 use super::{FP32_TILING, Settings, THREADS};
 use crate::matmul::Product;
-use crate::matmul::guard::Route;
+use crate::matmul::guard::{Profile, Route};
 use crate::matmul::pipelined::{self, Runs};
 use crate::matmul::split_f16::strip::{Extras, FinishedTile, Strip};
 use crate::matmul::split_f16::task::Task;
@@ -30,7 +30,7 @@ pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
     // SAFETY: the caller's promise. The whole block reads the same profiles, and takes one route.
     unsafe {
         let panels = [task.top / PANEL, task.left / PANEL];
-        let profiles = job.guard.profiles_at(task.matrix, panels, task.slice);
+        let profiles = Profile::read(job.guard.profiles_at(task.matrix, panels, task.slice));
         if Route::between(profiles, len) != Route::Fp16 {
             if thread::thread_idx_x() == 0 {
                 job.guard.refuse(task.matrix);
@@ -113,7 +113,7 @@ fn in_fp32(job: &Job, settings: Settings) -> Product {
         b: job.b.source.transposed(),
         output: job.output,
         k: job.depth.k,
-        batch: job.batch,
+        batch: job.batch as usize,
         slice_len: (job.depth.slice_chunks * CHUNK) as usize,
         run_len: settings.run_len as usize,
     }

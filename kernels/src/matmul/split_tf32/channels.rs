@@ -5,7 +5,8 @@ use super::raw::Raw;
 use crate::halves::CORE_BYTES;
 use crate::pipeline::{Signals, Turn};
 use crate::ptx::hopper::WARPGROUP;
-use crate::ptx::{Team, shared, warp::LANES};
+use crate::ptx::warp::{self, LANES};
+use crate::ptx::{Team, shared};
 use crate::view::Strided;
 use cuda_std::thread;
 
@@ -22,8 +23,10 @@ pub fn warpgroup() -> Team {
 
 /// A place in the sequence of stages, which runs on from one tile to the next. A stage of A stays
 /// until it has been multiplied, and one of B only until it has been split.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Stage<const COLS: u32> {
+    /// Where the block's shared memory starts.
+    first: u32,
     pub count: u32,
     /// Byte offsets in the two rings.
     a: u32,
@@ -37,6 +40,13 @@ impl<const COLS: u32> Stage<COLS> {
     const RING_OF_B: u32 = Self::RING_OF_A + (Self::AHEAD + LOADERS) * Buffers::raw_bytes(ROWS);
     const STRIPS: u32 = Self::RING_OF_B + Self::AHEAD * Buffers::raw_bytes(COLS);
 
+    /// A whole warp calls this.
+    #[inline(always)]
+    pub fn first() -> Self {
+        // Unless a shuffle hides the address, ptxas reads a slow special register for it at each stage.
+        Self { first: warp::read_lane(shared::dynamic(), 0), count: 0, a: 0, b: 0 }
+    }
+
     /// Prepares the barriers.
     ///
     /// # Safety
@@ -46,7 +56,10 @@ impl<const COLS: u32> Stage<COLS> {
     pub unsafe fn open() {
         if thread::thread_idx_x() == 0 {
             for count in 0..LOADERS {
-                Self { count, a: 0, b: 0 }.turn().signals.init(1, MULTIPLIERS / LANES);
+                let stage = Self { first: shared::dynamic(), count, a: 0, b: 0 };
+                stage.turn().signals.init(1, MULTIPLIERS / LANES);
+                // SAFETY: the caller's promise.
+                unsafe { shared::store!(stage.request(), 0_u32) };
             }
         }
     }
@@ -65,24 +78,47 @@ impl<const COLS: u32> Stage<COLS> {
     /// `source` is the task's A.
     #[inline(always)]
     pub fn a(self, source: &Strided) -> Raw {
-        Raw::new(shared::dynamic() + Self::RING_OF_A + self.a, ROWS, source).skewed_as(source)
+        Raw::new(self.first + Self::RING_OF_A + self.a, ROWS, source).skewed_as(source)
     }
 
     #[inline(always)]
     pub fn b(self, job: &Job) -> Raw {
-        Raw::new(shared::dynamic() + Self::RING_OF_B + self.b, COLS, &job.b)
+        Raw::new(self.first + Self::RING_OF_B + self.b, COLS, &job.b)
     }
 
     /// The first core of B's halves.
     #[inline(always)]
     pub fn halves(self) -> u32 {
-        shared::dynamic() + BARRIER_BYTES + self.count % LOADERS * Self::BUFFERS.halves_bytes()
+        self.first + BARRIER_BYTES + self.count % LOADERS * Self::BUFFERS.halves_bytes()
     }
 
     /// The marks of a column's step.
     #[inline(always)]
     pub fn marks(self, col: u32, step: u32) -> u32 {
         self.halves() + COLS * STAGE * 8 + (step * COLS + col) * 4
+    }
+
+    /// A word for each loader: one past its latest stage that needs lo·lo.
+    #[inline(always)]
+    fn request(self) -> u32 {
+        self.first + LOADERS * Signals::BYTES + self.count % LOADERS * 4
+    }
+
+    /// # Safety
+    /// It has room, and has not been handed over.
+    #[inline(always)]
+    pub unsafe fn ask_for_low_terms(self) {
+        // SAFETY: the caller's promise, and the change is atomic.
+        unsafe { shared::reduce!("max", self.request(), self.count + 1) };
+    }
+
+    /// # Safety
+    /// It may be read.
+    #[inline(always)]
+    pub unsafe fn wants_low_terms(self) -> bool {
+        // SAFETY: the caller's promise.
+        let request: u32 = unsafe { shared::load!(self.request()) };
+        request > self.count
     }
 
     /// A multiplying warp's own buffer for outputs.
@@ -94,8 +130,7 @@ impl<const COLS: u32> Stage<COLS> {
     #[inline(always)]
     fn turn(self) -> Turn {
         // SAFETY: these bytes are kept for them, and `open` initialises them.
-        let signals =
-            unsafe { Signals::at(shared::dynamic() + self.count % LOADERS * Signals::BYTES) };
+        let signals = unsafe { Signals::at(self.first + self.count % LOADERS * Signals::BYTES) };
         Turn { signals, parity: self.count / LOADERS % 2 }
     }
 
@@ -118,10 +153,9 @@ impl<const COLS: u32> Stage<COLS> {
         self.turn().await_contents();
     }
 
-    /// A whole warp says that it has finished with it, and moves on to the next.
+    /// A whole warp says that it has finished with it.
     #[inline(always)]
-    pub fn leave(&mut self) {
+    pub fn leave(self) {
         self.turn().leave();
-        self.advance(1);
     }
 }

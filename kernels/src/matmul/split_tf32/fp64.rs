@@ -67,6 +67,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
                 }
             }
             stage.leave();
+            stage.advance(1);
         },
     );
     from_fn(|i| sums[i] as f32)

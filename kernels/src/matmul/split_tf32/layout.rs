@@ -26,7 +26,7 @@ pub const LARGEST_VALUE: f32 = (1_u128 << 90) as f32;
 /// Below this, a sum of scaled products cannot.
 pub const LARGEST_SUM: f32 = (1_u128 << 79) as f32;
 
-/// Bytes at the start of shared memory that are kept for barriers.
+/// Bytes at the start of shared memory that are kept for barriers and flags.
 pub const BARRIER_BYTES: u32 = 128;
 
 /// The sizes of the buffers in shared memory, for tiles of so many columns.

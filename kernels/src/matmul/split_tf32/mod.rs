@@ -5,7 +5,7 @@
 //! where `split-f16` cannot:
 //!
 //! - **Thin and small products**, which cannot earn back a pass over their operands.
-//! - **The tiles that the guard refuses**, whose small values matter.
+//! - **The tiles that the guard refuses**, whose small values matter, if they are few.
 //!
 //! A block stays on its multiprocessor and takes tile after tile:
 //!
@@ -15,7 +15,7 @@
 //!    two loaders  '--(B's halves)---'     split A in registers
 //! ```
 //!
-//! What is left is Inf, sums near overflow, and integers that halves would round. Those tiles go the
+//! What is left is Inf, sums near overflow, and integers of 24 bits. Those tiles go the
 //! same way in a second pass, in FP64.
 
 #[cfg(feature = "sm_90a")]

@@ -151,9 +151,12 @@ impl Rows {
         // SAFETY: the caller's promise, and quads are aligned.
         unsafe {
             if is_ragged && !has_margins {
-                return self.copy_by::<1>();
+                return self.copy_by::<1, false>();
+            } else if !is_ragged && self.present.0 >= self.shape.0 && self.present.1 >= self.shape.1
+            {
+                return Self { skew: (0, 0), ..*self }.copy_by::<4, true>();
             }
-            self.copy_by::<4>();
+            self.copy_by::<4, false>();
             // A skewed row reaches into one more quad.
             let row = fresh_thread_id() % WARPGROUP;
             if is_ragged && row < self.shape.0 {
@@ -170,9 +173,9 @@ impl Rows {
         }
     }
 
-    /// A thread keeps to its own `WIDTH` columns.
+    /// A thread keeps to its own `WIDTH` columns. A `WHOLE` stage has no padding to test for.
     #[inline(always)]
-    unsafe fn copy_by<const WIDTH: u32>(&self) {
+    unsafe fn copy_by<const WIDTH: u32, const WHOLE: bool>(&self) {
         let (id, across) = (fresh_thread_id() % WARPGROUP, self.shape.1 / WIDTH);
         let (row, col, down) = (id / across, id % across * WIDTH, WARPGROUP / across);
         // Quads start early, and single floats land late.
@@ -180,13 +183,14 @@ impl Rows {
         let late =
             |sweep: u32| if WIDTH == 4 { 0 } else { skew_of(self.skew, row + sweep * down % 4) };
         let is_wanted = col < self.present.1.min(self.shape.1) + early;
-        let rows = pinned(if is_wanted { self.present.0.saturating_sub(row) } else { 0 });
+        let rows = if is_wanted { self.present.0.saturating_sub(row) } else { 0 };
+        let rows = if WHOLE { rows } else { pinned(rows) };
         let first = self.from.0.wrapping_sub(early as usize);
         let mut from = first.wrapping_add(row as usize * self.from.1 + col as usize);
         for sweep in 0..self.shape.0 / down {
             let to =
                 self.to.0 + row * self.to.1 + (col + late(sweep)) * 4 + sweep * down * self.to.1;
-            let is_present = u32::from(sweep * down < rows);
+            let is_present = u32::from(WHOLE || sweep * down < rows);
             // SAFETY: the caller's promise, and nothing is read of the padding.
             unsafe {
                 if WIDTH == 4 {

@@ -2,7 +2,7 @@
 
 use super::layout::{Job, MOST_TASKS, ROWS, THREADS};
 use crate::matmul::Output;
-use crate::matmul::guard::{PANEL, Route};
+use crate::matmul::guard::{PANEL, Profile, Route, suits_thirds};
 use crate::ptx::hopper::{self, WARPGROUP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
@@ -71,8 +71,8 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    /// Waits for the launch before, and lists this block's tasks. Unless there are none, it ends
-    /// with a barrier.
+    /// Lists this block's tasks. Unless there are none, it ends with a barrier. With no guard to
+    /// read, it leaves waiting for the launch before to the loaders.
     ///
     /// # Safety
     /// The whole block calls this, once. If there is a guard, the survey came before.
@@ -90,11 +90,10 @@ impl Tasks {
                     tasks.set(turn, locate::<COLS>(job, index), false);
                 }
                 thread::sync_threads();
-            }
-            hopper::await_previous_launch();
-            hopper::release_next_launch();
-            if job.is_guarded() {
-                tasks.count = tasks.deal_refused::<COLS>(job, job.guard.refused_matrices());
+            } else {
+                hopper::await_previous_launch_with([job.guard.verdict.addr()]);
+                hopper::release_next_launch();
+                tasks.count = tasks.deal_refused::<COLS>(job, job.guard.read_verdict());
             }
         }
         Self { count: warp::read_lane(tasks.count, 0), ..tasks }
@@ -103,7 +102,11 @@ impl Tasks {
     /// Every block looks at every tile of these matrices, and the refused ones are dealt out in
     /// turn. So the blocks are evenly loaded, wherever those lie.
     #[inline(always)]
-    unsafe fn deal_refused<const COLS: u32>(self, job: &Job, matrices: Range<u32>) -> u32 {
+    unsafe fn deal_refused<const COLS: u32>(
+        self,
+        job: &Job,
+        (matrices, is_in_thirds): (Range<u32>, bool),
+    ) -> u32 {
         if matrices.is_empty() {
             return 0;
         }
@@ -117,9 +120,12 @@ impl Tasks {
                 let task = locate::<COLS>(job, (first + id).min(end - 1));
                 let (panels, len) =
                     ([task.top / PANEL, task.left / PANEL], job.slice(task.slice).1);
-                let route =
-                    Route::between(job.guard.profiles_at(task.matrix, panels, task.slice), len);
-                let is_task = first + id < end && route != Route::Fp16;
+                let profiles =
+                    Profile::read(job.guard.profiles_at(task.matrix, panels, task.slice));
+                let route = Route::between(profiles, len);
+                let is_done =
+                    if is_in_thirds { suits_thirds(profiles, len) } else { route == Route::Fp16 };
+                let is_task = first + id < end && !is_done;
                 let in_warp = warp::ballot(is_task);
                 if id.is_multiple_of(LANES) {
                     shared::store!(found.at(0, id / LANES), in_warp.count_ones());
@@ -133,7 +139,7 @@ impl Tasks {
                 }
                 let (turn, owner) = divide(number, thread::grid_dim_x());
                 if is_task && owner == thread::block_idx_x() {
-                    self.set(turn, task, route == Route::Fp64);
+                    self.set(turn, task, route != Route::Tf32);
                 }
                 thread::sync_threads();
                 first += THREADS;

@@ -20,10 +20,11 @@ const STRIP: u32 = 8;
 #[inline(always)]
 pub unsafe fn write<const COLS: u32, const SUMS: usize>(
     mut sums: [f32; SUMS],
-    lone: Option<Lone>,
+    lone: Lone,
     job: &Job,
     task: Task,
 ) {
+    let has_lone = lone.any();
     // SAFETY: the caller's promise. The buffer is this warp's, and barriers part writes from reads.
     rolled(
         2,
@@ -39,7 +40,8 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
             sums = from_fn(|i| sums[i | 2]);
             warp::sync();
             let top = (2 * warp + strip) * STRIP;
-            if let Some(mut lone) = lone {
+            if has_lone {
+                let mut lone = lone;
                 let row = warp::read_lane(lone.row, strip * STRIP + lane % STRIP);
                 lone.row = if lane < STRIP { row } else { NONE };
                 let (a, b, _) = task.operands(job);

@@ -1,8 +1,8 @@
 //! What a multiplier notices of a tile's lines as they go by, since no pass has looked at them.
 //!
-//! It costs a few instructions a stage, and is enough to clear ordinary data. Only a tile with
-//! doubts is examined: for [lone](crate::matmul::lone) lines, for integers that three products
-//! would round, and for bias that the loaders could not lift.
+//! It costs a few instructions a stage, and stops once every line is cleared, which for ordinary
+//! data is at once. Only a tile with doubts is examined: for [lone](crate::matmul::lone) lines, for
+//! integers that halves would round, and for bias that the loaders could not lift.
 
 use super::channels::{self, Stage};
 use super::layout::{Job, STAGE};
@@ -61,6 +61,10 @@ impl Seen {
 /// A thread watches its own group of each of its two rows, and the column that has its number.
 #[derive(Default)]
 pub struct Watch {
+    /// Nothing that is still to come could raise a doubt in this warp.
+    is_over: bool,
+    /// The tile's last column inside C. Spare threads repeat it.
+    last_col: u32,
     stage: f32,
     rows: [Seen; 2],
     /// The bits of both rows' values.
@@ -73,24 +77,36 @@ pub struct Watch {
 pub struct Findings {
     pub needs_fp64: bool,
     /// For the warp's 16 rows.
-    pub lone: Option<Lone>,
+    pub lone: Lone,
     /// What this thread's two rows are multiplied by.
     pub gains: [f32; 2],
 }
 
 impl Findings {
-    const NONE: Self = Self { needs_fp64: false, lone: None, gains: [1.0; 2] };
+    const NONE: Self = Self { needs_fp64: false, lone: Lone::NONE, gains: [1.0; 2] };
 }
 
 impl Watch {
+    #[inline(always)]
+    pub fn new<const COLS: u32>(job: &Job, task: Task) -> Self {
+        // Padding needs no watching.
+        let is_padding =
+            |i: u32| task.top + first_row(fresh_thread_id()) + 8 * i >= job.output.rows;
+        let rows = [0, 1].map(|i| Seen(if is_padding(i) { Seen::MANY } else { 0.0 }));
+        Self { last_col: COLS.min(job.output.cols - task.left) - 1, rows, ..Self::default() }
+    }
+
     /// Takes in the next stage, of which `a` is thread `id`'s fragments.
     ///
     /// # Safety
-    /// The stage may be read.
+    /// The whole warp calls this, and the stage may be read.
     #[inline(always)]
     pub unsafe fn note<const COLS: u32>(&mut self, stage: Stage<COLS>, id: u32, a: &[[f32; 4]]) {
+        if self.is_over {
+            return;
+        }
         self.stage += 1.0;
-        let col = column::<COLS>(id);
+        let col = self.column(id);
         // SAFETY: the caller's promise.
         let [first, second]: [u32; 2] =
             unsafe { [0, 1].map(|step| shared::load!(stage.marks(col, step))) };
@@ -101,6 +117,19 @@ impl Watch {
             self.rows[row].note(f32::from_bits(bits) != 0.0, self.stage);
             self.bits_of_a |= bits;
         }
+        // Sparse data would pay for this test at every stage.
+        if (self.stage as u32).is_power_of_two() {
+            let is_unseen = self.rows.iter().fold(false, |is, row| is | (row.0 == 0.0));
+            let (a, b) = (Marks(self.bits_of_a), self.marks_of_b);
+            let is_known = b.has(Marks::FRACTIONAL) & (b.has(Marks::LIFTED) | a.has(Marks::LONG));
+            self.is_over = !any(is_unseen | !is_known | (self.suspects() != [false; 3]));
+        }
+    }
+
+    /// The column that thread `id` watches.
+    #[inline(always)]
+    fn column(&self, id: u32) -> u32 {
+        (id % WARPGROUP).min(self.last_col)
     }
 
     /// Which of its rows, and then its column, may be lone. The whole warp calls this.
@@ -126,7 +155,8 @@ impl Watch {
         (sums, unit): (&[f32], f32),
         overflowed: bool,
     ) -> Findings {
-        let (team, suspects) = (channels::warpgroup(), self.suspects());
+        let team = channels::warpgroup();
+        let suspects = if self.is_over { [false; 3] } else { self.suspects() };
         let is_unlifted = (self.col.0 != 0.0) & !self.marks_of_b.has(Marks::LIFTED);
         if !warp::agreed(team.any(overflowed | is_unlifted | (suspects != [false; 3]))) {
             return Findings::NONE;
@@ -134,7 +164,7 @@ impl Watch {
         let mut places = [NONE; 3];
         if any(suspects != [false; 3]) {
             // SAFETY: the caller's promise.
-            places = unsafe { self.confirm::<COLS>(job, task(), suspects) };
+            places = unsafe { self.confirm(job, task(), suspects) };
         }
         let rows = [0, 1].map(|row| {
             (0..2).fold(places[row], |place, level| place & warp::exchange(place, 1 << level))
@@ -151,8 +181,7 @@ impl Watch {
             && !any(b.has(Marks::FRACTIONAL))
             && any(has_a)
             && any(b.groups() != 0)
-            && (any(a.has(Marks::FULL) | b.has(Marks::FULL))
-                || any(a.has(Marks::LONG)) && any(b.has(Marks::LONG)));
+            && any(a.has(Marks::FULL) | b.has(Marks::FULL));
         let needs_fp64 =
             warp::agreed(team.any(overflowed | (may_round && look_like_integers(sums, unit))));
 
@@ -161,29 +190,22 @@ impl Watch {
             let sum = sums[first] * unit;
             Gain::new(is_biased & is_fractional(sum), sum).next(UNLIFTED_LOSS)
         });
-        Findings { needs_fp64, lone: lone.any().then_some(lone), gains }
+        Findings { needs_fp64, lone, gains }
     }
 
     /// Reads the suspects' values again, and gives the places of those that are lone.
     #[inline(always)]
-    unsafe fn confirm<const COLS: u32>(
-        &self,
-        job: &Job,
-        task: Task,
-        suspects: [bool; 3],
-    ) -> [u32; 3] {
+    unsafe fn confirm(&self, job: &Job, task: Task, suspects: [bool; 3]) -> [u32; 3] {
         let ((a, b, len), id) = (task.operands(job), fresh_thread_id());
-        let (row, col) = (id / LANES * 16 + id % LANES / GROUPS, column::<COLS>(id));
-        // SAFETY: the tests leave out the lines that are padding.
+        let (row, col) = (first_row(id), self.column(id));
+        // SAFETY: padding is never a suspect.
         unsafe {
             let [upper, lower] = [0, 1].map(|i| {
                 let row = row + 8 * i as u32;
-                let is_suspect = suspects[i] & (task.top + row < job.output.rows);
-                self.rows[i].confirm(is_suspect, a.from((row as usize, 0)), id % GROUPS, len)
+                self.rows[i].confirm(suspects[i], a.from((row as usize, 0)), id % GROUPS, len)
             });
-            let is_suspect = suspects[2] & (task.left + col < job.output.cols);
             let group = self.marks_of_b.groups().trailing_zeros();
-            [upper, lower, self.col.confirm(is_suspect, b.from((col as usize, 0)), group, len)]
+            [upper, lower, self.col.confirm(suspects[2], b.from((col as usize, 0)), group, len)]
         }
     }
 
@@ -218,10 +240,10 @@ impl Watch {
     }
 }
 
-/// The column that thread `id` watches. Spare threads repeat the last.
+/// The upper of thread `id`'s two rows.
 #[inline(always)]
-fn column<const COLS: u32>(id: u32) -> u32 {
-    (id % WARPGROUP).min(COLS - 1)
+fn first_row(id: u32) -> u32 {
+    id / LANES * 16 + id % LANES / GROUPS
 }
 
 #[inline(always)]

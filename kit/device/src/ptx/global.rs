@@ -206,6 +206,28 @@ macro_rules! __global_fetch_add {
 }
 pub use __global_fetch_add as fetch_add;
 
+/// Atomically adds to a `u32`, after every access that comes before it in this thread or by a barrier.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __global_release_add {
+    ($address:expr, $value:expr) => {
+        $crate::asm!("red.release.gpu.global.add.u32 [{}], {};", in(reg64) $address, in(reg32) $value)
+    };
+}
+pub use __global_release_add as release_add;
+
+/// Reads a `u32`. What came before each [`release_add`] that it sees comes before what follows.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __global_acquire {
+    ($address:expr) => {{
+        let value: u32;
+        $crate::asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) $address);
+        value
+    }};
+}
+pub use __global_acquire as acquire;
+
 /// Reads two floats at an 8-byte aligned address.
 #[macro_export]
 #[doc(hidden)]

@@ -63,6 +63,20 @@ pub fn await_previous_launch() {
     unsafe { asm!("griddepcontrol.wait;") }
 }
 
+/// The same, but not before all these aligned `addresses` are known, so that working them out costs
+/// no time. ptxas would move a plain wait ahead of that work.
+#[inline(always)]
+pub fn await_previous_launch_with<const N: usize>(addresses: [usize; N]) {
+    let mixed = addresses.iter().fold(0, |mixed, address| mixed | address);
+    // SAFETY: this touches no memory by itself.
+    unsafe {
+        asm!(
+            "{{ .reg .pred waits; setp.ne.u64 waits, {}, 1; @waits griddepcontrol.wait; }}",
+            in(reg64) mixed,
+        );
+    }
+}
+
 /// Marks where a kernel waits for the launch before it, if the two overlap: once the aligned
 /// `address` is known, and before any access to global memory. What comes earlier then costs no time.
 /// It suits any target, since the build puts the wait in only for Hopper.

@@ -95,6 +95,13 @@ pub fn yield_to_copies() {
     unsafe { asm!("fence.proxy.async.shared::cta;") }
 }
 
+/// The same for global memory, and the accesses that are ordered before this.
+#[inline(always)]
+pub fn yield_global_to_copies() {
+    // SAFETY: this touches no memory by itself.
+    unsafe { asm!("fence.proxy.async.global;") }
+}
+
 /// Starts to copy `bytes` from global to shared memory, all multiples of 16, and counts them on
 /// `barrier`. With `blocks`, a mask of ranks, one read serves the same place and barrier in each.
 #[macro_export]

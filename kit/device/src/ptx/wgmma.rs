@@ -43,6 +43,18 @@ pub trait Accumulator {
     /// As for [`Self::set`].
     unsafe fn add(&mut self, a: Descriptor, b: Descriptor);
 
+    /// As [`Self::set`], on BF16 values.
+    ///
+    /// # Safety
+    /// As for that.
+    unsafe fn set_bf16(&mut self, a: Descriptor, b: Descriptor);
+
+    /// As [`Self::add`], likewise.
+    ///
+    /// # Safety
+    /// As for [`Self::set`].
+    unsafe fn add_bf16(&mut self, a: Descriptor, b: Descriptor);
+
     /// As [`Self::set`], with `a` in registers that are laid out as pairs of 8 sums are. If `b` is
     /// `TRANSPOSED`, the lines of its cores run across k.
     ///
@@ -96,16 +108,16 @@ pub fn wait_for_all_but<const PENDING: u32>() {
     unsafe { asm!("wgmma.wait_group.sync.aligned {};", const PENDING) }
 }
 
-/// Defines `set` or `add`, and its twin that takes registers.
+/// Defines `set` or `add` for a 16-bit type.
 macro_rules! product {
-    ($name:ident, $from_registers:ident, $direction:tt, $keep:literal, $shape:literal, $($i:literal)*) => {
+    ($name:ident, $type:literal, $direction:tt, $keep:literal, $shape:literal, $($i:literal)*) => {
         #[inline(always)]
         unsafe fn $name(&mut self, a: Descriptor, b: Descriptor) {
             // SAFETY: the caller's promise.
             unsafe {
                 asm!(
                     concat!(
-                        "wgmma.mma_async.sync.aligned.", $shape, "k16.f32.f16.f16 {{{}",
+                        "wgmma.mma_async.sync.aligned.", $shape, "k16.f32", $type, $type, " {{{}",
                         $(", {}", super::nothing!($i),)* "}}, {}, {}, ", $keep, ", 1, 1, 0, 0;"
                     ),
                     $direction(reg32) self[0], $($direction(reg32) self[$i],)*
@@ -113,9 +125,14 @@ macro_rules! product {
                 );
             }
         }
+    };
+}
 
+/// The same for FP16, with A in registers.
+macro_rules! product_from {
+    ($name:ident, $direction:tt, $keep:literal, $shape:literal, $($i:literal)*) => {
         #[inline(always)]
-        unsafe fn $from_registers<const TRANSPOSED: bool>(&mut self, a: [u32; 4], b: Descriptor) {
+        unsafe fn $name<const TRANSPOSED: bool>(&mut self, a: [u32; 4], b: Descriptor) {
             // SAFETY: the caller's promise.
             unsafe {
                 asm!(
@@ -135,8 +152,12 @@ macro_rules! product {
 macro_rules! accumulator {
     ($shape:literal, $len:literal: $($i:literal)*) => {
         impl Accumulator for [f32; $len] {
-            product!(set, set_from, out, 0, $shape, $($i)*);
-            product!(add, add_from, inout, 1, $shape, $($i)*);
+            product!(set, ".f16", out, 0, $shape, $($i)*);
+            product!(add, ".f16", inout, 1, $shape, $($i)*);
+            product!(set_bf16, ".bf16", out, 0, $shape, $($i)*);
+            product!(add_bf16, ".bf16", inout, 1, $shape, $($i)*);
+            product_from!(set_from, out, 0, $shape, $($i)*);
+            product_from!(add_from, inout, 1, $shape, $($i)*);
 
             #[inline(always)]
             unsafe fn add_tf32(&mut self, Fragment(a): Fragment, b: Descriptor, keeps: bool) {

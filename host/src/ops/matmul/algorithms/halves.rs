@@ -20,6 +20,8 @@ pub(super) struct Halves {
     pub slices: Slices,
     /// The guard judges all of C together.
     pub is_one_tile: bool,
+    /// The tables of halves are half as large again.
+    pub has_room_for_thirds: bool,
 }
 
 impl Halves {
@@ -49,9 +51,12 @@ impl Halves {
             (lines.map(|lines| lines.div_ceil(PANEL.into())), all_panels(gemm));
         let batch_strides = [0, 1]
             .map(|side| if all_panels[side] > panels[side] { panels[side] as u32 } else { 0 });
-        let [halves, pieces, factors, outliers, traits, lone, profiles] =
-            Operand::panel_bytes(&depth)
-                .map(|bytes| all_panels.map(|panels| tables.take(bytes.saturating_mul(panels))));
+        let mut panel_bytes = Operand::panel_bytes(&depth);
+        if self.has_room_for_thirds {
+            panel_bytes[0] = panel_bytes[0] / 2 * 3;
+        }
+        let [halves, pieces, factors, outliers, traits, lone, profiles] = panel_bytes
+            .map(|bytes| all_panels.map(|panels| tables.take(bytes.saturating_mul(panels))));
         let [a, b] = [0, 1].map(|side| Operand {
             source: sources[side],
             halves: pointer(halves[side]),
@@ -69,7 +74,8 @@ impl Halves {
         let guard = Guard { verdict, profiles: profiles.map(pointer), panel_stride, batch_strides };
         let partials = tables.take(self.slices.scratch_bytes(gemm));
         let output = self.slices.output(gemm, partials);
-        (Job { a, b, output, depth, guard, batch: gemm.batch as usize }, partials, tables.bytes)
+        let (batch, has_room_for_thirds) = (gemm.batch as u32, self.has_room_for_thirds.into());
+        (Job { a, b, output, depth, guard, batch, has_room_for_thirds }, partials, tables.bytes)
     }
 }
 

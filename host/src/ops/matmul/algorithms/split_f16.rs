@@ -8,6 +8,7 @@ use super::{Algorithm, Ask, Candidate, Method, fitted, lead};
 use crate::launch::{Hardware, Launch, Needs};
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
+use crate::options::MOST_SCRATCH_BYTES;
 use kernels::matmul::split_f16::*;
 use std::fmt;
 
@@ -27,11 +28,14 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
     outruns_cublas: lead::where_timed,
 };
 
+/// Beyond so much scratch, room for thirds could make a product go in more parts.
+const MOST_WITH_THIRDS: u64 = MOST_SCRATCH_BYTES / 2;
+
 #[derive(Clone, Copy, Debug)]
 struct SplitF16 {
     tiles: Tiles,
-    /// What computes the tiles that the guard refuses.
-    fallback: SplitTf32,
+    /// What computes the tiles that the guard refuses, unless it judges them as one.
+    fallback: Option<SplitTf32>,
 }
 
 /// How the main kernel divides its work.
@@ -41,6 +45,8 @@ struct Tiles {
     pub slices: Slices,
     /// The clusters that the GPU holds at once.
     pub clusters: u64,
+    /// As [`Halves::has_room_for_thirds`].
+    pub has_room_for_thirds: bool,
 }
 
 impl Tiles {
@@ -51,24 +57,29 @@ impl Tiles {
 
     /// With so few tiles, redoing one takes as long as redoing all, and would come on top of the
     /// time for the others. So the guard judges them as one, unless they are of several
-    /// matrices.
+    /// matrices or slices.
     fn is_small(&self, gemm: &Gemm) -> bool {
-        let tiles = gemm.tiles(PANEL, PANEL).saturating_mul(self.slices.count);
-        gemm.batch == 1 && tiles <= self.clusters * u64::from(CLUSTER) * 2 / 3
+        [gemm.batch, self.slices.count] == [1, 1]
+            && gemm.tiles(PANEL, PANEL) <= self.clusters * u64::from(CLUSTER) * 2 / 3
     }
 
     fn halves(&self, gemm: &Gemm) -> Halves {
-        Halves { slices: self.slices, is_one_tile: self.is_small(gemm) }
+        let Self { slices, has_room_for_thirds, .. } = *self;
+        Halves { slices, is_one_tile: self.is_small(gemm), has_room_for_thirds }
     }
 }
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {
     let Ask { gemm, hardware, .. } = ask;
     let clusters = u64::from(hardware.multiprocessors / CLUSTER).max(1);
+    let room = ask.scratch_limit.min(MOST_WITH_THIRDS);
     let methods = [PANEL, PANEL / 2].into_iter().flat_map(|cols| {
         halves::cuts(gemm, gemm.tiles(CLUSTER * PANEL, cols), clusters).map(move |slices| {
-            let tiles = Tiles { cols, slices, clusters };
-            let fallback = SplitTf32::as_fall_back(gemm, slices, tiles.is_small(gemm), hardware);
+            // The matrices of a batch are judged apart, and thirds are for all or none.
+            let mut tiles = Tiles { cols, slices, clusters, has_room_for_thirds: gemm.batch == 1 };
+            tiles.has_room_for_thirds &= tiles.halves(gemm).scratch_bytes(gemm) <= room;
+            let fallback =
+                (!tiles.is_small(gemm)).then(|| SplitTf32::as_fall_back(gemm, slices, hardware));
             SplitF16 { tiles, fallback }
         })
     });
@@ -110,11 +121,13 @@ impl Method for SplitF16 {
     }
 
     fn launch_count(&self) -> u32 {
-        halves::LAUNCHES as u32 + self.tiles.slices.launch_count() + 1
+        halves::LAUNCHES as u32
+            + self.tiles.slices.launch_count()
+            + u32::from(self.fallback.is_some())
     }
 
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
-        let Tiles { cols, slices, clusters } = self.tiles;
+        let Tiles { cols, slices, clusters, .. } = self.tiles;
         let (job, partials, _) = self.tiles.halves(gemm).lay_out(gemm, scratch);
         let tasks = self.tiles.tasks(gemm);
         let room = tasks.div_ceil(clusters * u64::from(MOST_TASKS)) * clusters;
@@ -124,12 +137,9 @@ impl Method for SplitF16 {
         let blocks = tasks.div_ceil(rounds) as u32 * CLUSTER;
         let main = if cols == PANEL { "split_f16_wide" } else { "split_f16_narrow" };
         launches.extend(halves::launches(job, "split_f16_survey"));
-        launches.extend([
-            Launch::new(main, [blocks, 1, 1], [MULTIPLY_THREADS, 1, 1])
-                .shared(shared_bytes(cols))
-                .arg(job),
-            self.fallback.main_launch(gemm, partials, job.guard),
-        ]);
+        let main = Launch::new(main, [blocks, 1, 1], [MULTIPLY_THREADS, 1, 1]);
+        launches.push(main.shared(shared_bytes(cols)).arg(job));
+        launches.extend(self.fallback.map(|tf32| tf32.main_launch(gemm, partials, job.guard)));
         launches.extend(slices.finish(gemm, partials));
     }
 }

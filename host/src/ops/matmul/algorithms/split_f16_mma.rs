@@ -63,7 +63,8 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     let reason = "the card's tensor cores are fast enough, and each input is used often enough to \
                   repay splitting it";
     halves::cuts(gemm, gemm.tiles(PANEL, PANEL), hardware.multiprocessors.into())
-        .map(|slices| SplitF16Mma { halves: Halves { slices, is_one_tile: false }, settings })
+        .map(|slices| Halves { slices, is_one_tile: false, has_room_for_thirds: false })
+        .map(|halves| SplitF16Mma { halves, settings })
         .filter(|method| method.micros_if_refused(gemm, hardware) <= slowest_if_refused)
         .map(|method| Candidate::new(method, method.micros_in_fp16(gemm, hardware), reason))
         .collect()

@@ -75,10 +75,10 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
 
 impl SplitTf32 {
     /// The settings for redoing tiles of a product that another kernel cut into `slices`.
-    pub fn as_fall_back(gemm: &Gemm, slices: Slices, is_small: bool, hardware: &Hardware) -> Self {
+    pub fn as_fall_back(gemm: &Gemm, slices: Slices, hardware: &Hardware) -> Self {
         let multiprocessors = hardware.multiprocessors.into();
-        // Each of its tiles must lie inside one of the guard's, which judges a small product as one.
-        let codes = CODES.iter().filter(|code| is_small || PANEL.is_multiple_of(code.cols));
+        // Each of its tiles must lie inside one of the guard's.
+        let codes = CODES.iter().filter(|code| PANEL.is_multiple_of(code.cols));
         let micros = |method: &Self| method.cost(gemm, hardware).map_or(0.0, |cost| cost.micros());
         let methods = codes.map(|code| Self { code, flipped: false, slices, multiprocessors });
         methods.min_by(|one, other| micros(one).total_cmp(&micros(other))).expect("some width fits")

@@ -39,7 +39,8 @@ impl<const COLS: u32> Channels<COLS> {
     const PLACE_BYTES: u32 = (PANEL + COLS) * LINE_BYTES;
     const RESULTS: u32 = Self::STAGES * Self::PLACE_BYTES;
     const TASKS: u32 = Self::RESULTS + PANEL * COLS * 4;
-    const BARRIERS: u32 = Self::TASKS + (MOST_TASKS + 1) * 16;
+    const WORDS: u32 = Self::TASKS + (MOST_TASKS + 1) * 16;
+    const BARRIERS: u32 = Self::WORDS + 16;
 
     /// # Safety
     /// The whole cluster calls this, once, and its dynamic shared memory has no other use.
@@ -75,6 +76,18 @@ impl<const COLS: u32> Channels<COLS> {
     #[inline(always)]
     pub fn task(self, turn: u32) -> u32 {
         self.first + Self::TASKS + turn * 16
+    }
+
+    /// The address of the elected [`Format`](super::format::Format).
+    #[inline(always)]
+    pub fn format(self) -> u32 {
+        self.first + Self::WORDS
+    }
+
+    /// That of the piece which the block [rewrites](super::rewrite) in this turn.
+    #[inline(always)]
+    pub fn claim(self, turn: u32) -> u32 {
+        self.format() + 4 + turn % 2 * 4
     }
 
     /// The signals for one multiplier's half of the finished tile.

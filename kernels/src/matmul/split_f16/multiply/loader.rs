@@ -4,10 +4,12 @@
 //! copies. The cluster's blocks need the same B: each reads half of it, for both.
 
 use super::channels::Channels;
+use super::format::Format;
+use super::ruling::Ruling;
 use super::schedule::for_each_task;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
-use crate::ptx::{hopper, mbarrier::bulk_copy, warp};
+use crate::ptx::{hopper, mbarrier::bulk_copy, rolled, warp};
 use cuda_std::thread;
 
 const BOTH_BLOCKS: u16 = (1 << CLUSTER) - 1;
@@ -15,19 +17,14 @@ const BOTH_BLOCKS: u16 = (1 << CLUSTER) - 1;
 /// # Safety
 /// The first warp of each block calls this, while the multipliers run.
 #[inline(always)]
-pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
+pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: Format) {
     let (rank, mut ring) = (hopper::cluster_rank(), channels.ring());
-    let mut load = |task: &Task, [lows_of_a, lows_of_b]: [bool; 2]| {
-        let a_bytes = if lows_of_a { STAGE_BYTES } else { LOW_OFFSET };
-        // One block brings B's high halves, and the other its low ones if they are needed.
-        let b_bytes = COLS * HALF_LINE_BYTES / if lows_of_b { 1 } else { CLUSTER };
-        let skipped = rank * if lows_of_b { LOW_OFFSET } else { b_bytes };
-        let steps = job.depth.steps_of(job.depth.slice(task.slice));
-        let mut index = steps.start * (STEP / STAGE);
-        while index < steps.end * (STEP / STAGE) {
+    let mut load = |task: &Task, ruling: Ruling| {
+        let Copies { mut from, bytes: [a_bytes, b_bytes], stride, stages } =
+            Copies::of::<COLS>(job, task, (format, ruling), rank);
+        rolled(stages, |_| {
             let stage = ring.next();
-            let (a, b) = (task.a.halves(index, 0, 0), task.b.halves(index, task.left % PANEL, 0));
-            let (b, full) = (b.wrapping_add(skipped as usize), stage.turn.signals.full);
+            let ([a, b], full) = (from, stage.turn.signals.full);
             stage.turn.await_room();
             full.arrive_expecting(a_bytes + CLUSTER * b_bytes);
             // SAFETY: both blocks have finished with the place, and the tables hold whole stages.
@@ -35,16 +32,61 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
                 bulk_copy!(stage.a, a, a_bytes, full);
                 bulk_copy!(stage.b + rank * b_bytes, b, b_bytes, full, blocks = BOTH_BLOCKS);
             }
-            index += 1;
-        }
+            from = from.map(|from| from.wrapping_add(stride as usize));
+        });
     };
     // SAFETY: the caller's promise.
     unsafe {
         for_each_task(job, channels, |task, ruling| {
             if thread::thread_idx_x() == 0 {
-                load(task, ruling.needs_lows());
+                load(task, ruling);
             }
             warp::sync();
         });
+    }
+}
+
+/// What one block of a cluster copies for a task: all of its A, and half of B.
+struct Copies {
+    /// For the first stage.
+    from: [*mut u8; 2],
+    bytes: [u32; 2],
+    /// Bytes from one stage to the next in the tables.
+    stride: u32,
+    stages: u32,
+}
+
+impl Copies {
+    #[inline(always)]
+    fn of<const COLS: u32>(
+        job: &Job,
+        task: &Task,
+        (format, ruling): (Format, Ruling),
+        rank: u32,
+    ) -> Self {
+        let steps = job.depth.steps_of(job.depth.slice(task.slice));
+        let (first, col) = (steps.start * (STEP / STAGE), task.left % PANEL);
+        if format == Format::THIRDS {
+            let cols = COLS / CLUSTER;
+            return Self {
+                from: [task.a.thirds(first, 0, 0), task.b.thirds(first, col + rank * cols, 0)],
+                bytes: [PANEL, cols].map(|lines| lines * THIRDS_BYTES),
+                stride: PANEL * THIRDS_BYTES,
+                stages: (steps.end - steps.start) * (STEP / PART),
+            };
+        }
+        let [lows_of_a, lows_of_b] = ruling.needs_lows();
+        // One block brings B's high halves, and the other its low ones if they are needed.
+        let b_bytes = COLS * HALF_LINE_BYTES / if lows_of_b { 1 } else { CLUSTER };
+        let skipped = rank * if lows_of_b { LOW_OFFSET } else { b_bytes };
+        Self {
+            from: [
+                task.a.halves(first, 0, 0),
+                task.b.halves(first, col, 0).wrapping_add(skipped as usize),
+            ],
+            bytes: [if lows_of_a { STAGE_BYTES } else { LOW_OFFSET }, b_bytes],
+            stride: STAGE_BYTES,
+            stages: (steps.end - steps.start) * (STEP / STAGE),
+        }
     }
 }

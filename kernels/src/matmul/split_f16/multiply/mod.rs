@@ -11,11 +11,15 @@
 //! These gain nothing on large products: A in registers, a 128-byte swizzle, prefetching to L2,
 //! barriers that make the multipliers alternate, other tile orders, streaming hints, fewer bits in
 //! the low halves, and slicing k to even out the last wave. Narrow tiles lose by A in registers, and
-//! by taking both of B's halves in one product.
+//! by taking both of B's halves in one product. Thirds are bound by power, and gain nothing by a
+//! longer ring.
 
 mod channels;
+mod format;
+mod fp64;
 mod loader;
 mod multiplier;
+mod rewrite;
 mod ruling;
 mod schedule;
 mod terms;
@@ -27,6 +31,7 @@ use crate::ptx::wgmma::Accumulator;
 use crate::ptx::{launch_bounds, warp};
 use channels::Channels;
 use cuda_std::{kernel, thread};
+use format::Format;
 
 launch_bounds!(split_f16_wide, threads = MULTIPLY_THREADS, blocks = 1, cluster = CLUSTER);
 launch_bounds!(split_f16_narrow, threads = MULTIPLY_THREADS, blocks = 1, cluster = CLUSTER);
@@ -63,13 +68,17 @@ where
     // SAFETY: the caller's promise. Each warpgroup takes one branch as a whole.
     unsafe {
         let channels = Channels::<COLS>::open();
-        if !schedule::list_tasks(&job, channels) {
+        let (format, has_halves) = schedule::list_tasks(&job, channels);
+        if core::intrinsics::unlikely(format != Format::HALVES) {
+            schedule::amend(channels, format);
+            rewrite::run(&job, channels, format);
+        } else if !has_halves {
             return;
         }
         // The block has 512 registers for each four threads.
         if warpgroup >= 2 {
             hopper::grow_registers::<184>();
-            multiplier::run::<COLS, SUMS>(&job, channels, warpgroup - 2);
+            multiplier::run::<COLS, SUMS>(&job, channels, format, warpgroup - 2);
             // A block must outlive its partner's last arrival at its barriers. The writer stays
             // out of this, which would wait for its stores to land.
             hopper::sync_cluster();
@@ -79,7 +88,7 @@ where
         } else {
             hopper::shrink_registers::<40>();
             if thread::thread_idx_x() < warp::LANES {
-                loader::run(&job, channels);
+                loader::run(&job, channels, format);
             }
         }
     }

@@ -5,9 +5,12 @@
 //! multiplier makes those, the other has the tensor cores.
 
 use super::channels::{Channels, Ring, Stage};
+use super::format::Format;
+use super::fp64;
 use super::ruling::Ruling;
 use super::schedule::for_each_task;
 use super::terms::Terms;
+use crate::halves::tf32::UNIT;
 use crate::halves::truncation::{Gain, Loss, SumLength};
 use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::layout::*;
@@ -16,8 +19,8 @@ use crate::ptx::wgmma::{self, Accumulator};
 use crate::ptx::{fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
 use core::array::from_fn;
 
-/// Instructions that it takes to cover a stage, at 16 values of k, or two cores, each.
-const PARTS: u32 = STAGE / 16;
+/// Instructions that it takes to cover a stage, at two cores each.
+const PARTS: u32 = STAGE / PART;
 
 /// # Safety
 /// A whole warpgroup calls this for each `half` of the tile, while the loader and writer run.
@@ -25,10 +28,50 @@ const PARTS: u32 = STAGE / 16;
 pub unsafe fn run<const COLS: u32, const SUMS: usize>(
     job: &Job,
     channels: Channels<COLS>,
+    format: Format,
     half: u32,
 ) where
     [f32; SUMS]: Accumulator,
 {
+    // SAFETY: the caller's promise, and the loader brings that format.
+    unsafe {
+        if core::intrinsics::likely(format == Format::HALVES) {
+            sum_tiles(
+                job,
+                channels,
+                half,
+                #[inline(always)]
+                |task, ruling, ring| sum_halves(job, task, ruling, ring, half),
+            );
+        } else {
+            sum_tiles(
+                job,
+                channels,
+                half,
+                #[inline(always)]
+                |task, ruling, ring| {
+                    let steps = job.depth.steps_of(job.depth.slice(task.slice));
+                    let stages = (steps.end - steps.start) * (STEP / STAGE);
+                    match format {
+                        Format::THIRDS => {
+                            Total::new(job, task, ruling, half).of_thirds(ring, half, stages)
+                        }
+                        _ => fp64::sum_tile(ring, half, stages),
+                    }
+                },
+            );
+        }
+    }
+}
+
+/// Hands each task's `sum` to the writer.
+#[inline(always)]
+unsafe fn sum_tiles<const COLS: u32, const SUMS: usize>(
+    job: &Job,
+    channels: Channels<COLS>,
+    half: u32,
+    sum: impl Fn(&Task, Ruling, &mut Ring<COLS>) -> [f32; SUMS],
+) {
     let (mut ring, results) = (channels.ring(), channels.results(half));
     let mut results_parity = 1;
     // SAFETY: the caller's promise. The finished tile is written between its two signals.
@@ -38,7 +81,7 @@ pub unsafe fn run<const COLS: u32, const SUMS: usize>(
             channels,
             #[inline(always)]
             |task, ruling| {
-                let sums = sum_tile(job, task, ruling, &mut ring, half);
+                let sums = sum(task, ruling, &mut ring);
                 results.empty.wait(results_parity);
                 channels.finished().store(first_sum(half), &sums);
                 results.full.arrive();
@@ -56,7 +99,7 @@ fn first_sum(half: u32) -> (u32, u32) {
 }
 
 #[inline(always)]
-unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
+unsafe fn sum_halves<const COLS: u32, const SUMS: usize>(
     job: &Job,
     task: &Task,
     ruling: Ruling,
@@ -68,13 +111,7 @@ where
 {
     // SAFETY: the survey has ended. The rest is the caller's promise.
     unsafe {
-        let gains = Gain::of_rows(
-            &task.a,
-            (&job.depth, task.slice),
-            first_sum(half).0,
-            ruling.b_has_plain(),
-        );
-        let mut total = Total { sums: [0.0; SUMS], gains };
+        let mut total = Total::new(job, task, ruling, half);
         for chunk in job.depth.slice(task.slice) {
             let factors = Factors::<2>::read::<COLS>(task, chunk, first_sum(half));
             let steps = job.depth.steps_of(chunk..chunk + 1).len() as u32;
@@ -97,11 +134,37 @@ struct Total<const SUMS: usize> {
     gains: [Gain; 2],
 }
 
-/// Each method takes the ring's next stages, reads them once they are full, and then frees them.
+/// Each method that has the ring takes its next stages, reads them once they are full, and then frees them.
 impl<const SUMS: usize> Total<SUMS>
 where
     [f32; SUMS]: Accumulator,
 {
+    #[inline(always)]
+    unsafe fn new(job: &Job, task: &Task, ruling: Ruling, half: u32) -> Self {
+        let (slice, row) = ((&job.depth, task.slice), first_sum(half).0);
+        // SAFETY: the caller's promise that the survey has ended.
+        let gains = unsafe { Gain::of_rows(&task.a, slice, row, ruling.b_has_plain()) };
+        Self { sums: [0.0; SUMS], gains }
+    }
+
+    /// All of a tile in thirds, as so many `sums` of two parts. It has one scale throughout.
+    #[inline(always)]
+    unsafe fn of_thirds<const COLS: u32>(
+        mut self,
+        ring: &mut Ring<COLS>,
+        half: u32,
+        sums: u32,
+    ) -> [f32; SUMS] {
+        let terms = Terms::<COLS, 6> { half, needs_lows: [true; 2] };
+        // SAFETY: the caller's promise.
+        rolled(
+            sums,
+            #[inline(always)]
+            |_| unsafe { self.add_step(ring, terms) },
+        );
+        self.sums.map(|sum| sum * UNIT)
+    }
+
     #[inline(always)]
     unsafe fn add_steps<const COLS: u32, const N: u32>(
         &mut self,

@@ -1,12 +1,14 @@
 //! What the survey's findings mean for one task.
 
+use super::format::Format;
 use crate::halves::piece::Trait;
 use crate::halves::truncation::{Census, SumLength};
-use crate::matmul::guard::Route;
+use crate::matmul::guard::{Profile, Route, suits_thirds};
 use crate::matmul::split_f16::layout::{Job, PANEL};
 use crate::matmul::split_f16::task::Task;
+use crate::ptx::hopper;
 
-/// Seven flags, and above them the length of the tensor cores' sums.
+/// Eight flags, and above them the length of the tensor cores' sums.
 #[derive(Clone, Copy)]
 pub struct Ruling(pub u32);
 
@@ -17,22 +19,29 @@ impl Ruling {
     const WITHOUT_LOWS: [u32; 2] = [8, 16];
     const HAS_LONE: u32 = 32;
     const HAS_OUTLIERS: u32 = 64;
-    const LENGTH_SHIFT: u32 = 7;
+    const SUITS_THIRDS: u32 = 128;
+    const LENGTH_SHIFT: u32 = 8;
+    pub const NONE: Self = Self(0);
 
-    /// Also notes a refusal in the call's verdict.
+    /// Waits for the survey. Also notes a refusal in the call's verdict.
     ///
     /// # Safety
-    /// The survey has ended.
+    /// The survey came before, and the task exists.
     #[inline(always)]
     pub unsafe fn on(job: &Job, task: &Task) -> Self {
         let len = job.depth.slice_len(task.slice);
+        let profiles @ [[own, of_b], [partners, _]] = [0, 1].map(|other| {
+            let panel = ((task.top / PANEL) ^ other).min(job.a.panels - 1);
+            job.guard.profiles_at(task.matrix, [panel, task.left / PANEL], task.slice)
+        });
+        let traits = [task.a, task.b].map(|panel| panel.traits(task.slice, 0).cast());
+        hopper::await_previous_launch_with(
+            [own, of_b, partners, traits[0], traits[1]].map(<*mut _>::addr),
+        );
         // SAFETY: the caller's promise.
         unsafe {
             // All the loads come first, so that they are in flight together.
-            let profiles = [0, 1].map(|other| {
-                let panel = ((task.top / PANEL) ^ other).min(job.a.panels - 1);
-                job.guard.profiles_at(task.matrix, [panel, task.left / PANEL], task.slice)
-            });
+            let profiles = profiles.map(|both| Profile::read(both));
             let (a, b) = (Census::of(task.a, task.slice), Census::of(task.b, task.slice));
 
             let [route, partners_route] = profiles.map(|profiles| Route::between(profiles, len));
@@ -55,8 +64,19 @@ impl Ruling {
                     | (u32::from(a.any(Trait::Lone) | b.any(Trait::Lone)) * Self::HAS_LONE)
                     | (u32::from(a.any(Trait::Outlying) | b.any(Trait::Outlying))
                         * Self::HAS_OUTLIERS)
+                    | (u32::from(suits_thirds(profiles[0], len)) * Self::SUITS_THIRDS)
                     | length.0 << Self::LENGTH_SHIFT,
             )
+        }
+    }
+
+    /// What it comes to once the halves are rewritten. No value is then left out, and no task skipped.
+    #[inline(always)]
+    pub fn rewritten_as(self, format: Format) -> Self {
+        let refused = u32::from(!self.suits_thirds()) * Self::REFUSED;
+        match format {
+            Format::THIRDS => Self(self.0 & (Self::B_HAS_PLAIN | Self::HAS_LONE) | refused),
+            _ => Self::NONE,
         }
     }
 
@@ -70,6 +90,11 @@ impl Ruling {
     #[inline(always)]
     pub fn is_skipped(self) -> bool {
         self.0 & Self::SKIPPED != 0
+    }
+
+    #[inline(always)]
+    pub fn suits_thirds(self) -> bool {
+        self.0 & Self::SUITS_THIRDS != 0
     }
 
     /// Whether any column of the panel of B is [plain](Trait::Plain).

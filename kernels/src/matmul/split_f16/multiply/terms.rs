@@ -1,7 +1,10 @@
-//! The products that a multiplier takes of a stage: three, or two if an operand has no low halves.
+//! The products that a multiplier takes of a stage: three, or two if an operand has no low halves,
+//! or six of thirds. A stage of those is a single part.
 
 use super::channels::Stage;
-use crate::halves::operand::{CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET};
+use crate::halves::operand::{
+    CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET, THIRD_OFFSET, THIRDS_BYTES,
+};
 use crate::halves::truncation::{Loss, SumLength};
 use crate::halves::{CORE_BYTES, Halves, product};
 use crate::ptx::wgmma::{self, Accumulator, Descriptor};
@@ -54,6 +57,7 @@ impl<const COLS: u32, const N: u32> Terms<COLS, N> {
         unsafe {
             match N {
                 2 => product::start_small_term(product, factors, parts, first),
+                6 => product::start_small_thirds(product, |term| self.thirds(stage, term), first),
                 _ => product::start_small_terms(
                     product,
                     |part| self.halves(stage, part),
@@ -72,12 +76,31 @@ impl<const COLS: u32, const N: u32> Terms<COLS, N> {
         parts: Range<u32>,
     ) {
         // SAFETY: the caller's promise.
-        unsafe { product::start_large_terms(product, |part| self.halves(stage, part), parts) }
+        unsafe {
+            match (N, self.thirds(stage, [0, 0])) {
+                (6, [a, b]) => product.add_bf16(a, b),
+                _ => product::start_large_terms(product, |part| self.halves(stage, part), parts),
+            }
+        }
     }
 
     #[inline(always)]
     pub fn loss(self, length: SumLength) -> Loss {
-        if N == 2 { length.loss_of_two_terms() } else { length.loss() }
+        match N {
+            2 => length.loss_of_two_terms(),
+            6 => SumLength::STAGE.loss(),
+            _ => length.loss(),
+        }
+    }
+
+    /// One of the thirds of this multiplier's A, and one of B's.
+    #[inline(always)]
+    fn thirds(self, stage: Stage, term: [u32; 2]) -> [Descriptor; 2] {
+        let tiles = [stage.a + self.half * wgmma::ROWS * THIRDS_BYTES, stage.b];
+        [0, 1].map(|side| {
+            Descriptor::new(tiles[side], CORE_BYTES, 8 * THIRDS_BYTES)
+                .offset(term[side] * THIRD_OFFSET)
+        })
     }
 
     /// This multiplier's A and B, for one part.
