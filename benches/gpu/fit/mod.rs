@@ -69,6 +69,11 @@ fn tasks() -> impl Iterator<Item = Task> {
         batch: 1000 * draw_size(random, 300.0),
         ..problem
     };
+    let vectors: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
+        sizes: [1, draw_size(random, 64.0), 50 * draw_size(random, 40.0)],
+        batch: 100 * draw_size(random, 400.0),
+        ..problem
+    };
     let families = [
         family(101, 1200, |problem, _| problem),
         family(102, 800, batched),
@@ -76,6 +81,7 @@ fn tasks() -> impl Iterator<Item = Task> {
         family(104, 140, square),
         family(105, 500, shallow),
         family(106, 80, tiny),
+        family(108, 140, vectors),
     ];
     // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
     let ordered =

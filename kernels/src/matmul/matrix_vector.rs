@@ -14,14 +14,16 @@ pub const GROUP_COLS: u32 = 2;
 /// whose loads a thread starts before it uses any.
 pub const ACROSS: [(&str, [u32; 3]); 2] =
     [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
+/// Columns that a warp takes if B has so few that its other lanes must share out k.
+pub const NARROW_COLS: u32 = 8;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
-/// Values of k whose loads a thread starts before it uses any, along k.
+/// Values of k whose loads a thread starts before it uses any, in the other entries.
 pub const BATCH: usize = 8;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, THREADS, WARPS};
+    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
@@ -33,6 +35,7 @@ mod device {
 
     launch_bounds!(matrix_vector_along, threads = THREADS, blocks = 4);
     launch_bounds!(matrix_vector_short, threads = THREADS, blocks = 4);
+    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = 4);
 
     /// The lanes of a warp share out k, and add their sums at the end.
     ///
@@ -62,24 +65,55 @@ mod device {
     #[kernel]
     pub unsafe fn matrix_vector_short(mut product: Product) {
         product.b.row_stride = 1;
-        let (id, rows) = (thread::thread_idx_x(), product.output.rows);
-        let index = thread::block_idx_x() * (THREADS / FEW_LANES) + id / FEW_LANES;
-        let (lane, tiles) = (id % FEW_LANES, rows * product.output.cols.div_ceil(GROUP_COLS));
-        // Lanes past the end repeat the last tile, and write nothing.
-        let last = tiles * product.batch as u32 - 1;
-        let (product, tile) = product.of_tile(index.min(last), tiles);
-        let (left, row) = divide(tile, rows);
-        let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left * GROUP_COLS + j as u32);
+        let lane = thread::thread_idx_x() % FEW_LANES;
+        let (product, (row, left), exists) = locate_group(product, FEW_LANES, GROUP_COLS);
+        let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left + j as u32);
         // SAFETY: the caller's promise, and each column has one lane.
         product.for_each_run(|ks, output| unsafe {
             let sums = partial_sums(&product, ks, row, cols, (lane, FEW_LANES));
             let sums = sums.map(|sum| warp::sum_of(sum, FEW_LANES));
             let mine = (1..sums.len())
                 .fold(sums[0], |mine, j| if lane == j as u32 { sums[j] } else { mine });
-            if lane < GROUP_COLS && index <= last {
+            if lane < GROUP_COLS && exists {
                 output.write([output.place(row, cols[0] + lane)], [[mine]]);
             }
         });
+    }
+
+    /// For a B of few columns: a warp reads several of its rows at once.
+    ///
+    /// # Safety
+    /// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹.
+    /// There is a warp in x for every `NARROW_COLS` columns of each row.
+    #[kernel]
+    pub unsafe fn matrix_vector_narrow(mut product: Product) {
+        product.b.col_stride = 1;
+        let lane = thread::thread_idx_x() % LANES;
+        let (product, (row, left), exists) = locate_group(product, LANES, NARROW_COLS);
+        let (col, share) = (left + lane % NARROW_COLS, (lane / NARROW_COLS, LANES / NARROW_COLS));
+        // SAFETY: the caller's promise, and each column has one lane.
+        product.for_each_run(|ks, output| unsafe {
+            let [mut sum] = partial_sums(&product, ks, row, [col], share);
+            for level in 0..share.1.ilog2() {
+                sum += f32::from_bits(warp::exchange(sum.to_bits(), NARROW_COLS << level));
+            }
+            if lane < NARROW_COLS && exists {
+                output.write([output.place(row, col)], [[sum]]);
+            }
+        });
+    }
+
+    /// For groups of `lanes` that take `cols` of a row each: this one's product and corner, and
+    /// whether it has one. Those past the end repeat the last.
+    #[inline(always)]
+    fn locate_group(product: Product, lanes: u32, cols: u32) -> (Product, (u32, u32), bool) {
+        let index = thread::block_idx_x() * (THREADS / lanes) + thread::thread_idx_x() / lanes;
+        let rows = product.output.rows;
+        let tiles = rows * product.output.cols.div_ceil(cols);
+        let last = tiles * product.batch as u32 - 1;
+        let (product, tile) = product.of_tile(index.min(last), tiles);
+        let (col, row) = divide(tile, rows);
+        (product, (row, col * cols), index <= last)
     }
 
     macro_rules! across {

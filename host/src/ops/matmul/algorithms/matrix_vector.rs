@@ -6,7 +6,9 @@ use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
-use kernels::matmul::matrix_vector::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, THREADS, WARPS};
+use kernels::matmul::matrix_vector::{
+    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS,
+};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -27,12 +29,20 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-static CODES: [Code; 4] = [
+static CODES: [Code; 5] = [
     Code {
         tiles_a_block: THREADS / FEW_LANES,
         ..along("matrix_vector_short", FEW_LANES, 1, &fitted::MATRIX_VECTOR_SHORT)
     },
     along("matrix_vector_along", 32, WARPS, &fitted::MATRIX_VECTOR_ALONG),
+    Code {
+        entries: [[Some("matrix_vector_narrow"), None]; 2],
+        resident: 4,
+        tiles_a_block: WARPS,
+        // Each load of A brings as few values as a load of B brings rows.
+        spread: |_, _| [NARROW_COLS as f32, 1.0],
+        ..walk([1, NARROW_COLS, BATCH as u32], 32 / NARROW_COLS, &fitted::MATRIX_VECTOR_SHORT)
+    },
     across(ACROSS[0]),
     across(ACROSS[1]),
 ];
