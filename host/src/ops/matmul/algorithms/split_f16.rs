@@ -99,6 +99,8 @@ impl Method for SplitF16 {
         let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
         let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
         let split_waves = split_blocks / (2 * hardware.multiprocessors) as f32;
+        // A fall-back with nothing to do takes as long as one more.
+        let waves = split_waves.ceil() + f32::from(self.fallback.is_some());
         let division = Division {
             tile: [PANEL, cols],
             depth: STEP,
@@ -109,7 +111,7 @@ impl Method for SplitF16 {
             runs: 1,
             warps: 8.0,
             spread: [1.0; 2],
-            split: (panels.saturating_mul(halves), split_waves.ceil()),
+            split: (panels.saturating_mul(halves), waves),
         };
         // A cluster's second block is busy even if it lies below C.
         let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
