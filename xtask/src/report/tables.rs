@@ -24,7 +24,7 @@ const MATMUL: &[Set] = &[
     ("One operand of 16-bit values, from 4096³", Group::SixteenBits, ""),
     ("One-hot, diagonal and integer data", Group::Exact, ""),
     ("One NaN or Inf at 4096³", Group::Worst, "one "),
-    ("Data that takes FP64", Group::Worst, "subnormals"),
+    ("Data that takes FP64", Group::Worst, "1e35"),
     ("The accuracy tests' hard inputs", Group::Inputs, ""),
     ("A trained transformer, forward and backward", Group::Transformer, ""),
     ("The suite", Group::Suite, ""),

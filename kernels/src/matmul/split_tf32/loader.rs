@@ -162,8 +162,7 @@ impl Columns {
             }
         }
         let is_cleared = marks.has(Marks::FRACTIONAL) & (marks.groups().count_ones() >= 3);
-        // The narrowest tile waits only for memory, and runs slower if its loaders hurry.
-        if COLS > 32 && warp::ballot((col < self.in_doubt) & !is_cleared) == 0 {
+        if warp::ballot((col < self.in_doubt) & !is_cleared) == 0 {
             let is_lifted = warp::ballot(marks.has(Marks::LIFTED)) != 0;
             *self = Self { in_doubt: 0, lift: if is_lifted { tf32::DENSE_LIFT } else { 0.0 } };
         }
