@@ -102,7 +102,7 @@ pub fn is_modest(problem: &Problem) -> bool {
 }
 
 pub fn sweep(session: &mut Session) -> Result<()> {
-    let seed = std::env::var(SEED_VARIABLE).map_or(Ok(1), |seed| seed.parse())?;
+    let seed = std::env::var(SEED_VARIABLE).map_or(Ok(7001), |seed| seed.parse())?;
     let has_work = |problem: &Problem| VOLUMES.contains(&problem.volume().log2());
     at_least(session, Group::Sweep, draw(seed).filter(has_work).take(SWEEP_SHAPES), 0.95)?;
     let mut random = Random(!seed);
