@@ -1,7 +1,8 @@
 //! The shared memory through which the warpgroups hand work on, and the barriers that guard it.
 
+use super::format::Format;
 use crate::matmul::split_f16::layout::{
-    CLUSTER, LINE_BYTES, MOST_TASKS, PANEL, STAGE_BYTES, ring_stages,
+    CLUSTER, LINE_BYTES, MOST_TASKS, PANEL, THIRDS_BYTES, ring_stages,
 };
 use crate::matmul::split_f16::strip::FinishedTile;
 use crate::pipeline::{Cursor, Signals, Turn};
@@ -20,7 +21,7 @@ pub struct Channels<const COLS: u32> {
 /// One turn of one place in the ring.
 #[derive(Clone, Copy)]
 pub struct Stage {
-    /// The tile of A: its high halves, then its low ones.
+    /// The tile of A: its high halves and then its low ones, or its thirds.
     pub a: u32,
     /// The tile of B, likewise.
     pub b: u32,
@@ -34,10 +35,9 @@ pub struct Ring<const COLS: u32> {
 }
 
 impl<const COLS: u32> Channels<COLS> {
-    const STAGES: u32 = ring_stages(COLS);
-    /// Bytes in a place of the ring.
-    const PLACE_BYTES: u32 = (PANEL + COLS) * LINE_BYTES;
-    const RESULTS: u32 = Self::STAGES * Self::PLACE_BYTES;
+    /// The most places that the ring has, in any format.
+    const STAGES: u32 = 8;
+    const RESULTS: u32 = ring_stages(COLS) * (PANEL + COLS) * LINE_BYTES;
     const TASKS: u32 = Self::RESULTS + PANEL * COLS * 4;
     const WORDS: u32 = Self::TASKS + (MOST_TASKS + 1) * 16;
     const BARRIERS: u32 = Self::WORDS + 16;
@@ -78,7 +78,7 @@ impl<const COLS: u32> Channels<COLS> {
         self.first + Self::TASKS + turn * 16
     }
 
-    /// The address of the elected [`Format`](super::format::Format).
+    /// The address of the elected [`Format`].
     #[inline(always)]
     pub fn format(self) -> u32 {
         self.first + Self::WORDS
@@ -103,12 +103,19 @@ impl<const COLS: u32> Channels<COLS> {
 }
 
 impl<const COLS: u32> Ring<COLS> {
+    /// Stages of thirds are smaller, so the ring has more of them.
     #[inline(always)]
-    pub fn next(&mut self) -> Stage {
+    pub fn next(&mut self, format: Format) -> Stage {
+        let sizes = |line_bytes: u32| {
+            let places = Channels::<COLS>::RESULTS / ((PANEL + COLS) * line_bytes);
+            (line_bytes, places.min(Channels::<COLS>::STAGES))
+        };
+        let (line_bytes, places) =
+            if format == Format::THIRDS { sizes(THIRDS_BYTES) } else { sizes(LINE_BYTES) };
         let Cursor { place, parity } = self.cursor;
-        let a = self.channels.first + place * Channels::<COLS>::PLACE_BYTES;
+        let a = self.channels.first + place * (PANEL + COLS) * line_bytes;
         let turn = Turn { signals: self.channels.signals(place), parity };
-        self.cursor.advance(Channels::<COLS>::STAGES);
-        Stage { a, b: a + STAGE_BYTES, turn }
+        self.cursor.advance(places);
+        Stage { a, b: a + PANEL * line_bytes, turn }
     }
 }

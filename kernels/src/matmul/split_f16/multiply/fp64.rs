@@ -1,8 +1,9 @@
-//! A tile of [floats](super::format::Format::FLOATS) in FP64, where any two have an exact product and
+//! A tile of [floats](Format::FLOATS) in FP64, where any two have an exact product and
 //! no sum overflows. An octet's first four floats lie in the place of its high halves, and the
 //! others in that of its low ones. `mma` lays its sums out as `wgmma` does.
 
 use super::channels::Ring;
+use super::format::Format;
 use crate::halves::CORE_BYTES;
 use crate::matmul::split_f16::layout::*;
 use crate::ptx::warp::{self, LANES};
@@ -24,7 +25,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
         stages,
         #[inline(always)]
         |_| {
-            let (stage, id) = (ring.next(), fresh_thread_id() % WARPGROUP);
+            let (stage, id) = (ring.next(Format::FLOATS), fresh_thread_id() % WARPGROUP);
             let top = half * wgmma::ROWS + id / LANES * 16;
             // An octet of 16 lines is four cores: the upper lines' and the lower's, for each quad.
             let read = |tile: u32, low_offset: u32, line: u32, octet: u32| {

@@ -23,7 +23,7 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
         let Copies { mut from, bytes: [a_bytes, b_bytes], stride, stages } =
             Copies::of::<COLS>(job, task, (format, ruling), rank);
         rolled(stages, |_| {
-            let stage = ring.next();
+            let stage = ring.next(format);
             let ([a, b], full) = (from, stage.turn.signals.full);
             stage.turn.await_room();
             full.arrive_expecting(a_bytes + CLUSTER * b_bytes);

@@ -204,11 +204,11 @@ where
         terms: Terms<COLS, N>,
     ) {
         let mut product = [0.0; SUMS];
-        let first = next_full(ring);
+        let first = terms.next_full(ring);
         // SAFETY: the caller's promise.
         let second = unsafe {
             terms.start_small(&mut product, first, 0..PARTS, true);
-            let second = next_full(ring);
+            let second = terms.next_full(ring);
             terms.start_small(&mut product, second, 0..PARTS, false);
             terms.start_large(&mut product, first, 0..PARTS);
             wgmma::commit();
@@ -232,7 +232,7 @@ where
         ring: &mut Ring<COLS>,
         terms: Terms<COLS, N>,
     ) {
-        let stage = next_full(ring);
+        let stage = terms.next_full(ring);
         // SAFETY: the caller's promise.
         let product = unsafe { terms.multiply(stage, 0..PARTS) };
         free(stage);
@@ -246,7 +246,7 @@ where
         ring: &mut Ring<COLS>,
         terms: Terms<COLS, N>,
     ) {
-        let stage = next_full(ring);
+        let stage = terms.next_full(ring);
         rolled(
             PARTS,
             #[inline(always)]
@@ -264,13 +264,6 @@ where
         let gains = [0, 1].map(|row| self.gains[row].next(loss));
         self.sums = from_fn(|i| fma(product[i], gains[i / 2 % 2], self.sums[i]));
     }
-}
-
-#[inline(always)]
-fn next_full<const COLS: u32>(ring: &mut Ring<COLS>) -> Stage {
-    let stage = ring.next();
-    stage.turn.await_contents();
-    stage
 }
 
 /// Tells both blocks' loaders that this warp has finished with a stage.

@@ -1,7 +1,8 @@
 //! The products that a multiplier takes of a stage: three, or two if an operand has no low halves,
 //! or six of thirds. A stage of those is a single part.
 
-use super::channels::Stage;
+use super::channels::{Ring, Stage};
+use super::format::Format;
 use crate::halves::operand::{
     CORE_ROW_BYTES, HALF_LINE_BYTES, LOW_OFFSET, THIRD_OFFSET, THIRDS_BYTES,
 };
@@ -22,6 +23,14 @@ pub struct Terms<const COLS: u32, const N: u32> {
 /// For each `unsafe` method, a whole warpgroup calls it, on a stage that is full.
 impl<const COLS: u32, const N: u32> Terms<COLS, N> {
     const LOW_OFFSETS: [u32; 2] = [LOW_OFFSET, COLS * HALF_LINE_BYTES];
+
+    /// Waits for the ring's next stage.
+    #[inline(always)]
+    pub fn next_full(self, ring: &mut Ring<COLS>) -> Stage {
+        let stage = ring.next(if N == 6 { Format::THIRDS } else { Format::HALVES });
+        stage.turn.await_contents();
+        stage
+    }
 
     /// The product of some parts of a stage.
     #[inline(always)]
