@@ -8,6 +8,7 @@ use crate::launch::{Hardware, Launch};
 use crate::ops::matmul::Gemm;
 use kernels::matmul::Product;
 use kernels::matmul::pipelined::Family;
+use std::borrow::Borrow;
 use std::fmt;
 
 /// About what the blocks on one of Hopper's multiprocessors can have of its shared memory.
@@ -90,8 +91,9 @@ impl Code {
 
 /// One way to compute a product with a code.
 #[derive(Clone, Copy, Debug)]
-struct Direct {
-    code: Code,
+struct Direct<C> {
+    /// A [`Code`], which is only borrowed while settings are weighed.
+    code: C,
     /// It runs on Cᵀ = Bᵀ · Aᵀ, which its tiles fit better.
     flipped: bool,
     slices: Slices,
@@ -118,17 +120,23 @@ pub(super) fn chain_limit(gemm: &Gemm, hardware: &Hardware) -> u64 {
 }
 
 pub(super) fn candidates(ask: &Ask, codes: &[Code], reason: &'static str) -> Vec<Candidate> {
-    settings(ask, codes).map(|direct| Candidate::estimated(direct, ask, reason)).collect()
+    let kept = |Direct { code: &code, flipped, slices, run_len }| Direct {
+        code,
+        flipped,
+        slices,
+        run_len,
+    };
+    ask.weigh(settings(ask, codes), |direct| ask.estimate(direct), (kept, reason))
 }
 
-fn settings(ask: &Ask, codes: &[Code]) -> impl Iterator<Item = Direct> {
-    let Ask { gemm, hardware, ordered, .. } = *ask;
+fn settings<'a>(ask: &'a Ask, codes: &'a [Code]) -> impl Iterator<Item = Direct<&'a Code>> {
+    let Ask { ref gemm, ref hardware, ordered, .. } = *ask;
     let scratch = ask.scratch_limit.min(gemm.input_bytes().saturating_mul(2));
     let most_slices = if ordered { 1 } else { (scratch / gemm.output_bytes()).max(1) };
-    let chain = if ordered { gemm.k } else { chain_limit(&gemm, &hardware) };
+    let chain = if ordered { gemm.k } else { chain_limit(gemm, hardware) };
     let multiprocessors = u64::from(hardware.multiprocessors);
 
-    let ways = codes.iter().flat_map(|&code| [(code, false), (code, true)]);
+    let ways = codes.iter().flat_map(|code| [(code, false), (code, true)]);
     let ways = ways.filter(move |&(code, flipped)| {
         let gemm = gemm.flipped(flipped);
         // Kernels number their tiles in 32 bits.
@@ -142,21 +150,21 @@ fn settings(ask: &Ask, codes: &[Code]) -> impl Iterator<Item = Direct> {
         let run_len =
             chain.saturating_mul(code.chains.into()).div_ceil(depth).saturating_mul(depth);
         // One slice, or as many as make a whole number of waves, or as leave each one run.
-        let filling =
-            [0, multiprocessors, resident, 2 * resident, 4 * resident].map(|room| room / blocks);
-        let counts = filling.into_iter().chain([gemm.k.div_ceil(run_len)]);
+        let [a, b, c, d] =
+            [multiprocessors, resident, 2 * resident, 4 * resident].map(|room| room / blocks);
+        let counts = [1, a, b, c, d, gemm.k.div_ceil(run_len)];
         let cuts = Slices::each(gemm.k, counts.map(|count| count.min(most_slices)), depth);
         cuts.map(move |slices| Direct { code, flipped, slices, run_len })
     })
 }
 
-impl Method for Direct {
+impl<C: Borrow<Code> + fmt::Debug + Send + Sync> Method for Direct<C> {
     fn scratch_bytes(&self, gemm: &Gemm) -> u64 {
         self.slices.scratch_bytes(gemm)
     }
 
     fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
-        let (code, slices, gemm) = (self.code, self.slices, gemm.flipped(self.flipped));
+        let (code, slices, gemm) = (self.code.borrow(), self.slices, gemm.flipped(self.flipped));
         let division = Division {
             tile: [code.rows, code.cols],
             depth: code.depth,
@@ -166,7 +174,7 @@ impl Method for Direct {
             sharers: code.block[2],
             runs: slices.len.div_ceil(self.run_len),
             warps: code.block.iter().product::<u32>() as f32 / (32 * code.tiles_a_block) as f32,
-            spread: (code.spread)(&code, &gemm),
+            spread: (code.spread)(code, &gemm),
             split: (0, 0.0),
         };
         Some(division.cost(&gemm, hardware, code.prices))
@@ -177,9 +185,9 @@ impl Method for Direct {
     }
 
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {
-        let gemm = &gemm.flipped(self.flipped);
-        let entry = self.code.entry(gemm).expect("the search takes only layouts with an entry");
-        let blocks = self.code.blocks(gemm);
+        let (code, gemm) = (self.code.borrow(), &gemm.flipped(self.flipped));
+        let entry = code.entry(gemm).expect("the search takes only layouts with an entry");
+        let blocks = code.blocks(gemm);
         let product = Product {
             a: gemm.a.view(),
             b: gemm.b.view(),
@@ -189,16 +197,16 @@ impl Method for Direct {
             slice_len: self.slices.len as usize,
             run_len: self.run_len as usize,
         };
-        let (grid, block) = ([blocks as u32, self.slices.count as u32, 1], self.code.block);
-        let launch = Launch::new(entry, grid, block).shared(self.code.shared_bytes).arg(product);
-        launches.push((self.code.complete)(launch, &self.code, gemm));
+        let (grid, block) = ([blocks as u32, self.slices.count as u32, 1], code.block);
+        let launch = Launch::new(entry, grid, block).shared(code.shared_bytes).arg(product);
+        launches.push((code.complete)(launch, code, gemm));
         launches.extend(self.slices.finish(gemm, scratch));
     }
 }
 
-impl fmt::Display for Direct {
+impl<C: Borrow<Code>> fmt::Display for Direct<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Code { rows, cols, .. } = self.code;
+        let Code { rows, cols, .. } = *self.code.borrow();
         let (rows, cols) = if self.flipped { (cols, rows) } else { (rows, cols) };
         write!(f, "tiles of {rows}×{cols}{}", self.slices)
     }
@@ -218,8 +226,10 @@ mod tests {
             is_by_name: false,
             block: None,
             scratch_limit,
+            micros_a_launch: 0,
+            wants_all: true,
         };
-        let chain = |Direct { code, slices, run_len, .. }| {
+        let chain = |Direct { code, slices, run_len, .. }: Direct<&Code>| {
             u64::min(run_len, slices.len).div_ceil(code.chains.into())
         };
         settings(&ask, &pipelined::CODES)

@@ -12,7 +12,7 @@ pub(super) const FALLBACK_FLAG: u64 = offset_of!(Verdict, refused) as u64;
 /// How many [`launches`] there are.
 pub(super) const LAUNCHES: usize = 2;
 /// The most slices that are tried one by one, to even out the last wave.
-const FEW_SLICES: u64 = 8;
+const FEW_SLICES: usize = 8;
 
 /// What decides the layout of the scratch.
 #[derive(Clone, Copy, Debug)]
@@ -86,11 +86,15 @@ pub(super) fn all_panels(gemm: &Gemm) -> [u64; 2] {
 }
 
 /// The cuts of k that are worth trying for so many `tiles`, where the GPU has `room` for some at once.
-pub(super) fn cuts(gemm: &Gemm, tiles: u64, room: u64) -> std::vec::IntoIter<Slices> {
+pub(super) fn cuts(gemm: &Gemm, tiles: u64, room: u64) -> impl Iterator<Item = Slices> + use<> {
     let fewest = gemm.k.div_ceil(u64::from(MAX_SLICE_CHUNKS * CHUNK));
     // The slices' results may take as many bytes as the inputs.
     let most = (gemm.input_bytes() / gemm.output_bytes()).max(fewest);
-    let counts = (1..=FEW_SLICES).chain([1, 2].map(|waves| waves * room / tiles));
+    // A few, or as many as make one wave or two.
+    let counts: [u64; FEW_SLICES + 2] = std::array::from_fn(|i| match i.checked_sub(FEW_SLICES) {
+        None => i as u64 + 1,
+        Some(more) => (more as u64 + 1) * room / tiles,
+    });
     Slices::each(gemm.k, counts.map(|wanted| wanted.clamp(fewest, most)), CHUNK.into())
 }
 

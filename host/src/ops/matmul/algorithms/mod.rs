@@ -39,8 +39,8 @@ pub(crate) struct Algorithm {
     pub is_full_gemm: bool,
     /// A small m×n×k of the kind that it is made for.
     pub typical_shape: [u64; 3],
-    /// The settings that are worth estimating. Unless it was named, there may be none, for a
-    /// product that is not its kind.
+    /// Its [weighed](Ask::weigh) settings. Unless it was named, there may be none, for a product
+    /// that is not its kind.
     pub candidates: fn(&Ask) -> Vec<Candidate>,
     /// Whether a product that it was picked for is worth taking from cuBLAS.
     pub outruns_cublas: fn(&Gemm, &Hardware) -> bool,
@@ -83,6 +83,38 @@ pub(crate) struct Ask {
     pub is_by_name: bool,
     pub block: Option<[u32; 2]>,
     pub scratch_limit: u64,
+    /// What the host's time for each launch counts as.
+    pub micros_a_launch: u8,
+    /// Every setting is wanted, and not just the quickest.
+    pub wants_all: bool,
+}
+
+impl Ask {
+    /// The candidates among `settings` whose scratch is within the limit, by their `micros` and the
+    /// price of their launches. There may be hundreds, so only those that are wanted are `kept`.
+    fn weigh<S: Method, M: Method + 'static>(
+        &self,
+        settings: impl Iterator<Item = S>,
+        micros: impl Fn(&S) -> f32,
+        (kept, reason): (fn(S) -> M, &'static str),
+    ) -> Vec<Candidate> {
+        let allowed = settings.filter(|it| it.scratch_bytes(&self.gemm) <= self.scratch_limit);
+        let priced = allowed.map(|it| {
+            (micros(&it) + (u32::from(self.micros_a_launch) * it.launch_count()) as f32, it)
+        });
+        let keep = |(micros, it)| Candidate { method: Arc::new(kept(it)), micros, reason };
+        match self.wants_all {
+            true => priced.map(keep).collect(),
+            false => {
+                Vec::from_iter(priced.min_by(|one, other| one.0.total_cmp(&other.0)).map(keep))
+            }
+        }
+    }
+
+    /// The estimate for a method that has a [`Method::cost`].
+    fn estimate(&self, method: &impl Method) -> f32 {
+        method.cost(&self.gemm, &self.hardware).map_or(f32::INFINITY, |cost| cost.micros())
+    }
 }
 
 /// One of an algorithm's answers.
@@ -92,18 +124,6 @@ pub(crate) struct Candidate {
     pub micros: f32,
     /// Why it would be picked.
     pub reason: &'static str,
-}
-
-impl Candidate {
-    fn new(method: impl Method + 'static, micros: f32, reason: &'static str) -> Self {
-        Self { method: Arc::new(method), micros, reason }
-    }
-
-    /// For a method that has a [`Method::cost`].
-    fn estimated(method: impl Method + 'static, ask: &Ask, reason: &'static str) -> Self {
-        let cost = method.cost(&ask.gemm, &ask.hardware);
-        Self::new(method, cost.map_or(f32::INFINITY, |cost| cost.micros()), reason)
-    }
 }
 
 /// An algorithm with its settings, which it displays in words. They suit the product that they

@@ -4,7 +4,7 @@ use super::Method;
 use crate::launch::{Launch, pointer};
 use crate::ops::matmul::{Gemm, Operand};
 use kernels::matmul::{Output, finish};
-use std::fmt;
+use std::{fmt, mem::replace};
 
 /// The most blocks that a grid holds in y.
 const MAX_COUNT: u64 = 65_535;
@@ -26,11 +26,18 @@ impl Slices {
     }
 
     /// The distinct cuts into at most each of `counts`.
-    pub fn each(k: u64, counts: impl Iterator<Item = u64>, grain: u64) -> std::vec::IntoIter<Self> {
-        let mut cuts: Vec<_> = counts.map(|wanted| Self::of(k, wanted, grain)).collect();
-        cuts.sort_unstable_by_key(|cut| cut.count);
-        cuts.dedup_by_key(|cut| cut.count);
-        cuts.into_iter()
+    pub fn each<const N: usize>(
+        k: u64,
+        mut counts: [u64; N],
+        grain: u64,
+    ) -> impl Iterator<Item = Self> {
+        counts.sort_unstable();
+        let (mut wanted, mut last) = (0, 0);
+        let distinct = counts
+            .into_iter()
+            .filter(move |&count| replace(&mut wanted, count.max(1)) < count.max(1));
+        let cuts = distinct.map(move |count| Self::of(k, count, grain));
+        cuts.filter(move |cut| replace(&mut last, cut.count) != cut.count)
     }
 
     /// One result for each slice; a lone slice writes C itself.

@@ -78,13 +78,12 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
             // The matrices of a batch are judged apart, and thirds are for all or none.
             let mut tiles = Tiles { cols, slices, clusters, has_room_for_thirds: gemm.batch == 1 };
             tiles.has_room_for_thirds &= tiles.halves(gemm).scratch_bytes(gemm) <= room;
-            let fallback =
-                (!tiles.is_small(gemm)).then(|| SplitTf32::as_fall_back(gemm, slices, hardware));
+            let fallback = (!tiles.is_small(gemm)).then(|| SplitTf32::as_fall_back(ask, slices));
             SplitF16 { tiles, fallback }
         })
     });
     let reason = "each input is used often enough for the tensor cores to repay splitting it";
-    methods.map(|method| Candidate::estimated(method, ask, reason)).collect()
+    ask.weigh(methods, |method| ask.estimate(method), (|method| method, reason))
 }
 
 impl Method for SplitF16 {

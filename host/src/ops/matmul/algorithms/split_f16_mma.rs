@@ -62,12 +62,11 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     };
     let reason = "the card's tensor cores are fast enough, and each input is used often enough to \
                   repay splitting it";
-    halves::cuts(gemm, gemm.tiles(PANEL, PANEL), hardware.multiprocessors.into())
+    let methods = halves::cuts(gemm, gemm.tiles(PANEL, PANEL), hardware.multiprocessors.into())
         .map(|slices| Halves { slices, is_one_tile: false, has_room_for_thirds: false })
         .map(|halves| SplitF16Mma { halves, settings })
-        .filter(|method| method.micros_if_refused(gemm, hardware) <= slowest_if_refused)
-        .map(|method| Candidate::new(method, method.micros_in_fp16(gemm, hardware), reason))
-        .collect()
+        .filter(|method| method.micros_if_refused(gemm, hardware) <= slowest_if_refused);
+    ask.weigh(methods, |method| method.micros_in_fp16(gemm, hardware), (|method| method, reason))
 }
 
 /// Whether the split pass alone leaves refused data its share of the FP32 cores' best. The FP32
@@ -81,6 +80,7 @@ fn split_is_cheap(gemm: &Gemm, hardware: &Hardware) -> bool {
 
 /// The estimate for the fastest FP32 kernel that takes the same kind of product.
 fn fp32_micros(ask: &Ask) -> f32 {
+    let ask = &Ask { micros_a_launch: 0, ..*ask };
     let algorithms = [&pipelined::ALGORITHM, &split_k::ALGORITHM].into_iter();
     let candidates = algorithms.flat_map(|algorithm| (algorithm.candidates)(ask));
     candidates.map(|candidate| candidate.micros).fold(f32::INFINITY, f32::min)

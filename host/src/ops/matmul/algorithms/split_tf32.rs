@@ -62,7 +62,7 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
         let first_round = tiles.saturating_mul(fewest).div_ceil(multiprocessors);
         let counts = [0, first_round, first_round + 1, first_round + 2, first_round + 3]
             .map(|rounds| (rounds.saturating_mul(multiprocessors) / tiles).max(fewest));
-        Slices::each(gemm.k, counts.into_iter(), STAGE.into()).map(move |slices| SplitTf32 {
+        Slices::each(gemm.k, counts, STAGE.into()).map(move |slices| SplitTf32 {
             code,
             flipped,
             slices,
@@ -70,18 +70,19 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
         })
     });
     let reason = "the inputs are used too few times to repay a pass that splits them";
-    methods.map(|method| Candidate::estimated(method, ask, reason)).collect()
+    ask.weigh(methods, |method| ask.estimate(method), (|method| method, reason))
 }
 
 impl SplitTf32 {
     /// The settings for redoing tiles of a product that another kernel cut into `slices`.
-    pub fn as_fall_back(gemm: &Gemm, slices: Slices, hardware: &Hardware) -> Self {
-        let multiprocessors = hardware.multiprocessors.into();
+    pub fn as_fall_back(ask: &Ask, slices: Slices) -> Self {
+        let multiprocessors = ask.hardware.multiprocessors.into();
         // Each of its tiles must lie inside one of the guard's.
         let codes = CODES.iter().filter(|code| PANEL.is_multiple_of(code.cols));
-        let micros = |method: &Self| method.cost(gemm, hardware).map_or(0.0, |cost| cost.micros());
         let methods = codes.map(|code| Self { code, flipped: false, slices, multiprocessors });
-        methods.min_by(|one, other| micros(one).total_cmp(&micros(other))).expect("some width fits")
+        methods
+            .min_by(|one, other| ask.estimate(one).total_cmp(&ask.estimate(other)))
+            .expect("some width fits")
     }
 
     /// The launch that computes the tiles which `guard` refuses, or with none, every tile.

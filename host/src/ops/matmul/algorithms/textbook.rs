@@ -79,7 +79,11 @@ enum RowsOn {
 
 fn offer(ask: &Ask, entry: &'static str, block: [u32; 2], rows_on: RowsOn) -> Vec<Candidate> {
     let method = Textbook { entry, block: ask.block.unwrap_or(block), rows_on };
-    Vec::from_iter(ask.is_by_name.then(|| Candidate::new(method, f32::INFINITY, super::BY_NAME)))
+    ask.weigh(
+        ask.is_by_name.then_some(method).into_iter(),
+        |_| f32::INFINITY,
+        (|method| method, super::BY_NAME),
+    )
 }
 
 /// Refuses what these short kernels leave to the later rungs.

@@ -64,11 +64,12 @@ pub(crate) fn choose(
         is_by_name: false,
         block,
         scratch_limit,
+        micros_a_launch,
+        wants_all: false,
     };
 
     let by_name = Ask { ordered: asked.rung.is_ordered, is_by_name: true, ..ask };
-    if let Some(candidate) = named.and_then(|algorithm| offer(algorithm, &by_name, micros_a_launch))
-    {
+    if let Some(candidate) = named.and_then(|algorithm| (algorithm.candidates)(&by_name).pop()) {
         return Ok(plan(asked, Candidate { reason: BY_NAME, ..candidate }));
     }
     let ask = Ask { scratch_limit: scratch_limit.min(share_of_scratch(&ask.gemm)), ..ask };
@@ -78,7 +79,7 @@ pub(crate) fn choose(
         .filter(|Algorithm { rung, .. }| {
             rung.needs.met_by(hardware) && (rung.is_ordered || !ordered)
         })
-        .filter_map(|algorithm| Some((algorithm, offer(algorithm, &ask, micros_a_launch)?)))
+        .filter_map(|algorithm| Some((algorithm, (algorithm.candidates)(&ask).pop()?)))
         .min_by(|(_, one), (_, other)| one.micros.total_cmp(&other.micros))
         .expect("every GPU has an ordered kernel that needs no scratch");
     let reason = match request.kernel {
@@ -103,31 +104,24 @@ pub(crate) fn every_plan(
     suited.flat_map(move |algorithm| {
         let is_by_name = std::ptr::eq(algorithm, &register_tiles::ALGORITHM);
         let scratch_limit = share_of_scratch(&gemm);
-        let ask = Ask { gemm, hardware, ordered, is_by_name, block: None, scratch_limit };
+        let ask = Ask {
+            gemm,
+            hardware,
+            ordered,
+            is_by_name,
+            block: None,
+            scratch_limit,
+            micros_a_launch: 0,
+            wants_all: true,
+        };
         let plan =
             move |candidate| (Plan::new(algorithm, candidate, &gemm, &hardware), !is_by_name);
-        allowed(algorithm, &ask).into_iter().map(plan)
+        (algorithm.candidates)(&ask).into_iter().map(plan)
     })
 }
 
 fn share_of_scratch(gemm: &Gemm) -> u64 {
     (MOST_SCRATCH * gemm.input_bytes() as f64) as u64
-}
-
-/// An algorithm's settings whose scratch is within the limit.
-fn allowed(algorithm: &Algorithm, ask: &Ask) -> Vec<Candidate> {
-    let mut candidates = (algorithm.candidates)(ask);
-    candidates.retain(|candidate| candidate.method.scratch_bytes(&ask.gemm) <= ask.scratch_limit);
-    candidates
-}
-
-/// The fastest of those, with the price of its launches.
-fn offer(algorithm: &Algorithm, ask: &Ask, micros_a_launch: u8) -> Option<Candidate> {
-    let priced = allowed(algorithm, ask).into_iter().map(|mut candidate| {
-        candidate.micros += (u32::from(micros_a_launch) * candidate.method.launch_count()) as f32;
-        candidate
-    });
-    priced.min_by(|one, other| one.micros.total_cmp(&other.micros))
 }
 
 fn largest_part(gemm: &Gemm) -> Gemm {
