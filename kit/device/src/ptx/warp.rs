@@ -95,3 +95,18 @@ pub fn largest(value: u32) -> u32 {
 pub fn agreed(condition: bool) -> bool {
     read_lane(condition.into(), 0) != 0
 }
+
+/// True in one lane, which is the same each time. ptxas then knows that what it guards can use the
+/// warp's uniform registers. Needs sm_90.
+#[inline(always)]
+pub fn elect() -> bool {
+    let is_elected: u32;
+    // SAFETY: this touches no memory.
+    unsafe {
+        asm!(
+            "{{ .reg .pred elected; elect.sync _|elected, 0xffffffff; selp.u32 {}, 1, 0, elected; }}",
+            out(reg32) is_elected,
+        );
+    }
+    is_elected != 0
+}

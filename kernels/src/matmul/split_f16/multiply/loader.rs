@@ -1,4 +1,4 @@
-//! The loader: one thread that keeps the ring full.
+//! The loader: one warp that keeps the ring full.
 //!
 //! The split pass wrote each stage as the tensor cores want it, so a stage is two plain bulk
 //! copies. The cluster's blocks need the same B: each reads half of it, for both.
@@ -10,7 +10,6 @@ use super::schedule::for_each_task;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::{hopper, mbarrier::bulk_copy, rolled, warp};
-use cuda_std::thread;
 
 const BOTH_BLOCKS: u16 = (1 << CLUSTER) - 1;
 
@@ -19,30 +18,27 @@ const BOTH_BLOCKS: u16 = (1 << CLUSTER) - 1;
 #[inline(always)]
 pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: Format) {
     let (rank, mut ring) = (hopper::cluster_rank(), channels.ring());
-    let mut load = |task: &Task, ruling: Ruling| {
+    let load = |task: &Task, ruling: Ruling| {
         let Copies { mut from, bytes: [a_bytes, b_bytes], stride, stages } =
             Copies::of::<COLS>(job, task, (format, ruling), rank);
         rolled(stages, |_| {
             let stage = ring.next(format);
             let ([a, b], full) = (from, stage.turn.signals.full);
             stage.turn.await_room();
-            full.arrive_expecting(a_bytes + CLUSTER * b_bytes);
-            // SAFETY: both blocks have finished with the place, and the tables hold whole stages.
-            unsafe {
-                bulk_copy!(stage.a, a, a_bytes, full);
-                bulk_copy!(stage.b + rank * b_bytes, b, b_bytes, full, blocks = BOTH_BLOCKS);
+            if warp::elect() {
+                full.arrive_expecting(a_bytes + CLUSTER * b_bytes);
+                // SAFETY: both blocks have finished with the place, and the tables hold whole stages.
+                unsafe {
+                    bulk_copy!(stage.a, a, a_bytes, full);
+                    bulk_copy!(stage.b + rank * b_bytes, b, b_bytes, full, blocks = BOTH_BLOCKS);
+                }
             }
             from = from.map(|from| from.wrapping_add(stride as usize));
         });
     };
     // SAFETY: the caller's promise.
     unsafe {
-        for_each_task(job, channels, |task, ruling| {
-            if thread::thread_idx_x() == 0 {
-                load(task, ruling);
-            }
-            warp::sync();
-        });
+        for_each_task(job, channels, load);
     }
 }
 

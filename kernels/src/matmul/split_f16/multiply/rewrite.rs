@@ -56,8 +56,9 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
             global::raise!(&raw mut (*verdict).is_in_thirds, u32::from(format == Format::THIRDS));
             global::release_add!(&raw mut (*verdict).rewritten, written);
             while global::acquire!(&raw const (*verdict).rewritten) < end {}
-            mbarrier::yield_global_to_copies();
         }
+        warp::sync();
+        mbarrier::yield_global_to_copies();
     }
 }
 
