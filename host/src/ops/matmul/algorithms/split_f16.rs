@@ -57,9 +57,10 @@ impl Tiles {
 
     /// With so few tiles, redoing one takes as long as redoing all, and would come on top of the
     /// time for the others. So the guard judges them as one, unless they are of several
-    /// matrices or slices.
+    /// matrices or slices. Wide tiles have no room in their code for FP64, which that takes.
     fn is_small(&self, gemm: &Gemm) -> bool {
-        [gemm.batch, self.slices.count] == [1, 1]
+        self.cols < PANEL
+            && [gemm.batch, self.slices.count] == [1, 1]
             && gemm.tiles(PANEL, PANEL) <= self.clusters * u64::from(CLUSTER) * 2 / 3
     }
 

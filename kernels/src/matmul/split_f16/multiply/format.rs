@@ -15,7 +15,7 @@ impl Format {
     /// [BF16 thirds](crate::halves::bf16).
     pub const THIRDS: Self = Self(1);
     /// The floats themselves, for [FP64](super::fp64). Only a product that is judged as one tile
-    /// takes these, and so it needs no fall-back.
+    /// takes these, and so it needs no fall-back. Its tiles are narrow.
     pub const FLOATS: Self = Self(2);
 
     /// From the ruling on each lane's [`voter`]. Every block gets the same answer.

@@ -52,11 +52,10 @@ pub unsafe fn run<const COLS: u32, const SUMS: usize>(
                 |task, ruling, ring| {
                     let steps = job.depth.steps_of(job.depth.slice(task.slice));
                     let stages = (steps.end - steps.start) * (STEP / STAGE);
-                    match format {
-                        Format::THIRDS => {
-                            Total::new(job, task, ruling, half).of_thirds(ring, half, stages)
-                        }
-                        _ => fp64::sum_tile(ring, half, stages),
+                    if COLS < PANEL && format == Format::FLOATS {
+                        fp64::sum_tile(ring, half, stages)
+                    } else {
+                        Total::new(job, task, ruling, half).of_thirds(ring, half, stages)
                     }
                 },
             );

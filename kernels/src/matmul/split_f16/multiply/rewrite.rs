@@ -64,29 +64,26 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
 
 #[inline(always)]
 unsafe fn write<const ALONG_K: bool>(share: Share<ALONG_K>, format: Format) {
-    // SAFETY: the caller's promise. Only stages that exist are written, and each octet has one thread.
-    unsafe {
-        let (values, panel, line) = (share.read(), share.panel(), share.line % PANEL);
-        for index in 0..OCTETS as u32 {
+    // SAFETY: the caller's promise.
+    let (mut values, panel, line) = (unsafe { share.read() }, share.panel(), share.line % PANEL);
+    // SAFETY: only stages that exist are written, and each octet has one thread.
+    rolled(
+        OCTETS as u32,
+        #[inline(always)]
+        |index| unsafe {
             let (stage, (_, octet)) = (share.stage(index), share.octet(index));
-            let values = &values[(index * OCTET) as usize..];
-            if !share.has_stage(index) {
-                break;
-            } else if format == Format::THIRDS {
+            if share.has_stage(index) && format == Format::THIRDS {
                 let thirds = bf16::split::<4>(from_fn(|i| values.as_chunks().0[i]));
                 let to = panel.thirds(stage, line, octet);
                 for third in 0..thirds.len() {
                     global::store4!(to.wrapping_add(third * THIRD_OFFSET as usize), thirds[third]);
                 }
-            } else {
-                let to = panel.halves(stage, line, octet);
-                for quad in 0..2 {
-                    global::store4!(
-                        to.wrapping_add(quad * LOW_OFFSET as usize),
-                        values.as_chunks::<4>().0[quad]
-                    );
-                }
+            } else if share.has_stage(index) {
+                let (to, quads) = (panel.halves(stage, line, octet), values.as_chunks::<4>().0);
+                global::store4!(to, quads[0]);
+                global::store4!(to.wrapping_add(LOW_OFFSET as usize), quads[1]);
             }
-        }
-    }
+            values = from_fn(|i| values[(i + OCTET as usize) % values.len()]);
+        },
+    );
 }
