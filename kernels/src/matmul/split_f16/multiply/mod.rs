@@ -75,21 +75,23 @@ where
         } else if !has_halves {
             return;
         }
-        // The block has 512 registers for each four threads.
-        if warpgroup >= 2 {
+        // The block has 512 registers for each four threads. A launch seems to fetch only 64 KiB of
+        // code ahead, and ptxas lays these out backwards. So what lies beyond is the writer's, which
+        // has time to wait for it.
+        if warp::agreed(warpgroup == 1) {
+            hopper::shrink_registers::<104>();
+            writer::run(&job, channels);
+        } else if warpgroup == 0 {
+            hopper::shrink_registers::<40>();
+            if thread::thread_idx_x() < warp::LANES {
+                loader::run(&job, channels, format);
+            }
+        } else {
             hopper::grow_registers::<184>();
             multiplier::run::<COLS, SUMS>(&job, channels, format, warpgroup - 2);
             // A block must outlive its partner's last arrival at its barriers. The writer stays
             // out of this, which would wait for its stores to land.
             hopper::sync_cluster();
-        } else if warpgroup == 1 {
-            hopper::shrink_registers::<104>();
-            writer::run(&job, channels);
-        } else {
-            hopper::shrink_registers::<40>();
-            if thread::thread_idx_x() < warp::LANES {
-                loader::run(&job, channels, format);
-            }
         }
     }
 }
