@@ -61,10 +61,19 @@ impl Turn {
     /// A whole warp says that it has finished reading, as one arrival.
     #[inline(always)]
     pub fn leave(self) {
-        warp::sync();
-        if thread::thread_idx_x().is_multiple_of(LANES) {
-            self.signals.empty.arrive();
-        }
+        self.leave_if(true);
+    }
+
+    /// The same if `wanted`, with no branch.
+    #[inline(always)]
+    pub fn leave_if(self, wanted: bool) {
+        arrive_as_one(self.signals.empty, wanted);
+    }
+
+    /// Likewise, that it has finished writing.
+    #[inline(always)]
+    pub fn hand_over(self) {
+        arrive_as_one(self.signals.full, true);
     }
 
     /// A whole warp, whose `wgmma`s have ended, says so to each of the cluster's `blocks`.
@@ -75,6 +84,14 @@ impl Turn {
         if lane < blocks {
             self.signals.empty.arrive_in(lane);
         }
+    }
+}
+
+#[inline(always)]
+fn arrive_as_one(barrier: Barrier, wanted: bool) {
+    warp::sync();
+    if warp::elect() & wanted {
+        barrier.arrive();
     }
 }
 

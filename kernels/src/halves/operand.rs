@@ -121,6 +121,13 @@ mod places {
         pub fn steps_of(&self, chunks: Range<u32>) -> Range<u32> {
             chunks.start * (CHUNK / STEP)..self.steps.min(chunks.end * (CHUNK / STEP))
         }
+
+        /// The stages of a slice.
+        #[inline(always)]
+        pub fn stages_of(&self, slice: u32) -> Range<u32> {
+            let steps = self.steps_of(self.slice(slice));
+            steps.start * (STEP / STAGE)..steps.end * (STEP / STAGE)
+        }
     }
 
     /// One panel's part of each table.

@@ -3,7 +3,7 @@
 use super::operand::*;
 use crate::ptx::{fresh_thread_id, global, hopper, warp::LANES};
 use crate::tile_order::divide;
-use core::array::from_fn;
+use core::{array::from_fn, ops::Range};
 
 /// Octets that a thread holds.
 pub const OCTETS: usize = (STAGE / OCTET) as usize;
@@ -25,22 +25,36 @@ pub struct Share<const ALONG_K: bool> {
 }
 
 impl<const ALONG_K: bool> Share<ALONG_K> {
+    /// This thread's, in the operand's `block`th block.
     #[inline(always)]
     pub fn new(operand: Operand, depth: Depth, block: u32) -> Self {
-        let id = fresh_thread_id();
-        let (warp, lane) = (id / LANES, id % LANES);
         let (matrix, block) = match operand.batch_stride {
             0 => (0, block),
             panels => divide(block, panels * STRIPS * depth.chunks),
         };
-        if ALONG_K {
-            let (strip, chunk) = divide(block, depth.chunks);
-            let line = strip * STRIP + warp % 4 * 8 + lane / 4;
-            Self { operand, depth, matrix, chunk, line, sharer: warp / 4 * 4 + lane % 4 }
-        } else {
-            let (chunk, strip) = divide(block, operand.panels * STRIPS);
-            Self { operand, depth, matrix, chunk, line: strip * STRIP + lane, sharer: warp }
+        Self {
+            matrix,
+            ..Self::among(0..operand.panels, operand, depth, [block, fresh_thread_id()])
         }
+    }
+
+    /// That of a block's thread `id`, where the blocks cover some `panels` of the first matrix.
+    #[inline(always)]
+    pub fn among(
+        panels: Range<u32>,
+        operand: Operand,
+        depth: Depth,
+        [block, id]: [u32; 2],
+    ) -> Self {
+        let (warp, lane, first) = (id / LANES, id % LANES, panels.start * PANEL);
+        let (chunk, line, sharer) = if ALONG_K {
+            let (strip, chunk) = divide(block, depth.chunks);
+            (chunk, strip * STRIP + warp % 4 * 8 + lane / 4, warp / 4 * 4 + lane % 4)
+        } else {
+            let (chunk, strip) = divide(block, (panels.end - panels.start) * STRIPS);
+            (chunk, strip * STRIP + lane, warp)
+        };
+        Self { operand, depth, matrix: 0, chunk, line: first + line, sharer }
     }
 
     /// The stage in the chunk, and the octet in the stage, of the `index`th octet.
@@ -85,7 +99,11 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
                     from_fn(|quad| global::load4!(address(4 * quad)));
                 from_fn(|i| quads[i / 4][i % 4])
             } else if ALONG_K {
-                from_fn(|i| global::load_or_zero!(address(i), p(i) < len))
+                let mut values = [0.0; _];
+                for i in 0..STAGE as usize {
+                    values[i] = global::load_or_zero!(address(i), p(i) < len);
+                }
+                values
             } else {
                 // These are a whole stage. In order of k, each address is one step from the last.
                 let (mut from, present) = (address(0), len.saturating_sub(p(0)));

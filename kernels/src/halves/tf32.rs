@@ -1,7 +1,7 @@
 //! From a float to two TF32 halves.
 
 use super::{Halves, is_fractional};
-use crate::ptx::fma;
+use crate::ptx::{fma, pinned};
 use core::array::from_fn;
 
 /// Both operands are multiplied by this, so that even a subnormal's halves are normal.
@@ -13,11 +13,10 @@ const STEP: usize = 16;
 
 /// The part of its size that a step's sum loses, if one of its groups has a value and if all do.
 /// Fitted: see docs/accuracy.md.
-const BIAS: [f32; 2] = [2.6e-8, DENSE_LIFT];
-pub const DENSE_LIFT: f32 = 5.9e-8;
+const BIAS: [f32; 2] = [2.6e-8, 5.9e-8];
 const SLOPE: f32 = (BIAS[1] - BIAS[0]) / (GROUPS - 1) as f32;
 /// A line's values fall into groups, by their place modulo this.
-pub const GROUPS: u32 = 4;
+const GROUPS: u32 = 4;
 
 /// What some values of a line are like. The bits of more values are joined by `|`.
 #[derive(Clone, Copy, Default)]
@@ -30,19 +29,18 @@ impl Marks {
     pub const LONG: u32 = (1 << 13) - 1;
     /// Some value is known to be no integer.
     pub const FRACTIONAL: u32 = 1 << 13;
-    /// Some were lifted.
-    pub const LIFTED: u32 = 1 << 14;
-    /// From here up, a bit for each group that has a value other than zero.
-    const GROUP_SHIFT: u32 = 16;
+    /// There are some values.
+    pub const PRESENT: u32 = 1 << 14;
 
     #[inline(always)]
     pub fn has(self, mark: u32) -> bool {
         self.0 & mark != 0
     }
 
+    /// Values whose products may be exact get no lift: integers, and those that high halves hold.
     #[inline(always)]
-    pub fn groups(self) -> u32 {
-        self.0 >> Self::GROUP_SHIFT
+    pub fn are_lifted(self) -> bool {
+        self.has(Self::FRACTIONAL) & self.has(Self::LONG)
     }
 }
 
@@ -56,39 +54,41 @@ pub fn split(value: f32) -> Halves<f32> {
     Halves { high, low: fma(value, SCALE, -high) }
 }
 
-/// The marks of a line's step, and its *lift*: the part of each value that truncation will take from
-/// its products. Values whose products may be exact get none: integers, and those that high halves hold.
+/// The joined bits of a line's step, and its *lift*: the part of each value that truncation will take
+/// from its products.
 #[inline(always)]
-pub fn examine(values: [f32; STEP]) -> (Marks, f32) {
-    let quads = values.as_chunks::<{ GROUPS as usize }>().0;
-    let (mut marks, mut bits, mut lift) = (Marks(0), 0, BIAS[0] - SLOPE);
-    for group in 0..GROUPS {
-        let joined = quads.iter().fold(0, |bits, quad| bits | quad[group as usize].to_bits());
-        if f32::from_bits(joined) != 0.0 {
-            marks.0 |= 1 << (Marks::GROUP_SHIFT + group);
-            lift += SLOPE;
-        }
-        bits |= joined;
+pub fn bits_and_lift(values: [f32; STEP]) -> (u32, f32) {
+    let (mut bits, mut lift) = (0, BIAS[0] - SLOPE);
+    for group in 0..GROUPS as usize {
+        // Pinned, or LLVM would join each value twice.
+        let own = pinned(joined::<4>(from_fn(|i| values[i * GROUPS as usize + group])));
+        lift = fma(f32::from(f32::from_bits(own) != 0.0), SLOPE, lift);
+        bits |= own;
     }
-    marks.0 |= bits & Marks::LONG;
-
-    // Integers give an integer, whether they are added or their bits are joined. The sum of a sample
-    // catches dense values, and the bits catch sparse ones.
-    let [w, x, y, z] = from_fn(|i| quads[i][i]);
-    if is_fractional((w + x) + (y + z)) | is_fractional(f32::from_bits(bits)) {
-        marks.0 |= Marks::FRACTIONAL | if marks.has(Marks::LONG) { Marks::LIFTED } else { 0 };
-    }
-    (marks, if marks.has(Marks::LIFTED) { lift } else { 0.0 })
+    (bits, lift)
 }
 
-/// Whether the step may hold an integer that needs lo·lo. Only those over 2¹¹ have low halves, and
-/// the product of two is promised only below 2²⁴, so it lies between 2¹¹ and 2¹³.
+/// Every bit that any of the `values` has.
 #[inline(always)]
-pub fn needs_low_terms(values: [f32; STEP], marks: Marks) -> bool {
-    marks.has(Marks::LONG) && !marks.has(Marks::FRACTIONAL) && {
-        let off_centre = values.map(|value| (value.abs() - 5120.0).abs());
-        off_centre.into_iter().fold(f32::INFINITY, f32::min) < 3072.0
-    }
+pub fn joined<const N: usize>(values: [f32; N]) -> u32 {
+    values.iter().fold(0, |bits, value| bits | value.to_bits())
+}
+
+/// Whether a step, with these joined `bits`, surely has a value that is no integer.
+#[inline(always)]
+pub fn has_fraction(values: [f32; STEP], bits: u32) -> bool {
+    // Integers give an integer, whether they are added or their bits are joined. The sum of a sample
+    // catches dense values, and the bits catch sparse ones.
+    let [w, x, y, z] = from_fn(|i| values[5 * i]);
+    is_fractional((w + x) + (y + z)) | is_fractional(f32::from_bits(bits))
+}
+
+/// Whether some integers may need lo·lo. Only those over 2¹¹ have low halves, and the product
+/// of two is promised only below 2²⁴, so each lies between 2¹¹ and 2¹³.
+#[inline(always)]
+pub fn needs_low_terms(values: &[f32]) -> bool {
+    (0..values.len()).map(|i| (values[i].abs() - 5120.0).abs()).fold(f32::INFINITY, f32::min)
+        < 3072.0
 }
 
 /// As [`split`], with the `lift` added to the low half. That cancels the tensor cores' bias at no

@@ -19,10 +19,18 @@ pub struct Verdict {
     pub first_refused: u32,
     /// 1 if so many were refused that all went to thirds, as far as those reach.
     pub is_in_thirds: u32,
-    /// How many chunks of strips have been taken to be written in another format,
+    /// For the panels that are written in another format at once, and for those that are deferred.
+    pub rewritten: [Progress; 2],
+}
+
+/// Counts of some work's pieces.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Progress {
+    /// Those that have been taken,
     pub claimed: u32,
-    /// and how many have been.
-    pub rewritten: u32,
+    /// and those that are finished.
+    pub done: u32,
 }
 
 /// One panel in one slice of k: the worst of its lines, in each respect. Lines of zeros are

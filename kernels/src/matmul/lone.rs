@@ -6,114 +6,161 @@
 //! in each slice of k by itself: the other slices give exact zeros.
 
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
+use crate::ptx::{fma, fresh_thread_id, global, pinned, shared};
 use crate::view::Strided;
 use core::array::from_fn;
 
 /// The place of a line that is not lone.
 pub const NONE: u32 = u32::MAX;
 /// The most columns that a lane has.
-const RUNS: usize = 4;
-/// Lone rows whose loads are in flight together.
-const BATCH: usize = 8;
+pub const RUNS: usize = 4;
+/// Rows that are mended together, with all their loads in flight at once.
+pub const STRIP: u32 = 8;
 
-/// The places along k of the lone values of a warp's outputs.
+/// An operand from some line on, and how many lines it has from there.
+type Lines = (Strided, u32);
+
+/// The places along k of the lone values that meet in a strip.
 #[derive(Clone, Copy)]
 pub struct Lone {
-    /// For the row that has this lane's number.
+    /// For the row that this lane shares with three others.
     pub row: u32,
     /// For this lane's column in each run of 32.
-    cols: [u32; RUNS],
+    pub cols: [u32; RUNS],
 }
 
 impl Lone {
     #[cfg(feature = "sm_90a")]
     pub const NONE: Self = Self { row: NONE, cols: [NONE; RUNS] };
 
-    /// From the place of this lane's row, and a way to find that of any of `COLS` columns.
-    #[inline(always)]
-    pub fn new<const COLS: u32>(row: u32, place_of_col: impl Fn(u32) -> u32) -> Self {
-        let lane = fresh_thread_id() % LANES;
-        let col =
-            |run: u32| if run < COLS / LANES { place_of_col(run * LANES + lane) } else { NONE };
-        Self { row, cols: from_fn(|run| col(run as u32)) }
-    }
-
     /// Whether the warp has any.
     #[inline(always)]
     pub fn any(self) -> bool {
-        warp::ballot(self.cols.iter().fold(self.row, |all, place| all & place) != NONE) != 0
+        any_among(&[self.row, self.cols.iter().fold(NONE, |all, place| all & place)])
     }
 
-    /// Replaces the sums of lone lines, among `ROWS`×`COLS` that lie in shared memory at `cell`.
-    /// Each operand is given from the first of those lines, with how many it has from there on.
+    /// Replaces the sums of lone lines, in a strip that is `COLS` wide and lies in shared memory at
+    /// `cell`. Each operand is given from the strip's first line.
     ///
     /// # Safety
-    /// The whole warp calls this, after a barrier, and the sums are its alone. The places are of
-    /// values that exist. It ends with a barrier.
+    /// The whole warp calls this, after a barrier, and the sums are its alone. They lie in aligned
+    /// quads. The places are of values that exist. It ends with a barrier.
     #[inline(always)]
-    pub unsafe fn mend<const ROWS: usize, const COLS: u32>(
-        mut self,
-        [(a, rows), (b, cols)]: [(Strided, u32); 2],
+    pub unsafe fn mend<const COLS: u32>(
+        self,
+        operands: [Lines; 2],
         cell: impl Fn(u32, u32) -> u32,
     ) {
-        let lane = fresh_thread_id() % LANES;
-        // SAFETY: the caller's promise. The tests keep reads inside the operands, and each column
-        // has one lane.
+        // SAFETY: the caller's promise.
         unsafe {
-            let read = |operand: Strided, (line, lines): (u32, u32), place: u32| -> f32 {
-                let from = operand.element((line as usize, place as usize));
-                global::load_or_zero!(from, (place != NONE) & (line < lines))
-            };
-            let replace = |row, col, place, a, b| {
-                // A zero that meets NaN gives NaN.
-                let sum: f32 = shared::load!(cell(row, col));
-                shared::store!(
-                    cell(row, col),
-                    if (place == NONE) | sum.is_nan() { sum } else { fma(a, b, 0.0) }
-                );
-            };
-
-            let (mut pending, mine) =
-                (warp::ballot(self.row != NONE), read(a, (lane, rows), self.row));
-            while pending != 0 {
-                let first = pending.trailing_zeros() / BATCH as u32 * BATCH as u32;
-                let places: [u32; BATCH] = from_fn(|i| warp::read_lane(self.row, first + i as u32));
-                let from_b: [[f32; RUNS]; BATCH] = from_fn(|i| {
-                    from_fn(|run| match run as u32 * LANES {
-                        left if left < COLS => read(b, (left + lane, cols), places[i]),
-                        _ => 0.0,
-                    })
-                });
-                for i in 0..BATCH {
-                    let row = first + i as u32;
-                    let value = f32::from_bits(warp::read_lane(mine.to_bits(), row));
-                    for run in 0..COLS / LANES {
-                        replace(row, run * LANES + lane, places[i], value, from_b[i][run as usize]);
-                    }
-                }
-                pending &= !(((1 << BATCH) - 1) << first);
+            if any_among(&[self.row]) {
+                mend_rows::<COLS>(self.row, operands, &cell);
+                warp::sync();
             }
-
-            rolled(COLS / LANES, |run| {
-                let (col, place) = (run * LANES + lane, self.cols[0]);
-                if warp::ballot(place != NONE) != 0 {
-                    let value = read(b, (col, cols), place);
-                    let present = pinned(if place == NONE { 0 } else { rows });
-                    let mut from = a.element((0, place as usize));
-                    let from_a: [f32; ROWS] = from_fn(|row| {
-                        let value = global::load_or_zero!(from, (row as u32) < present);
-                        from = global::ahead(from, a.row_stride);
-                        value
-                    });
-                    let col = pinned(col);
-                    for row in 0..ROWS {
-                        replace(row as u32, col, place, from_a[row], value);
-                    }
-                }
-                self.cols = from_fn(|run| self.cols[(run + 1) % RUNS]);
-            });
+            if any_among(&self.cols) {
+                mend_cols::<COLS>(self.cols, operands, &cell);
+                warp::sync();
+            }
         }
-        warp::sync();
     }
+}
+
+#[inline(always)]
+fn any_among(places: &[u32]) -> bool {
+    warp::ballot(places.iter().fold(NONE, |all, place| all & place) != NONE) != 0
+}
+
+/// A lane takes every fourth quad of its row. A load then touches few lines of L1, whichever way B is stored.
+#[inline(always)]
+unsafe fn mend_rows<const COLS: u32>(
+    place: u32,
+    [a, (b, cols)]: [Lines; 2],
+    cell: impl Fn(u32, u32) -> u32,
+) {
+    const QUADS: usize = RUNS * 2;
+    let (row, left) = (fresh_thread_id() % LANES / 4, fresh_thread_id() % 4 * 4);
+    let present = pinned(if place == NONE { 0 } else { cols.saturating_sub(left) });
+    let mut from = b.element((left as usize, place as usize));
+    let mut from_b = [[0.0; 4]; QUADS];
+    // SAFETY: the caller's promise. The tests keep reads inside B, and each quad has one lane.
+    unsafe {
+        let value = read(a, row, place);
+        if b.transposed().is_in_quads() & cols.is_multiple_of(4) {
+            for quad in 0..COLS as usize / 16 {
+                from_b[quad] = global::load4_or_zero!(
+                    from.wrapping_add(16 * quad),
+                    16 * (quad as u32) < present
+                );
+            }
+        } else {
+            for index in 0..COLS as usize / 4 {
+                let (quad, i) = (index / 4, index % 4);
+                from_b[quad][i] = global::load_or_zero!(from, ((16 * quad + i) as u32) < present);
+                from = global::ahead(from, b.row_stride * if i == 3 { 13 } else { 1 });
+            }
+        }
+        for run in 0..(COLS / LANES) as usize {
+            let cells = [0, 16].map(|within| cell(row, left + run as u32 * LANES + within));
+            let sums = cells.map(|cell| shared::load4!(cell));
+            for quad in 0..2 {
+                let factors = |i: usize| [value, from_b[2 * run + quad][i]];
+                shared::store4!(cells[quad], from_fn(|i| mended(sums[quad][i], place, factors(i))));
+            }
+        }
+    }
+}
+
+/// A lane takes its own columns.
+#[inline(always)]
+unsafe fn mend_cols<const COLS: u32>(
+    places: [u32; RUNS],
+    [(a, rows), b]: [Lines; 2],
+    cell: impl Fn(u32, u32) -> u32,
+) {
+    let col = |run: usize| run as u32 * LANES + pinned(fresh_thread_id() % LANES);
+    let has_any = places.map(|place| any_among(&[place]));
+    let mut factors = [(0.0, [0.0; STRIP as usize]); RUNS];
+    // SAFETY: the caller's promise. The test keeps reads inside A, and each column has one lane.
+    unsafe {
+        for run in 0..(COLS / LANES) as usize {
+            if !has_any[run] {
+                continue;
+            }
+            let present = pinned(if places[run] == NONE { 0 } else { rows });
+            let mut from = a.element((0, places[run] as usize));
+            let from_a = from_fn(|row| {
+                let value = global::load_or_zero!(from, (row as u32) < present);
+                from = global::ahead(from, a.row_stride);
+                value
+            });
+            factors[run] = (read(b, col(run), places[run]), from_a);
+        }
+        for run in 0..(COLS / LANES) as usize {
+            if !has_any[run] {
+                continue;
+            }
+            let (col, (value, from_a)) = (col(run), factors[run]);
+            let sums: [f32; STRIP as usize] = from_fn(|row| shared::load!(cell(row as u32, col)));
+            for row in 0..sums.len() {
+                shared::store!(
+                    cell(row as u32, col),
+                    mended(sums[row], places[run], [from_a[row], value])
+                );
+            }
+        }
+    }
+}
+
+/// A line's lone value, or zero if there is none.
+#[inline(always)]
+unsafe fn read((operand, lines): Lines, line: u32, place: u32) -> f32 {
+    let from = operand.element((line as usize, place as usize));
+    // SAFETY: the caller's promise, and the test.
+    unsafe { global::load_or_zero!(from, (place != NONE) & (line < lines)) }
+}
+
+#[inline(always)]
+fn mended(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
+    // A zero that meets NaN gives NaN.
+    if (place == NONE) | sum.is_nan() { sum } else { fma(a, b, 0.0) }
 }

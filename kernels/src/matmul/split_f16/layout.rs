@@ -11,6 +11,8 @@ pub const MULTIPLY_THREADS: u32 = 512;
 pub const MOST_TASKS: u32 = 127;
 /// Blocks in a cluster. They take neighbouring panels of A, and share their reads of B.
 pub const CLUSTER: u32 = 2;
+/// Rows of clusters in a band of the tile order: 132 blocks then cover 12×11 tiles.
+pub const BAND: u32 = 6;
 
 /// Stages that the main kernel keeps in shared memory, for tiles of `cols` columns.
 pub const fn ring_stages(cols: u32) -> u32 {
@@ -40,6 +42,8 @@ pub struct Job {
     pub batch: u32,
     /// 1 if the tables of halves have room for thirds. The batch is then one product.
     pub has_room_for_thirds: u32,
+    /// How many of the last panels of A, and of B, get their thirds while the first tiles are multiplied.
+    pub deferred: [u32; 2],
 }
 
 impl Operand {

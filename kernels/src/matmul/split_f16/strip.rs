@@ -7,7 +7,7 @@
 use super::layout::*;
 use super::task::Task;
 use crate::matmul::Output;
-use crate::matmul::lone::Lone;
+use crate::matmul::lone::{self, Lone, NONE};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::{array::from_fn, ops::Range};
@@ -56,6 +56,7 @@ pub struct Strip<'a, const COLS: u32> {
 pub struct Extras {
     /// The task's, in A and in B.
     outliers: [List; 2],
+    /// With the place of the row that has this lane's number.
     lone: Option<Lone>,
 }
 
@@ -75,11 +76,17 @@ impl Extras {
         chunks.end = pinned(if may_have_outliers { chunks.end } else { 0 });
         // SAFETY: the caller's promise, and the lines lie in the panels.
         unsafe {
-            let col = |col| global::load!(task.b.lone(task.slice, task.left % PANEL + col));
+            let col = |run: usize| match run as u32 * LANES {
+                left if left < COLS => {
+                    global::load!(task.b.lone(task.slice, task.left % PANEL + left + lane))
+                }
+                _ => NONE,
+            };
             Self {
                 outliers: [task.a, task.b].map(|panel| List::open(&panel, chunks.clone())),
-                lone: may_have_lone.then(|| {
-                    Lone::new::<COLS>(global::load!(task.a.lone(task.slice, top + lane)), col)
+                lone: may_have_lone.then(|| Lone {
+                    row: global::load!(task.a.lone(task.slice, top + lane)),
+                    cols: from_fn(col),
                 }),
             }
         }
@@ -115,19 +122,25 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
     #[inline(always)]
     unsafe fn mend(&self, task: &Task, lone: Lone) {
         let start = self.job.depth.slice(task.slice).start as usize * CHUNK as usize;
-        let operands =
-            [(self.job.a, task.top + self.top), (self.job.b, task.left)].map(|(operand, line)| {
-                (
-                    operand.source.of_matrix(task.matrix).from((line as usize, start)),
-                    operand.lines.saturating_sub(line),
-                )
-            });
-        // SAFETY: the caller's promise, and the survey found those places.
-        unsafe {
-            lone.mend::<{ STRIP as usize }, COLS>(operands, |row, col| {
-                self.tile.at(self.top + row, col)
-            })
-        }
+        rolled(
+            STRIP / lone::STRIP,
+            #[inline(always)]
+            |part| {
+                let (top, lane) = (self.top + part * lone::STRIP, fresh_thread_id() % LANES);
+                let row = warp::read_lane(lone.row, part * lone::STRIP + lane / 4);
+                let operands = [(self.job.a, task.top + top), (self.job.b, pinned(task.left))].map(
+                    |(operand, line)| {
+                        let source = operand.source.of_matrix(pinned(task.matrix));
+                        (source.from((line as usize, start)), operand.lines.saturating_sub(line))
+                    },
+                );
+                // SAFETY: the caller's promise, and the survey found those places.
+                unsafe {
+                    Lone { row, cols: lone.cols.map(pinned) }
+                        .mend::<COLS>(operands, |row, col| self.tile.at(top + row, col))
+                }
+            },
+        );
     }
 
     /// Adds the outlier times a row of B to its row of the tile.

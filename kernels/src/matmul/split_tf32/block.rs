@@ -1,16 +1,16 @@
 //! The entries, and the roles of a block's warpgroups.
 
-use super::channels::Stage;
+use super::channels::Channels;
 use super::layout::{Job, MULTIPLIERS, THREADS};
 use super::schedule::Tasks;
-use super::{loader, multiplier};
+use super::{copier, multiplier, splitter};
 use crate::ptx::hopper::{self, WARPGROUP};
 use crate::ptx::wgmma::Accumulator;
 use crate::ptx::{launch_bounds, warp};
 use cuda_std::{kernel, thread};
 
 macro_rules! entry {
-    ($entry:ident, $cols:literal, $parts:literal) => {
+    ($entry:ident, $cols:literal, $parts:literal, $steps:literal) => {
         launch_bounds!($entry, threads = THREADS, blocks = 1);
 
         /// # Safety
@@ -19,39 +19,42 @@ macro_rules! entry {
         #[kernel]
         pub unsafe fn $entry(job: Job) {
             // SAFETY: the caller's promise.
-            unsafe { run::<$cols, { $cols / 2 }, { $cols / 2 / $parts }>(&job) }
+            unsafe { run::<$cols, { $cols / 2 }, { $cols / 2 / $parts }, $steps>(&job) }
         }
     };
 }
 
-entry!(split_tf32_32, 32, 1);
-entry!(split_tf32_64, 64, 1);
-entry!(split_tf32_96, 96, 1);
+entry!(split_tf32_64, 64, 1, 1);
+entry!(split_tf32_96, 96, 1, 2);
 // There are no registers for two products of its whole width.
-entry!(split_tf32_128, 128, 2);
+entry!(split_tf32_128, 128, 2, 2);
 
 /// A tile has `COLS` columns.
 #[inline(always)]
-unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize>(job: &Job)
-where
+unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize, const STEPS: usize>(
+    job: &Job,
+) where
     [f32; PRODUCT]: Accumulator,
 {
     // Reading it from lane 0 tells ptxas that the whole warp agrees.
     let warpgroup = warp::read_lane(thread::thread_idx_x() / WARPGROUP, 0);
     // SAFETY: the caller's promise. Each warpgroup takes one branch as a whole.
     unsafe {
-        Stage::<COLS>::open();
+        Channels::<COLS>::open();
         let tasks = Tasks::list::<COLS>(job);
         if tasks.count == 0 {
             return;
         }
         // The block has 512 registers for each four threads.
-        if let Some(loader) = warpgroup.checked_sub(MULTIPLIERS / WARPGROUP) {
-            hopper::shrink_registers::<48>();
-            loader::run::<COLS>(job, tasks, loader);
-        } else {
+        if warpgroup < MULTIPLIERS / WARPGROUP {
             hopper::grow_registers::<208>();
-            multiplier::run::<COLS, SUMS, PRODUCT>(job, tasks, warpgroup);
+            multiplier::run::<COLS, SUMS, PRODUCT>(job, tasks);
+        } else if warp::agreed(warpgroup == MULTIPLIERS / WARPGROUP) {
+            hopper::shrink_registers::<56>();
+            splitter::run::<COLS, STEPS>(job, tasks);
+        } else {
+            hopper::shrink_registers::<40>();
+            copier::run::<COLS>(job, tasks);
         }
     }
 }

@@ -1,12 +1,12 @@
-//! The shared memory through which the loaders hand stages on, and the barriers that guard it.
+//! The two rings in shared memory through which stages are handed on, and the barriers that guard them.
 
 use super::layout::*;
 use super::raw::Raw;
 use crate::halves::CORE_BYTES;
-use crate::pipeline::{Signals, Turn};
+use crate::pipeline::{Cursor, Signals, Turn};
 use crate::ptx::hopper::WARPGROUP;
+use crate::ptx::shared;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{Team, shared};
 use crate::view::Strided;
 use cuda_std::thread;
 
@@ -15,36 +15,47 @@ pub const LOW_OFFSET: u32 = STAGE / 4 * CORE_BYTES;
 /// Bytes from one core to the next across k.
 pub const CORE_ROW_BYTES: u32 = 2 * LOW_OFFSET;
 
-/// This thread's warpgroup.
-#[inline(always)]
-pub fn warpgroup() -> Team {
-    Team { barrier: 1 + thread::thread_idx_x() / WARPGROUP, threads: WARPGROUP }
-}
-
-/// A place in the sequence of stages, which runs on from one tile to the next. A stage of A stays
-/// until it has been multiplied, and one of B only until it has been split.
+/// A warp's way round both rings, which runs on from one tile to the next.
 #[derive(Clone, Copy)]
-pub struct Stage<const COLS: u32> {
+pub struct Channels<const COLS: u32> {
     /// Where the block's shared memory starts.
     first: u32,
-    pub count: u32,
-    /// Byte offsets in the two rings.
-    a: u32,
-    b: u32,
+    raw: Cursor,
+    split: Cursor,
+    /// How many split stages have gone by.
+    count: u32,
 }
 
-impl<const COLS: u32> Stage<COLS> {
+/// A stage of both operands as they are. The splitter reads its B, and the multipliers its A.
+#[derive(Clone, Copy)]
+pub struct RawStage<const COLS: u32> {
+    first: u32,
+    pub turn: Turn,
+}
+
+/// A stage of B's halves.
+#[derive(Clone, Copy)]
+pub struct SplitStage<const COLS: u32> {
+    /// Its first core.
+    pub halves: u32,
+    pub turn: Turn,
+    /// Counted from 1.
+    number: u32,
+}
+
+impl<const COLS: u32> Channels<COLS> {
     const BUFFERS: Buffers = Buffers(COLS);
-    pub const AHEAD: u32 = Self::BUFFERS.ahead();
-    const RING_OF_A: u32 = BARRIER_BYTES + LOADERS * Self::BUFFERS.halves_bytes();
-    const RING_OF_B: u32 = Self::RING_OF_A + (Self::AHEAD + LOADERS) * Buffers::raw_bytes(ROWS);
-    const STRIPS: u32 = Self::RING_OF_B + Self::AHEAD * Buffers::raw_bytes(COLS);
+    const RAW_PLACES: u32 = Self::BUFFERS.raw_places();
+    const SPLIT_PLACES: u32 = Self::BUFFERS.split_places();
+    const RAW_RING: u32 = BARRIER_BYTES + Self::SPLIT_PLACES * Self::BUFFERS.split_bytes();
+    const STRIPS: u32 = Self::RAW_RING + Self::RAW_PLACES * Self::BUFFERS.raw_bytes();
 
     /// A whole warp calls this.
     #[inline(always)]
     pub fn first() -> Self {
         // Unless a shuffle hides the address, ptxas reads a slow special register for it at each stage.
-        Self { first: warp::read_lane(shared::dynamic(), 0), count: 0, a: 0, b: 0 }
+        let first = warp::read_lane(shared::dynamic(), 0);
+        Self { first, raw: Cursor::default(), split: Cursor::default(), count: 0 }
     }
 
     /// Prepares the barriers.
@@ -54,54 +65,84 @@ impl<const COLS: u32> Stage<COLS> {
     /// shared memory has no other use.
     #[inline(always)]
     pub unsafe fn open() {
-        if thread::thread_idx_x() == 0 {
-            for count in 0..LOADERS {
-                let stage = Self { first: shared::dynamic(), count, a: 0, b: 0 };
-                stage.turn().signals.init(1, MULTIPLIERS / LANES);
-                // SAFETY: the caller's promise.
-                unsafe { shared::store!(stage.request(), 0_u32) };
-            }
+        const { assert!((Self::RAW_PLACES + Self::SPLIT_PLACES) * Signals::BYTES <= BARRIER_BYTES) };
+        let (channels, place) = (Self::first(), thread::thread_idx_x());
+        let [splitters, multipliers] = [WARPGROUP, MULTIPLIERS].map(|threads| threads / LANES);
+        if place < Self::RAW_PLACES {
+            channels.signals(Self::SPLIT_PLACES + place).init(WARPGROUP, splitters + multipliers);
+        }
+        if place < Self::SPLIT_PLACES {
+            let stage = channels.split_at(Cursor { place, parity: 0 });
+            stage.turn.signals.init(splitters, multipliers);
+            // SAFETY: the caller's promise.
+            unsafe { shared::store!(stage.request(), 0_u32) };
         }
     }
 
     #[inline(always)]
-    pub fn advance(&mut self, stages: u32) {
-        let next = |offset: u32, bytes: u32, ring| {
-            let offset = offset + stages * bytes;
-            if offset >= ring { offset - ring } else { offset }
-        };
-        self.count += stages;
-        self.a = next(self.a, Buffers::raw_bytes(ROWS), Self::RING_OF_B - Self::RING_OF_A);
-        self.b = next(self.b, Buffers::raw_bytes(COLS), Self::STRIPS - Self::RING_OF_B);
+    fn signals(self, index: u32) -> Signals {
+        // SAFETY: these bytes are kept for them, and `open` initialises them.
+        unsafe { Signals::at(self.first + index * Signals::BYTES) }
     }
 
+    #[inline(always)]
+    pub fn next_raw(&mut self) -> RawStage<COLS> {
+        let Cursor { place, parity } = self.raw;
+        self.raw.advance(Self::RAW_PLACES);
+        RawStage {
+            first: self.first + Self::RAW_RING + place * Self::BUFFERS.raw_bytes(),
+            turn: Turn { signals: self.signals(Self::SPLIT_PLACES + place), parity },
+        }
+    }
+
+    #[inline(always)]
+    pub fn next_split(&mut self) -> SplitStage<COLS> {
+        self.count += 1;
+        let stage = self.split_at(self.split);
+        self.split.advance(Self::SPLIT_PLACES);
+        stage
+    }
+
+    #[inline(always)]
+    fn split_at(self, Cursor { place, parity }: Cursor) -> SplitStage<COLS> {
+        SplitStage {
+            halves: self.first + BARRIER_BYTES + place * Self::BUFFERS.split_bytes(),
+            turn: Turn { signals: self.signals(place), parity },
+            number: self.count,
+        }
+    }
+
+    /// A multiplying warp's own buffer for outputs.
+    #[inline(always)]
+    pub fn strip(warp: u32) -> u32 {
+        shared::dynamic() + Self::STRIPS + warp * Self::BUFFERS.strip_bytes()
+    }
+}
+
+impl<const COLS: u32> RawStage<COLS> {
     /// `source` is the task's A.
     #[inline(always)]
     pub fn a(self, source: &Strided) -> Raw {
-        Raw::new(self.first + Self::RING_OF_A + self.a, ROWS, source).skewed_as(source)
+        Raw::new(self.first, ROWS, source).skewed_as(source)
     }
 
     #[inline(always)]
     pub fn b(self, job: &Job) -> Raw {
-        Raw::new(self.first + Self::RING_OF_B + self.b, COLS, &job.b)
+        Raw::new(self.first + Buffers::operand_bytes(ROWS), COLS, &job.b)
     }
+}
 
-    /// The first core of B's halves.
+impl<const COLS: u32> SplitStage<COLS> {
+    /// Two words, for what the splitter's thread `id` has found in its task so far.
     #[inline(always)]
-    pub fn halves(self) -> u32 {
-        self.first + BARRIER_BYTES + self.count % LOADERS * Self::BUFFERS.halves_bytes()
+    pub fn findings(self, id: u32) -> u32 {
+        self.halves + COLS * STAGE * 8 + id * 8
     }
 
-    /// The marks of a column's step.
-    #[inline(always)]
-    pub fn marks(self, col: u32, step: u32) -> u32 {
-        self.halves() + COLS * STAGE * 8 + (step * COLS + col) * 4
-    }
-
-    /// A word for each loader: one past its latest stage that needs lo·lo.
+    /// The number of this place's latest stage that needs lo·lo.
     #[inline(always)]
     fn request(self) -> u32 {
-        self.first + LOADERS * Signals::BYTES + self.count % LOADERS * 4
+        self.findings(WARPGROUP)
     }
 
     /// # Safety
@@ -109,7 +150,7 @@ impl<const COLS: u32> Stage<COLS> {
     #[inline(always)]
     pub unsafe fn ask_for_low_terms(self) {
         // SAFETY: the caller's promise, and the change is atomic.
-        unsafe { shared::reduce!("max", self.request(), self.count + 1) };
+        unsafe { shared::reduce!("max", self.request(), self.number) };
     }
 
     /// # Safety
@@ -118,44 +159,6 @@ impl<const COLS: u32> Stage<COLS> {
     pub unsafe fn wants_low_terms(self) -> bool {
         // SAFETY: the caller's promise.
         let request: u32 = unsafe { shared::load!(self.request()) };
-        request > self.count
-    }
-
-    /// A multiplying warp's own buffer for outputs.
-    #[inline(always)]
-    pub fn strip(warp: u32) -> u32 {
-        shared::dynamic() + Self::STRIPS + warp * Self::BUFFERS.strip_bytes()
-    }
-
-    #[inline(always)]
-    fn turn(self) -> Turn {
-        // SAFETY: these bytes are kept for them, and `open` initialises them.
-        let signals = unsafe { Signals::at(self.first + self.count % LOADERS * Signals::BYTES) };
-        Turn { signals, parity: self.count / LOADERS % 2 }
-    }
-
-    /// Waits until its halves may be written. The place of the A that is [`Self::AHEAD`] stages on
-    /// is then free too.
-    #[inline(always)]
-    pub fn await_room(self) {
-        self.turn().await_room();
-    }
-
-    /// One thread says that its loader has made it.
-    #[inline(always)]
-    pub fn hand_over(self) {
-        self.turn().signals.full.arrive();
-    }
-
-    /// Waits until its A and its halves may be read.
-    #[inline(always)]
-    pub fn await_contents(self) {
-        self.turn().await_contents();
-    }
-
-    /// A whole warp says that it has finished with it.
-    #[inline(always)]
-    pub fn leave(self) {
-        self.turn().leave();
+        request == self.number
     }
 }

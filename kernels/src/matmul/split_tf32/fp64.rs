@@ -4,8 +4,9 @@
 //! A double is as large as two halves, and `mma` lays its sums out as `wgmma` does. So the stages
 //! come and the results go as they do for TF32.
 
-use super::channels::Stage;
+use super::channels::{Channels, SplitStage};
 use super::layout::{STAGE, STEP};
+use super::raw::Fragments;
 use crate::ptx::{fresh_thread_id, mma, rolled, shared, warp::LANES};
 use crate::view::Strided;
 use core::array::from_fn;
@@ -15,8 +16,8 @@ const PART: u32 = 8;
 
 /// Where a stage has the two doubles of B that lane `q` of a column's four needs for a part.
 #[inline(always)]
-fn pair<const COLS: u32>(stage: Stage<COLS>, part: u32, col: u32, q: u32) -> u32 {
-    stage.halves() + ((part * COLS + col) * 4 + q) * 16
+fn pair<const COLS: u32>(stage: SplitStage<COLS>, part: u32, col: u32, q: u32) -> u32 {
+    stage.halves + ((part * COLS + col) * 4 + q) * 16
 }
 
 /// Writes a column's step in place of its halves.
@@ -25,7 +26,7 @@ fn pair<const COLS: u32>(stage: Stage<COLS>, part: u32, col: u32, q: u32) -> u32
 /// The stage has room, and this part of it has one thread.
 #[inline(always)]
 pub unsafe fn widen<const COLS: u32>(
-    stage: Stage<COLS>,
+    stage: SplitStage<COLS>,
     col: u32,
     step: u32,
     values: [f32; STEP as usize],
@@ -43,31 +44,42 @@ pub unsafe fn widen<const COLS: u32>(
 /// This thread's part of a tile that is `len` deep.
 ///
 /// # Safety
-/// A whole warp calls this, and the loaders widen the tile's stages.
+/// A whole warp calls this, and the splitter widens the tile's stages.
 #[inline(always)]
 pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
     a: &Strided,
     len: u32,
-    stage: &mut Stage<COLS>,
+    channels: &mut Channels<COLS>,
 ) -> [f32; SUMS] {
-    let mut sums = [0.0; SUMS];
+    let (mut sums, fragments) = ([0.0; SUMS], Fragments::new(a));
     // SAFETY: the caller's promise. A stage is read only once it is full, and until it is freed.
     rolled(
         len.div_ceil(STAGE),
         #[inline(always)]
         |_| unsafe {
-            stage.await_contents();
-            let (a, lane) = (stage.a(a).fragments(fresh_thread_id()), fresh_thread_id() % LANES);
-            for part in 0..STAGE / PART {
-                let a = a[part as usize].map(f64::from);
-                for eight in 0..COLS / 8 {
-                    let b =
-                        shared::load_doubles!(pair(*stage, part, 8 * eight + lane / 4, lane % 4));
-                    mma::add_f64(&mut sums.as_chunks_mut().0[eight as usize], a, b);
-                }
-            }
-            stage.leave();
-            stage.advance(1);
+            let (raw, stage) = (channels.next_raw(), channels.next_split());
+            raw.turn.await_contents();
+            let (mut a, lane) = (fragments.read(raw.a(a)), fresh_thread_id() % LANES);
+            raw.turn.leave();
+            stage.turn.await_contents();
+            rolled(
+                STAGE / PART,
+                #[inline(always)]
+                |part| {
+                    let doubles = a[0].map(f64::from);
+                    a = from_fn(|i| a[(i + 1) % a.len()]);
+                    for eight in 0..COLS / 8 {
+                        let b = shared::load_doubles!(pair(
+                            stage,
+                            part,
+                            8 * eight + lane / 4,
+                            lane % 4
+                        ));
+                        mma::add_f64(&mut sums.as_chunks_mut().0[eight as usize], doubles, b);
+                    }
+                },
+            );
+            stage.turn.leave();
         },
     );
     from_fn(|i| sums[i] as f32)

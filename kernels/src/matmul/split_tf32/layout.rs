@@ -8,25 +8,23 @@ use crate::view::Strided;
 pub const ROWS: u32 = 128;
 /// Values of k that the tensor cores sum by themselves. They truncate, so longer sums drift.
 pub const STEP: u32 = 16;
-/// Steps in a stage: what a loader hands over at a time.
+/// Steps in a stage: what is handed over at a time.
 pub const STEPS: u32 = 2;
 /// Values of k in a stage.
 pub const STAGE: u32 = STEPS * STEP;
 /// Threads that multiply. They come first in the block.
 pub const MULTIPLIERS: u32 = 256;
-/// Warpgroups that load. They take stages in turn, and each has its own place for B's halves.
-pub const LOADERS: u32 = 2;
-/// Threads in a block.
-pub const THREADS: u32 = MULTIPLIERS + LOADERS * 128;
+/// Threads in a block: those, and then the splitter's and the copier's.
+pub const THREADS: u32 = MULTIPLIERS + 2 * 128;
 /// The most tasks that a block can take.
-pub const MOST_TASKS: u32 = 256;
+pub const MOST_TASKS: u32 = 160;
 
 /// Below this, scaling and splitting a value cannot overflow.
 pub const LARGEST_VALUE: f32 = (1_u128 << 90) as f32;
 /// Below this, a sum of scaled products cannot.
 pub const LARGEST_SUM: f32 = (1_u128 << 79) as f32;
 
-/// Bytes at the start of shared memory that are kept for barriers and flags.
+/// Bytes at the start of shared memory that are kept for barriers.
 pub const BARRIER_BYTES: u32 = 128;
 
 /// The sizes of the buffers in shared memory, for tiles of so many columns.
@@ -34,21 +32,31 @@ pub const BARRIER_BYTES: u32 = 128;
 pub struct Buffers(pub u32);
 
 impl Buffers {
-    /// Stages on their way from global memory. Narrow tiles use theirs up sooner.
-    pub const fn ahead(self) -> u32 {
-        if self.0 > 64 { 2 } else { 4 }
+    /// Places in the ring of raw stages: as many as fit.
+    pub const fn raw_places(self) -> u32 {
+        7 - self.0 / 32
     }
 
-    /// A stage of B's halves, and then a word of marks for each step of each column.
-    pub const fn halves_bytes(self) -> u32 {
-        self.0 * (STAGE * 8 + STEPS * 4)
+    /// Places in the ring of B's halves.
+    pub const fn split_places(self) -> u32 {
+        if self.0 > 64 { 2 } else { 3 }
+    }
+
+    /// A stage of B's halves, two words for each thread of the splitter, and one more.
+    pub const fn split_bytes(self) -> u32 {
+        self.0 * STAGE * 8 + 128 * 8 + 128
     }
 
     /// A stage of `lines` rows of A or columns of B, with padding, whichever way they run.
-    pub const fn raw_bytes(lines: u32) -> u32 {
+    pub const fn operand_bytes(lines: u32) -> u32 {
         let lines = lines.next_power_of_two();
         let (along, across) = (lines * (STAGE + 4), STAGE * (lines + 8));
         4 * if along > across { along } else { across }
+    }
+
+    /// A stage of both.
+    pub const fn raw_bytes(self) -> u32 {
+        Self::operand_bytes(ROWS) + Self::operand_bytes(self.0)
     }
 
     /// Eight rows of outputs, with padding: what a warp writes at a time.
@@ -59,9 +67,8 @@ impl Buffers {
     /// All of them.
     pub const fn bytes(self) -> u32 {
         BARRIER_BYTES
-            + LOADERS * self.halves_bytes()
-            + (self.ahead() + LOADERS) * Self::raw_bytes(ROWS)
-            + self.ahead() * Self::raw_bytes(self.0)
+            + self.split_places() * self.split_bytes()
+            + self.raw_places() * self.raw_bytes()
             + MULTIPLIERS / 32 * self.strip_bytes()
     }
 }

@@ -10,9 +10,9 @@
 //! A block stays on its multiprocessor and takes tile after tile:
 //!
 //! ```text
-//!                 .--(A as it is)---.
-//! global memory --+                  +--> two multipliers --> C
-//!    two loaders  '--(B's halves)---'     split A in registers
+//!          .------------(A as it is)------------.
+//! copier --+                                     +--> two multipliers --> C
+//!          '--> splitter --(B's halves)---------'     split A in registers
 //! ```
 //!
 //! What is left is Inf, sums near overflow, and integers of 24 bits. Those tiles go the
@@ -23,16 +23,18 @@ mod block;
 #[cfg(feature = "sm_90a")]
 mod channels;
 #[cfg(feature = "sm_90a")]
+mod copier;
+#[cfg(feature = "sm_90a")]
 mod fp64;
 mod layout;
-#[cfg(feature = "sm_90a")]
-mod loader;
 #[cfg(feature = "sm_90a")]
 mod multiplier;
 #[cfg(feature = "sm_90a")]
 mod raw;
 #[cfg(feature = "sm_90a")]
 mod schedule;
+#[cfg(feature = "sm_90a")]
+mod splitter;
 #[cfg(feature = "sm_90a")]
 mod strip;
 #[cfg(feature = "sm_90a")]

@@ -6,8 +6,10 @@
 //! each thread that reads them needs only one. A copy may so read up to three floats past a tile's
 //! edge, but never outside A.
 
-use super::layout::STAGE;
-use crate::ptx::{async_copy, fresh_thread_id, hopper::WARPGROUP, pinned, shared, warp::LANES};
+use super::layout::{ROWS, STAGE, STEP};
+use crate::ptx::{
+    async_copy, fresh_thread_id, hopper::WARPGROUP, mma, pinned, shared, warp::LANES,
+};
 use crate::view::Strided;
 use core::array::from_fn;
 
@@ -53,51 +55,27 @@ impl Raw {
         self.address + line * to_line + p * to_value
     }
 
-    /// `N` values of a line, from its `p`th, which starts a quad. There is no skew.
+    /// `N` steps of a line, from its `p`th value, which starts a quad. There is no skew.
     ///
     /// # Safety
-    /// The stage's copies have finished, and a barrier has followed.
+    /// The stage is full.
     #[inline(always)]
-    pub unsafe fn read<const N: usize>(self, line: u32, p: u32) -> [f32; N] {
-        let first = self.at(line, p);
+    pub unsafe fn read<const N: usize>(self, line: u32, p: u32) -> [[f32; STEP as usize]; N] {
+        let (first, mut steps) = (self.at(line, p), [[0.0; _]; N]);
+        let values = steps.as_flattened_mut();
         // SAFETY: the caller's promise, and lines are aligned.
         unsafe {
             if self.is_along_k {
-                let mut values = [0.0; N];
-                for quad in 0..N / 4 {
+                for quad in 0..values.len() / 4 {
                     values.as_chunks_mut().0[quad] = shared::load4!(first + 16 * quad as u32);
                 }
-                values
             } else {
-                from_fn(|i| shared::load!(first + i as u32 * self.strides().1))
+                for i in 0..values.len() {
+                    values[i] = shared::load!(first + i as u32 * self.strides().1);
+                }
             }
         }
-    }
-
-    /// Thread `id`'s values of a stage of A, for each 8 of k, as the tensor cores take them.
-    ///
-    /// # Safety
-    /// As for [`Self::read`].
-    #[inline(always)]
-    pub unsafe fn fragments(self, id: u32) -> [[f32; 4]; (STAGE / 8) as usize] {
-        let (row, p) = (id / LANES * 16 + id % LANES / 4, id % 4);
-        let read = |raw: Self| {
-            let skew = skew_of(raw.skew, if raw.is_along_k { row } else { p });
-            let first = pinned(raw.address + (Self { address: 0, ..raw }.at(row, p) + 4 * skew));
-            from_fn(|eight| {
-                from_fn(|i| {
-                    let (below, later) = (i as u32 % 2 * 8, 8 * eight as u32 + i as u32 / 2 * 4);
-                    // SAFETY: the caller's promise.
-                    unsafe { shared::load!(Self { address: first, ..raw }.at(below, later)) }
-                })
-            })
-        };
-        // In each branch the offsets are constants, which need no registers.
-        if self.is_along_k {
-            read(Self { is_along_k: true, ..self })
-        } else {
-            read(Self { is_along_k: false, ..self })
-        }
+        steps
     }
 
     /// Starts to copy the stage from `source`, with zeros beyond its `len` values of k, and any of the
@@ -121,6 +99,115 @@ impl Raw {
                     .copy(has_margins);
             }
         }
+    }
+}
+
+/// Where a multiplier's thread finds its values of a task's A, in any stage.
+#[derive(Clone, Copy)]
+pub struct Fragments {
+    /// Its rows are aligned runs along k, which `ldmatrix` can read.
+    is_in_cores: bool,
+    first: u32,
+    strides: (u32, u32),
+}
+
+impl Fragments {
+    #[inline(always)]
+    pub fn new(source: &Strided) -> Self {
+        let (raw, id) = (Raw::new(0, ROWS, source).skewed_as(source), fresh_thread_id());
+        let (top, lane, is_in_cores) = (id / LANES * 16, id % LANES, source.is_in_quads());
+        let (row, p) = if is_in_cores { (lane % 16, lane / 16 * 4) } else { (lane / 4, lane % 4) };
+        let skew = skew_of(raw.skew, if raw.is_along_k { row } else { p });
+        Self { is_in_cores, first: pinned(raw.at(top + row, p) + 4 * skew), strides: raw.strides() }
+    }
+
+    /// Its values for each 8 of k, as the tensor cores take them.
+    ///
+    /// # Safety
+    /// The whole warp calls this, and the stage is full.
+    #[inline(always)]
+    pub unsafe fn read(self, stage: Raw) -> [[f32; 4]; (STAGE / 8) as usize] {
+        let (first, (to_line, to_value)) = (stage.address + self.first, self.strides);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.is_in_cores {
+                from_fn(|eight| mma::load_cores!(first + 32 * eight as u32).map(f32::from_bits))
+            } else {
+                from_fn(|eight| {
+                    from_fn(|i| {
+                        let (below, later) =
+                            (i as u32 % 2 * 8, 8 * eight as u32 + i as u32 / 2 * 4);
+                        shared::load!(first + below * to_line + later * to_value)
+                    })
+                })
+            }
+        }
+    }
+}
+
+/// A thread's way through the whole stages of an operand whose stored rows are aligned quads. All that
+/// [`Raw::fill`] works out for each stage is then known from the start.
+pub struct Stream<const LINES: u32> {
+    from: *mut f32,
+    /// Bytes from one of its quads to the next, and from one stage to the next.
+    steps: [u32; 2],
+    /// Bytes to its first quad in a stage, and from there to the next.
+    to: (u32, u32),
+    /// How many of its quads are not padding.
+    present: u32,
+}
+
+impl<const LINES: u32> Stream<LINES> {
+    const WIDTH: u32 = LINES.next_power_of_two();
+    const QUADS: u32 = Self::WIDTH * STAGE / 4 / WARPGROUP;
+
+    /// Whether it can read `source`, of which so many `lines` exist.
+    #[inline(always)]
+    pub fn suits(source: &Strided, lines: u32) -> bool {
+        let has_short_steps = (source.row_stride | source.col_stride) < (1 << 30) / STAGE as usize;
+        let is_whole_across_k =
+            source.transposed().is_in_quads() & lines.min(LINES).is_multiple_of(4);
+        has_short_steps & (source.is_in_quads() | is_whole_across_k)
+    }
+
+    #[inline(always)]
+    pub fn new(source: &Strided, lines: u32) -> Self {
+        let (raw, id) = (Raw::new(0, LINES, source), fresh_thread_id() % WARPGROUP);
+        let (line, p, (lines_on, p_on)) = if raw.is_along_k {
+            (id / (STAGE / 4), id % (STAGE / 4) * 4, (WARPGROUP / (STAGE / 4), 0))
+        } else {
+            (id % (Self::WIDTH / 4) * 4, id / (Self::WIDTH / 4), (0, WARPGROUP / (Self::WIDTH / 4)))
+        };
+        let rest = lines.min(LINES).saturating_sub(line);
+        let [to_line, to_value] =
+            [source.row_stride, source.col_stride].map(|stride| 4 * stride as u32);
+        Self {
+            from: source.element((line as usize, p as usize)),
+            steps: [lines_on * to_line + p_on * to_value, STAGE * to_value],
+            to: (raw.at(line, p), raw.at(lines_on, p_on)),
+            present: if raw.is_along_k {
+                rest.div_ceil(WARPGROUP / (STAGE / 4))
+            } else {
+                rest.min(1) * Self::QUADS
+            },
+        }
+    }
+
+    /// Starts to copy its next stage.
+    ///
+    /// # Safety
+    /// A whole warpgroup calls this. Those values exist, and the stage has room.
+    #[inline(always)]
+    pub unsafe fn fill(&mut self, stage: Raw) {
+        // Pinned, or LLVM would keep each quad's address and test in registers of their own.
+        let (present, step) = (pinned(self.present), pinned(self.steps[0]));
+        for quad in 0..Self::QUADS {
+            let to = stage.address + self.to.0 + quad * self.to.1;
+            let from = self.from.wrapping_byte_add(quad as usize * step as usize);
+            // SAFETY: the caller's promise, and nothing is read of the padding.
+            unsafe { async_copy::start4!(to, from, u32::from(quad < present)) };
+        }
+        self.from = self.from.wrapping_byte_add(self.steps[1] as usize);
     }
 }
 
@@ -151,12 +238,9 @@ impl Rows {
         // SAFETY: the caller's promise, and quads are aligned.
         unsafe {
             if is_ragged && !has_margins {
-                return self.copy_by::<1, false>();
-            } else if !is_ragged && self.present.0 >= self.shape.0 && self.present.1 >= self.shape.1
-            {
-                return Self { skew: (0, 0), ..*self }.copy_by::<4, true>();
+                return self.copy_by::<1>();
             }
-            self.copy_by::<4, false>();
+            self.copy_by::<4>();
             // A skewed row reaches into one more quad.
             let row = fresh_thread_id() % WARPGROUP;
             if is_ragged && row < self.shape.0 {
@@ -173,9 +257,9 @@ impl Rows {
         }
     }
 
-    /// A thread keeps to its own `WIDTH` columns. A `WHOLE` stage has no padding to test for.
+    /// A thread keeps to its own `WIDTH` columns.
     #[inline(always)]
-    unsafe fn copy_by<const WIDTH: u32, const WHOLE: bool>(&self) {
+    unsafe fn copy_by<const WIDTH: u32>(&self) {
         let (id, across) = (fresh_thread_id() % WARPGROUP, self.shape.1 / WIDTH);
         let (row, col, down) = (id / across, id % across * WIDTH, WARPGROUP / across);
         // Quads start early, and single floats land late.
@@ -184,13 +268,13 @@ impl Rows {
             |sweep: u32| if WIDTH == 4 { 0 } else { skew_of(self.skew, row + sweep * down % 4) };
         let is_wanted = col < self.present.1.min(self.shape.1) + early;
         let rows = if is_wanted { self.present.0.saturating_sub(row) } else { 0 };
-        let rows = if WHOLE { rows } else { pinned(rows) };
+        let rows = pinned(rows);
         let first = self.from.0.wrapping_sub(early as usize);
         let mut from = first.wrapping_add(row as usize * self.from.1 + col as usize);
         for sweep in 0..self.shape.0 / down {
             let to =
                 self.to.0 + row * self.to.1 + (col + late(sweep)) * 4 + sweep * down * self.to.1;
-            let is_present = u32::from(WHOLE || sweep * down < rows);
+            let is_present = u32::from(sweep * down < rows);
             // SAFETY: the caller's promise, and nothing is read of the padding.
             unsafe {
                 if WIDTH == 4 {

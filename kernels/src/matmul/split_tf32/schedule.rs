@@ -3,10 +3,9 @@
 use super::layout::{Job, MOST_TASKS, ROWS, THREADS};
 use crate::matmul::Output;
 use crate::matmul::guard::{PANEL, Profile, Route, suits_thirds};
-use crate::ptx::hopper::{self, WARPGROUP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{pinned, sync_threads_or};
+use crate::ptx::{hopper, pinned, sync_threads_or};
 use crate::tile_order::{self, divide};
 use crate::view::Strided;
 use core::ops::Range;
@@ -65,21 +64,21 @@ impl Task {
 pub struct Tasks {
     /// A row for each.
     list: Tile,
-    /// For each half of each, whether it needs FP64, and then whether that was known from the start.
+    /// For each, a bit for each warp whose rows need FP64, and then the same as known from the start.
     spoilt: Tile,
     pub count: u32,
 }
 
 impl Tasks {
     /// Lists this block's tasks. Unless there are none, it ends with a barrier. With no guard to
-    /// read, it leaves waiting for the launch before to the loaders.
+    /// read, it leaves waiting for the launch before to the copier.
     ///
     /// # Safety
     /// The whole block calls this, once. If there is a guard, the survey came before.
     #[inline(always)]
     pub unsafe fn list<const COLS: u32>(job: &Job) -> Self {
         let (list, spoilt) =
-            (shared::tile!(list[MOST_TASKS][4]), shared::tile!(spoilt[MOST_TASKS][4]));
+            (shared::tile!(list[MOST_TASKS][4]), shared::tile!(spoilt[MOST_TASKS][2]));
         let (mut tasks, turn) = (Self { list, spoilt, count: 0 }, thread::thread_idx_x());
         // SAFETY: the caller's promise, and each turn has one thread.
         unsafe {
@@ -153,7 +152,10 @@ impl Tasks {
         // SAFETY: the launch has blocks enough for each one's list to fit.
         unsafe {
             shared::store4!(self.list.at(turn, 0), [top, left, slice, matrix].map(f32::from_bits));
-            shared::store4!(self.spoilt.at(turn, 0), [f32::from_bits(is_fp64.into()); 4]);
+            shared::store2!(
+                self.spoilt.at(turn, 0),
+                [f32::from_bits(if is_fp64 { !0 } else { 0 }); 2]
+            );
         }
     }
 
@@ -170,39 +172,53 @@ impl Tasks {
         Task { top, left, slice, matrix }
     }
 
-    /// Whether a pass computes the task.
+    /// Calls `work` with the turn of each task that a pass computes, and the task. Says whether it
+    /// left any out.
     ///
     /// # Safety
     /// A whole warp calls this, during that pass.
     #[inline(always)]
-    pub unsafe fn is_in(self, pass: Pass, turn: u32) -> bool {
-        // SAFETY: the caller's promise. Only the marks of the halves change, in the first pass.
-        unsafe {
-            match pass {
-                Pass::Tf32 => !self.is_spoilt(turn, 2),
-                Pass::Fp64 => self.is_spoilt(turn, 0) | self.is_spoilt(turn, 1),
+    pub unsafe fn for_each(self, pass: Pass, mut work: impl FnMut(u32, Task)) -> bool {
+        let mut has_skipped = false;
+        for turn in 0..self.count {
+            // SAFETY: the caller's promise. Only the first of these words changes, in the first pass.
+            let (warps, task): (u32, _) = unsafe {
+                (shared::load!(self.spoilt.at(turn, u32::from(pass == Pass::Tf32))), self.get(turn))
+            };
+            if warp::agreed((warps != 0) == (pass == Pass::Fp64)) {
+                work(turn, task);
+            } else {
+                has_skipped = true;
             }
         }
+        has_skipped
     }
 
+    /// Notes that this warp's rows need FP64.
+    ///
     /// # Safety
-    /// That half's warpgroup calls this.
+    /// It multiplies, and this is the first pass.
     #[inline(always)]
-    pub unsafe fn spoil(self, turn: u32, half: u32) {
-        if thread::thread_idx_x().is_multiple_of(WARPGROUP) {
-            // SAFETY: the caller's promise.
-            unsafe { shared::store!(self.spoilt.at(turn, half), 1_u32) };
+    pub unsafe fn spoil(self, turn: u32) {
+        if warp::elect() {
+            // SAFETY: the caller's promise, and the change is atomic.
+            unsafe { shared::reduce!("add", self.spoilt.at(turn, 0), own_warp()) };
         }
     }
 
     /// # Safety
-    /// A whole warp calls this, in the second pass.
+    /// A whole warp that multiplies calls this, in the second pass.
     #[inline(always)]
-    pub unsafe fn is_spoilt(self, turn: u32, half: u32) -> bool {
+    pub unsafe fn is_spoilt(self, turn: u32) -> bool {
         // SAFETY: the caller's promise.
-        let mark: u32 = unsafe { shared::load!(self.spoilt.at(turn, half)) };
-        warp::agreed(mark != 0)
+        let warps: u32 = unsafe { shared::load!(self.spoilt.at(turn, 0)) };
+        warp::agreed(warps & own_warp() != 0)
     }
+}
+
+#[inline(always)]
+fn own_warp() -> u32 {
+    1 << (thread::thread_idx_x() / LANES)
 }
 
 /// How many of `tasks` come to this block, if they are dealt out in turn.

@@ -1,55 +1,57 @@
 //! The way out to C. A warp passes its sums through shared memory, a *strip* of eight rows at a
 //! time, and so writes runs of neighbouring addresses however C is stored and aligned.
 
-use super::channels::Stage;
+use super::channels::Channels;
 use super::layout::Job;
 use super::schedule::Task;
 use crate::matmul::Output;
-use crate::matmul::lone::{Lone, NONE};
+use crate::matmul::lone::{Lone, STRIP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, rolled};
+use crate::ptx::{apart, fresh_thread_id, rolled};
 use core::array::from_fn;
 
-const STRIP: u32 = 8;
-
-/// Writes this warp's 16 rows of the tile, with any `lone` lines mended.
+/// Writes this warp's 16 rows of the tile, with any `lone` lines mended. The `task` is fetched
+/// again for those, or every tile would work out their addresses.
 ///
 /// # Safety
 /// The whole warp calls this, and those outputs are its alone.
 #[inline(always)]
 pub unsafe fn write<const COLS: u32, const SUMS: usize>(
-    mut sums: [f32; SUMS],
-    lone: Lone,
+    sums: [f32; SUMS],
+    lone: [Lone; 2],
     job: &Job,
-    task: Task,
+    task: impl Fn() -> Task,
 ) {
-    let has_lone = lone.any();
+    let output = task().output(job);
     // SAFETY: the caller's promise. The buffer is this warp's, and barriers part writes from reads.
     rolled(
         2,
         #[inline(always)]
         |strip| unsafe {
             let (warp, lane) = (fresh_thread_id() / LANES, fresh_thread_id() % LANES);
-            let staged = Tile { first: Stage::<COLS>::strip(warp), stride: COLS + 8 };
-            for eight in 0..SUMS / 4 {
-                let pair = [0, 1].map(|i| sums[4 * eight + i]);
-                shared::store2!(staged.at(lane / 4, 8 * eight as u32 + lane % 4 * 2), pair);
+            let staged = Tile { first: Channels::<COLS>::strip(warp), stride: COLS + 8 };
+            let stage = |first: usize| {
+                for eight in 0..SUMS / 4 {
+                    let pair = [0, 1].map(|i| sums[4 * eight + first + i]);
+                    shared::store2!(staged.at(lane / 4, 8 * eight as u32 + lane % 4 * 2), pair);
+                }
+            };
+            if strip == 0 {
+                apart(|| stage(0))
+            } else {
+                apart(|| stage(2))
             }
-            // The next strip's sums take the place of these.
-            sums = from_fn(|i| sums[i | 2]);
             warp::sync();
             let top = (2 * warp + strip) * STRIP;
-            if has_lone {
-                let mut lone = lone;
-                let row = warp::read_lane(lone.row, strip * STRIP + lane % STRIP);
-                lone.row = if lane < STRIP { row } else { NONE };
-                let (a, b, _) = task.operands(job);
-                let Output { rows, cols, .. } = task.output(job).window(top, 0);
+            let lone = if strip == 0 { lone[0] } else { lone[1] };
+            if lone.any() {
+                let ((a, b, _), Output { rows, cols, .. }) =
+                    (task().operands(job), output.window(top, 0));
                 let operands = [(a.from((top as usize, 0)), rows), (b, cols)];
-                lone.mend::<{ STRIP as usize }, COLS>(operands, |row, col| staged.at(row, col));
+                lone.mend::<COLS>(operands, |row, col| staged.at(row, col));
             }
-            let mut output = task.output(job).window(top, 0);
+            let mut output = output.window(top, 0);
             output.cols = output.cols.min(COLS);
             if output.c.col_stride != 1 {
                 write_by::<1, 8>(staged, output, (lane % STRIP, lane / STRIP), COLS / LANES, |i| {
@@ -61,7 +63,6 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
                 let first = (lane / across, lane % across * 4);
                 let step = |i| (i * (LANES / across), 0);
                 match across {
-                    8 => write_by::<4, 2>(staged, output, first, 1, step),
                     16 => write_by::<4, 4>(staged, output, first, 1, step),
                     _ => write_by::<4, 8>(staged, output, first, 1, step),
                 }
@@ -69,7 +70,6 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
                 output.c.col_stride = 1;
                 let step = |i| (i / (COLS / LANES), i % (COLS / LANES) * LANES);
                 match COLS {
-                    32 => write_by::<1, 8>(staged, output, (0, lane), 1, step),
                     64 => write_by::<1, 16>(staged, output, (0, lane), 1, step),
                     96 => write_by::<1, 12>(staged, output, (0, lane), 2, step),
                     _ => write_by::<1, 16>(staged, output, (0, lane), 2, step),

@@ -1,249 +1,227 @@
-//! What a multiplier notices of a tile's lines as they go by, since no pass has looked at them.
+//! What is noticed of a tile's lines as they go by, since no pass has looked at them: which are
+//! [lone](crate::matmul::lone), whether they may be integers, and whether B's halves were lifted.
 //!
-//! It costs a few instructions a stage, and stops once every line is cleared, which for ordinary
-//! data is at once. Only a tile with doubts is examined: for [lone](crate::matmul::lone) lines, for
-//! integers that halves would round, and for bias that the loaders could not lift.
+//! The multipliers watch A's rows, and the splitter B's columns. Most stages cost only a test for
+//! zeros. Values are counted one by one only where a line has its first two.
 
-use super::channels::{self, Stage};
-use super::layout::{Job, STAGE};
-use super::schedule::Task;
+use super::channels::SplitStage;
+use super::layout::{STAGE, STEP};
+use super::splitter::sharers;
 use crate::halves::is_fractional;
-use crate::halves::tf32::{GROUPS, Marks};
+use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
-use crate::matmul::lone::{Lone, NONE};
+use crate::matmul::lone::{Lone, NONE, RUNS};
 use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, shared};
-use crate::view::Strided;
-use core::array::from_fn;
+use crate::ptx::{Team, fma, fresh_thread_id, pinned, shared};
+use core::{array::from_fn, intrinsics::unlikely};
 
 /// What the sums lose if B has no low halves. Fitted: see docs/accuracy.md.
 const UNLIFTED_LOSS: Loss = Loss::of(5.6e-8);
 /// The least result that integers need not give exactly, with room for what halves would round.
 const BEYOND_INTEGERS: f32 = ((1 << 24) + 16) as f32;
 
-/// In which stages some values were not zero: 0 for none, the number of the only one, counted from
-/// 1, or at least [`Self::MANY`].
+/// The sum, over a line's values that are not zero, of [`Self::ONE`] and the value's place. It stops
+/// at [`Self::MANY`].
 #[derive(Clone, Copy, Default)]
-struct Seen(f32);
+struct Count(u32);
 
-impl Seen {
-    const MANY: f32 = (1 << 24) as f32;
+impl Count {
+    /// Beyond any place in a slice.
+    const ONE: u32 = 1 << 25;
+    const MANY: u32 = 2 * Self::ONE;
 
+    /// Of some `values`, which each lie at their `offset` from `first`.
     #[inline(always)]
-    fn note(&mut self, is_seen: bool, stage: f32) {
-        self.0 = if is_seen { fma(self.0, Self::MANY, stage) } else { self.0 };
+    fn of(values: &[f32], first: u32, offset: impl Fn(u32) -> u32) -> u32 {
+        let term = |i: usize| if values[i] != 0.0 { Self::ONE + offset(i as u32) } else { 0 };
+        let sum: u32 = (0..values.len()).map(term).sum();
+        if sum == 0 { 0 } else { sum + first }
     }
 
     #[inline(always)]
-    fn is_once(self) -> bool {
-        (self.0 > 0.0) & (self.0 < Self::MANY)
+    fn add(&mut self, more: u32) {
+        self.0 = Self::MANY.min(self.0 + more);
     }
 
-    /// The place of the line's only value, if it `is_suspect` and has just one in that stage's `group`.
     #[inline(always)]
-    unsafe fn confirm(self, is_suspect: bool, line: Strided, group: u32, len: u32) -> u32 {
-        let place = |i: usize| {
-            (self.0 as u32).wrapping_sub(1).wrapping_mul(STAGE) + group + i as u32 * GROUPS
-        };
-        // SAFETY: the caller's promise that a suspect line exists, and the test.
-        let values: [f32; (STAGE / GROUPS) as usize] = from_fn(|i| unsafe {
-            global::load_or_zero!(
-                line.element((0, place(i) as usize)),
-                is_suspect & (place(i) < len)
-            )
-        });
-        let found: u32 = (0..values.len()).map(|i| u32::from(values[i] != 0.0) << i).sum();
-        if found.is_power_of_two() { place(found.trailing_zeros() as usize) } else { NONE }
+    fn is_many(self) -> bool {
+        self.0 == Self::MANY
+    }
+
+    /// Whether values with these joined `bits` would change it.
+    #[inline(always)]
+    fn would_change(self, bits: u32) -> bool {
+        !self.is_many() & (f32::from_bits(bits) != 0.0)
+    }
+
+    /// Where a lone line has its value.
+    #[inline(always)]
+    fn place(self) -> u32 {
+        if self.0 & Self::ONE != 0 { self.0 - Self::ONE } else { NONE }
     }
 }
 
-/// A thread watches its own group of each of its two rows, and the column that has its number.
+/// What a thread of the splitter has seen of its column.
 #[derive(Default)]
-pub struct Watch {
-    /// Nothing that is still to come could raise a doubt in this warp.
-    is_over: bool,
-    /// The tile's last column inside C. Spare threads repeat it.
-    last_col: u32,
-    stage: f32,
-    rows: [Seen; 2],
-    /// The bits of both rows' values.
-    bits_of_a: u32,
-    col: Seen,
-    marks_of_b: Marks,
+pub struct Column {
+    count: Count,
+    marks: Marks,
 }
 
-/// What a tile needs before it is written.
+impl Column {
+    /// Takes in some `steps`, from place `first` on, and gives their lifts.
+    ///
+    /// # Safety
+    /// The whole warp calls this, and the `stage` has room.
+    #[inline(always)]
+    pub unsafe fn note<const COLS: u32, const N: usize>(
+        &mut self,
+        steps: [[f32; STEP as usize]; N],
+        first: u32,
+        stage: SplitStage<COLS>,
+    ) -> [f32; N] {
+        let surveys = steps.map(tf32::bits_and_lift);
+        let bits = surveys.iter().fold(0, |bits, survey| bits | survey.0);
+        self.marks.0 |= bits & Marks::LONG;
+        let is_wide = |marks: Marks| (bits & Marks::LONG != 0) & !marks.has(Marks::FRACTIONAL);
+        if unlikely(any(self.count.would_change(bits) | is_wide(self.marks))) {
+            for step in 0..N {
+                if any(self.count.would_change(surveys[step].0)) {
+                    self.count.add(Count::of(&steps[step], first + step as u32 * STEP, |i| i));
+                }
+            }
+            self.marks.0 |= u32::from(tf32::has_fraction(steps[0], bits)) * Marks::FRACTIONAL;
+            let is_wide = is_wide(self.marks);
+            if any(is_wide) && any(is_wide & tf32::needs_low_terms(steps.as_flattened())) {
+                // SAFETY: the caller's promise.
+                unsafe { stage.ask_for_low_terms() };
+            }
+        }
+        surveys.map(|(_, lift)| if self.marks.are_lifted() { lift } else { 0.0 })
+    }
+
+    /// Tells the multipliers what thread `id` has seen.
+    ///
+    /// # Safety
+    /// The stage has room.
+    #[inline(always)]
+    pub unsafe fn publish<const COLS: u32>(&self, stage: SplitStage<COLS>, id: u32) {
+        // SAFETY: the caller's promise, and these words are this thread's.
+        unsafe {
+            shared::store2!(stage.findings(id), [self.count.0, self.marks.0].map(f32::from_bits))
+        };
+    }
+
+    /// All that was seen of a column, from its task's last `stage`, which may be read.
+    #[inline(always)]
+    unsafe fn read<const COLS: u32>(stage: SplitStage<COLS>, col: u32) -> Self {
+        let mut column = Self::default();
+        for sharer in 0..sharers(COLS) {
+            // SAFETY: the caller's promise.
+            let [count, marks] = unsafe { shared::load2!(stage.findings(sharer * COLS + col)) };
+            column.count.add(count.to_bits());
+            column.marks.0 |= marks.to_bits();
+        }
+        column
+    }
+}
+
+/// What a multiplier's thread has seen of its two rows. The four lanes of a row share its count.
+#[derive(Default)]
+pub struct Rows {
+    counts: [Count; 2],
+    /// The bits of all its own values.
+    bits: u32,
+    /// Its warpgroup is known to have a value that is no integer.
+    pub are_fractional: bool,
+}
+
+/// What a warp's 16 rows of a tile need before they are written.
 pub struct Findings {
     pub needs_fp64: bool,
-    /// For the warp's 16 rows.
-    pub lone: Lone,
+    pub lone: [Lone; 2],
     /// What this thread's two rows are multiplied by.
     pub gains: [f32; 2],
 }
 
-impl Findings {
-    const NONE: Self = Self { needs_fp64: false, lone: Lone::NONE, gains: [1.0; 2] };
-}
-
-impl Watch {
+impl Rows {
+    /// Takes in this thread's fragments of a stage, and says whether they must be counted.
     #[inline(always)]
-    pub fn new<const COLS: u32>(job: &Job, task: Task) -> Self {
-        // Padding needs no watching.
-        let is_padding =
-            |i: u32| task.top + first_row(fresh_thread_id()) + 8 * i >= job.output.rows;
-        let rows = [0, 1].map(|i| Seen(if is_padding(i) { Seen::MANY } else { 0.0 }));
-        Self { last_col: COLS.min(job.output.cols - task.left) - 1, rows, ..Self::default() }
+    pub fn glance(&mut self, a: [[f32; 4]; (STAGE / 8) as usize]) -> bool {
+        let bits = [0, 1].map(|row| pinned(tf32::joined(Self::values(a, row))));
+        self.bits |= bits[0] | bits[1];
+        self.counts[0].would_change(bits[0]) | self.counts[1].would_change(bits[1])
     }
 
-    /// Takes in the next stage, of which `a` is thread `id`'s fragments.
+    /// Counts those of the task's `index`th stage, if any lane `has_news`. The whole warp calls this.
+    #[inline(always)]
+    pub fn count(&mut self, a: [[f32; 4]; (STAGE / 8) as usize], index: u32, has_news: bool) {
+        if any(has_news) {
+            let first = index * STAGE + fresh_thread_id() % 4;
+            for row in 0..2 {
+                let own = Count::of(&Self::values(a, row), first, |i| 4 * i);
+                self.counts[row].add(warp::combine(own, 4, |one, other| one + other));
+            }
+        }
+    }
+
+    /// Whether the warpgroup's part of a stage may be integers that have low halves. All of it calls this.
+    #[inline(always)]
+    pub fn may_have_low_terms(&mut self, a: [[f32; 4]; (STAGE / 8) as usize]) -> bool {
+        let team = Team { barrier: 1 + fresh_thread_id() / WARPGROUP, threads: WARPGROUP };
+        warp::agreed(team.any(Marks(self.bits).has(Marks::LONG))) && {
+            self.are_fractional = warp::agreed(team.any(is_fractional(a[0][0])));
+            !self.are_fractional
+        }
+    }
+
+    #[inline(always)]
+    fn values(a: [[f32; 4]; (STAGE / 8) as usize], row: usize) -> [f32; 8] {
+        from_fn(|i| a[i / 2][i % 2 * 2 + row])
+    }
+
+    /// Rules on a finished tile, whose `sums` are in multiples of [`UNIT`]. If it `is_guarded`, the
+    /// guard has ruled out all that needs FP64.
     ///
     /// # Safety
-    /// The whole warp calls this, and the stage may be read.
-    #[inline(always)]
-    pub unsafe fn note<const COLS: u32>(&mut self, stage: Stage<COLS>, id: u32, a: &[[f32; 4]]) {
-        if self.is_over {
-            return;
-        }
-        self.stage += 1.0;
-        let col = self.column(id);
-        // SAFETY: the caller's promise.
-        let [first, second]: [u32; 2] =
-            unsafe { [0, 1].map(|step| shared::load!(stage.marks(col, step))) };
-        self.col.note(first | second != 0, self.stage);
-        self.marks_of_b.0 |= first | second;
-        for row in 0..2 {
-            let bits = a.iter().fold(0, |bits, a| bits | a[row].to_bits() | a[row + 2].to_bits());
-            self.rows[row].note(f32::from_bits(bits) != 0.0, self.stage);
-            self.bits_of_a |= bits;
-        }
-        // Sparse data would pay for this test at every stage.
-        if (self.stage as u32).is_power_of_two() {
-            let is_unseen = self.rows.iter().fold(false, |is, row| is | (row.0 == 0.0));
-            let (a, b) = (Marks(self.bits_of_a), self.marks_of_b);
-            let is_known = b.has(Marks::FRACTIONAL) & (b.has(Marks::LIFTED) | a.has(Marks::LONG));
-            self.is_over = !any(is_unseen | !is_known | (self.suspects() != [false; 3]));
-        }
-    }
-
-    /// The column that thread `id` watches.
-    #[inline(always)]
-    fn column(&self, id: u32) -> u32 {
-        (id % WARPGROUP).min(self.last_col)
-    }
-
-    /// Which of its rows, and then its column, may be lone. The whole warp calls this.
-    #[inline(always)]
-    fn suspects(&self) -> [bool; 3] {
-        let lane = fresh_thread_id() % LANES;
-        let [upper, lower] = self.rows.map(|row| {
-            let quad = warp::ballot(row.0 != 0.0) >> (lane / GROUPS * GROUPS) & 0xf;
-            row.is_once() & quad.is_power_of_two()
-        });
-        [upper, lower, self.col.is_once() & self.marks_of_b.groups().is_power_of_two()]
-    }
-
-    /// Rules on a finished tile. `sums` are in multiples of `unit`, and `overflowed` says that some are not finite.
-    ///
-    /// # Safety
-    /// A whole warpgroup calls this, having watched all of the task.
+    /// The whole warp calls this, having watched all of the task, and its `last` stage may be read.
     #[inline(always)]
     pub unsafe fn conclude<const COLS: u32>(
         &self,
-        job: &Job,
-        task: impl Fn() -> Task,
-        (sums, unit): (&[f32], f32),
-        overflowed: bool,
+        last: SplitStage<COLS>,
+        sums: &[f32],
+        is_guarded: bool,
     ) -> Findings {
-        let team = channels::warpgroup();
-        let suspects = if self.is_over { [false; 3] } else { self.suspects() };
-        let is_unlifted = (self.col.0 != 0.0) & !self.marks_of_b.has(Marks::LIFTED);
-        if !warp::agreed(team.any(overflowed | is_unlifted | (suspects != [false; 3]))) {
-            return Findings::NONE;
-        }
-        let mut places = [NONE; 3];
-        if any(suspects != [false; 3]) {
+        let (lane, mut cols, mut b) = (fresh_thread_id() % LANES, [NONE; RUNS], 0);
+        for run in 0..COLS / LANES {
             // SAFETY: the caller's promise.
-            places = unsafe { self.confirm(job, task(), suspects) };
+            let Column { count, marks } = unsafe { Column::read(last, run * LANES + lane) };
+            cols[run as usize] = count.place();
+            // Lone lines will be mended, so only the others count.
+            b |= if count.is_many() { marks.0 | Marks::PRESENT } else { 0 };
         }
-        let rows = [0, 1].map(|row| {
-            (0..2).fold(places[row], |place, level| place & warp::exchange(place, 1 << level))
-        });
-        // SAFETY: the whole warpgroup is here.
-        let (lone, b) = unsafe { self.share::<COLS>(rows, places[2]) };
+        let has_a = self.counts[0].is_many() | self.counts[1].is_many();
+        let a = Marks(if has_a { self.bits & Marks::LONG | Marks::PRESENT } else { 0 });
+        let b = Marks(warp::joined(b));
 
-        // Lone lines will be mended, so only the others count.
-        let has_a =
-            (0..2).fold(false, |has, row| has | ((self.rows[row].0 != 0.0) & (rows[row] == NONE)));
-        let a = Marks(if has_a { self.bits_of_a } else { 0 });
-        // As in the guard, which has ruled on its own tiles.
-        let may_round = !job.is_guarded()
-            && !any(b.has(Marks::FRACTIONAL))
-            && any(has_a)
-            && any(b.groups() != 0)
-            && any(a.has(Marks::FULL) | b.has(Marks::FULL));
-        let needs_fp64 =
-            warp::agreed(team.any(overflowed | (may_round && look_like_integers(sums, unit))));
-
-        let is_biased = !any(b.has(Marks::LIFTED)) & a.has(Marks::LONG);
-        let gains = [0, 2].map(|first| {
-            let sum = sums[first] * unit;
-            Gain::new(is_biased & is_fractional(sum), sum).next(UNLIFTED_LOSS)
-        });
-        Findings { needs_fp64, lone, gains }
-    }
-
-    /// Reads the suspects' values again, and gives the places of those that are lone.
-    #[inline(always)]
-    unsafe fn confirm(&self, job: &Job, task: Task, suspects: [bool; 3]) -> [u32; 3] {
-        let ((a, b, len), id) = (task.operands(job), fresh_thread_id());
-        let (row, col) = (first_row(id), self.column(id));
-        // SAFETY: padding is never a suspect.
-        unsafe {
-            let [upper, lower] = [0, 1].map(|i| {
-                let row = row + 8 * i as u32;
-                self.rows[i].confirm(suspects[i], a.from((row as usize, 0)), id % GROUPS, len)
-            });
-            let group = self.marks_of_b.groups().trailing_zeros();
-            [upper, lower, self.col.confirm(suspects[2], b.from((col as usize, 0)), group, len)]
-        }
-    }
-
-    /// Deals the places of this thread's `rows` and `col` out as [`Lone`] has them. Also gives the
-    /// marks of this lane's columns that are not lone.
-    #[inline(always)]
-    unsafe fn share<const COLS: u32>(&self, rows: [u32; 2], col: u32) -> (Lone, Marks) {
-        let (table, id) = (shared::tile!(columns[4][COLS]), fresh_thread_id());
-        let (places, marks, lane) = (id / WARPGROUP * 2, id / WARPGROUP * 2 + 1, id % LANES);
-        let [upper, lower] = rows.map(|place| warp::read_lane(place, lane % 8 * GROUPS));
-        let row = if lane < 8 {
-            upper
-        } else if lane < 16 {
-            lower
-        } else {
-            NONE
+        // As in the guard. Inf, or any overflow, leaves its mark on the sums.
+        let may_round = || {
+            b.has(Marks::PRESENT) & !b.has(Marks::FRACTIONAL)
+                && any(a.has(Marks::PRESENT) & (a.has(Marks::FULL) | b.has(Marks::FULL)))
+                && look_like_integers(sums)
         };
-        // SAFETY: each cell has one writer. The warpgroup's votes part these reads from the next writes.
-        unsafe {
-            if id % WARPGROUP < COLS {
-                shared::store!(table.at(places, id % WARPGROUP), col);
-                shared::store!(
-                    table.at(marks, id % WARPGROUP),
-                    if col == NONE { self.marks_of_b.0 } else { 0 }
-                );
-            }
-            channels::warpgroup().sync();
-            let read = |run| -> u32 { shared::load!(table.at(marks, run * LANES + lane)) };
-            let marks = Marks((0..COLS / LANES).fold(0, |marks, run| marks | read(run)));
-            (Lone::new::<COLS>(row, |col| shared::load!(table.at(places, col))), marks)
-        }
-    }
-}
+        let needs_fp64 = !is_guarded && (any(!are_finite(sums)) || may_round());
 
-/// The upper of thread `id`'s two rows.
-#[inline(always)]
-fn first_row(id: u32) -> u32 {
-    id / LANES * 16 + id % LANES / GROUPS
+        let mut gains = [1.0; 2];
+        if !b.are_lifted() {
+            gains = [0, 2].map(|first| {
+                let sum = sums[first] * UNIT;
+                Gain::new(a.has(Marks::LONG) & is_fractional(sum), sum).next(UNLIFTED_LOSS)
+            });
+        }
+        Findings { needs_fp64, lone: self.counts.map(|row| Lone { row: row.place(), cols }), gains }
+    }
 }
 
 #[inline(always)]
@@ -251,10 +229,18 @@ fn any(vote: bool) -> bool {
     warp::ballot(vote) != 0
 }
 
-/// Whether all the warp's results are integers, and some small enough that they must be exact.
 #[inline(always)]
-fn look_like_integers(sums: &[f32], unit: f32) -> bool {
-    !any(is_fractional(sums[0] * unit))
-        && !any(sums.iter().fold(false, |is, sum| is | is_fractional(sum * unit)))
-        && any(sums.iter().fold(false, |is, sum| is | (sum.abs() < BEYOND_INTEGERS / unit)))
+fn are_finite(sums: &[f32]) -> bool {
+    // Four chains, so that none waits for its last result.
+    let quads = sums.as_chunks::<4>().0.iter();
+    let zeros = quads.fold([0.0; 4], |zeros, quad| from_fn(|i| fma(quad[i], 0.0, zeros[i])));
+    (zeros[0] + zeros[1]) + (zeros[2] + zeros[3]) == 0.0
+}
+
+/// Whether a sample of the warp's results are integers, and any is small enough that it must be exact.
+#[inline(always)]
+fn look_like_integers(sums: &[f32]) -> bool {
+    !any((0..sums.len() / 9).fold(false, |is, i| is | is_fractional(sums[9 * i] * UNIT)))
+        && any(sums.iter().fold(f32::INFINITY, |least, sum| least.min(sum.abs()))
+            < BEYOND_INTEGERS / UNIT)
 }

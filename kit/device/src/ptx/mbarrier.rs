@@ -49,6 +49,13 @@ impl Barrier {
         unsafe { asm!("mbarrier.arrive.shared::cta.b64 _, [{}];", in(reg32) self.0) }
     }
 
+    /// Arrives once every [copy](super::async_copy) that this thread has started has landed.
+    #[inline(always)]
+    pub fn arrive_after_copies(self) {
+        // SAFETY: the promise of `at`.
+        unsafe { asm!("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [{}];", in(reg32) self.0) }
+    }
+
     /// Arrives at this barrier's twin in the cluster's block number `rank`.
     #[inline(always)]
     pub fn arrive_in(self, rank: u32) {

@@ -89,6 +89,15 @@ pub fn largest(value: u32) -> u32 {
     largest
 }
 
+/// Every bit that any lane's `value` has, in every lane. Needs sm_80.
+#[inline(always)]
+pub fn joined(value: u32) -> u32 {
+    let joined;
+    // SAFETY: this touches no memory.
+    unsafe { asm!("redux.sync.or.b32 {}, {}, -1;", out(reg32) joined, in(reg32) value) };
+    joined
+}
+
 /// A `condition` that is the same in every lane, in a form that tells ptxas so. Code that it guards
 /// can then keep using the warp's uniform registers.
 #[inline(always)]

@@ -75,7 +75,8 @@ impl Halves {
         let partials = tables.take(self.slices.scratch_bytes(gemm));
         let output = self.slices.output(gemm, partials);
         let (batch, has_room_for_thirds) = (gemm.batch as u32, self.has_room_for_thirds.into());
-        (Job { a, b, output, depth, guard, batch, has_room_for_thirds }, partials, tables.bytes)
+        let job = Job { a, b, output, depth, guard, batch, has_room_for_thirds, deferred: [0; 2] };
+        (job, partials, tables.bytes)
     }
 }
 

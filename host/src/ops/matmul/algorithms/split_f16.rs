@@ -34,7 +34,7 @@ const MOST_WITH_THIRDS: u64 = MOST_SCRATCH_BYTES / 2;
 #[derive(Clone, Copy, Debug)]
 struct SplitF16 {
     tiles: Tiles,
-    /// What computes the tiles that the guard refuses, unless it judges them as one.
+    /// What computes the tiles that the guard refuses, unless they are narrow and judged as one.
     fallback: Option<SplitTf32>,
 }
 
@@ -57,11 +57,25 @@ impl Tiles {
 
     /// With so few tiles, redoing one takes as long as redoing all, and would come on top of the
     /// time for the others. So the guard judges them as one, unless they are of several
-    /// matrices or slices. Wide tiles have no room in their code for FP64, which that takes.
+    /// matrices or slices.
     fn is_small(&self, gemm: &Gemm) -> bool {
-        self.cols < PANEL
-            && [gemm.batch, self.slices.count] == [1, 1]
+        [gemm.batch, self.slices.count] == [1, 1]
             && gemm.tiles(PANEL, PANEL) <= self.clusters * u64::from(CLUSTER) * 2 / 3
+    }
+
+    /// As [`Job::deferred`], for a launch of so many `clusters`: panels that their first tasks do
+    /// not read, and no more than the writers can finish meanwhile.
+    fn deferred(&self, job: &Job, clusters: u32) -> [u32; 2] {
+        // With a shorter k, a task takes hardly longer than one piece of the rewriting.
+        if !self.has_room_for_thirds || job.depth.chunks < 2 {
+            return [0; 2];
+        }
+        let (down, across) = (job.a.panels.div_ceil(CLUSTER), job.b.lines.div_ceil(self.cols));
+        let rows = clusters.div_ceil(BAND * across) * BAND * CLUSTER;
+        let cols = (clusters.div_ceil(BAND.min(down)) * self.cols).div_ceil(PANEL);
+        let most = self.cols / 3 / job.depth.slices;
+        let of_a = job.a.panels.saturating_sub(rows).min(most);
+        [of_a, job.b.panels.saturating_sub(cols).min(most - of_a)]
     }
 
     fn halves(&self, gemm: &Gemm) -> Halves {
@@ -79,7 +93,9 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
             // The matrices of a batch are judged apart, and thirds are for all or none.
             let mut tiles = Tiles { cols, slices, clusters, has_room_for_thirds: gemm.batch == 1 };
             tiles.has_room_for_thirds &= tiles.halves(gemm).scratch_bytes(gemm) <= room;
-            let fallback = (!tiles.is_small(gemm)).then(|| SplitTf32::as_fall_back(ask, slices));
+            let is_one_tile = tiles.is_small(gemm);
+            let fallback = (cols == PANEL || !is_one_tile)
+                .then(|| SplitTf32::as_fall_back(ask, slices, is_one_tile));
             SplitF16 { tiles, fallback }
         })
     });
@@ -140,7 +156,8 @@ impl Method for SplitF16 {
         let main = if cols == PANEL { "split_f16_wide" } else { "split_f16_narrow" };
         launches.extend(halves::launches(job, "split_f16_survey"));
         let main = Launch::new(main, [blocks, 1, 1], [MULTIPLY_THREADS, 1, 1]);
-        launches.push(main.shared(shared_bytes(cols)).arg(job));
+        let deferred = self.tiles.deferred(&job, blocks / CLUSTER);
+        launches.push(main.shared(shared_bytes(cols)).arg(Job { deferred, ..job }));
         launches.extend(self.fallback.map(|tf32| tf32.main_launch(gemm, partials, job.guard)));
         launches.extend(slices.finish(gemm, partials));
     }

@@ -34,8 +34,7 @@ struct Code {
     cols: u32,
 }
 
-static CODES: [Code; 4] = [
-    Code { entry: "split_tf32_32", cols: 32 },
+static CODES: [Code; 3] = [
     Code { entry: "split_tf32_64", cols: 64 },
     Code { entry: "split_tf32_96", cols: 96 },
     Code { entry: "split_tf32_128", cols: 128 },
@@ -75,10 +74,10 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
 
 impl SplitTf32 {
     /// The settings for redoing tiles of a product that another kernel cut into `slices`.
-    pub fn as_fall_back(ask: &Ask, slices: Slices) -> Self {
+    pub fn as_fall_back(ask: &Ask, slices: Slices, is_one_tile: bool) -> Self {
         let multiprocessors = ask.hardware.multiprocessors.into();
         // Each of its tiles must lie inside one of the guard's.
-        let codes = CODES.iter().filter(|code| PANEL.is_multiple_of(code.cols));
+        let codes = CODES.iter().filter(|code| is_one_tile || PANEL.is_multiple_of(code.cols));
         let methods = codes.map(|code| Self { code, flipped: false, slices, multiprocessors });
         methods
             .min_by(|one, other| ask.estimate(one).total_cmp(&ask.estimate(other)))

@@ -40,7 +40,7 @@ impl<const COLS: u32> Channels<COLS> {
     const RESULTS: u32 = ring_stages(COLS) * (PANEL + COLS) * LINE_BYTES;
     const TASKS: u32 = Self::RESULTS + PANEL * COLS * 4;
     const WORDS: u32 = Self::TASKS + (MOST_TASKS + 1) * 16;
-    const BARRIERS: u32 = Self::WORDS + 16;
+    const BARRIERS: u32 = Self::WORDS + 32;
 
     /// # Safety
     /// The whole cluster calls this, once, and its dynamic shared memory has no other use.
@@ -84,10 +84,10 @@ impl<const COLS: u32> Channels<COLS> {
         self.first + Self::WORDS
     }
 
-    /// That of the piece which the block [rewrites](super::rewrite) in this turn.
+    /// That of one of four words for the pieces which the block [rewrites](super::rewrite).
     #[inline(always)]
-    pub fn claim(self, turn: u32) -> u32 {
-        self.format() + 4 + turn % 2 * 4
+    pub fn claim(self, index: u32) -> u32 {
+        self.format() + 4 + index * 4
     }
 
     /// The signals for one multiplier's half of the finished tile.

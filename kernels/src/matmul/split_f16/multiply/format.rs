@@ -14,18 +14,18 @@ impl Format {
     pub const HALVES: Self = Self(0);
     /// [BF16 thirds](crate::halves::bf16).
     pub const THIRDS: Self = Self(1);
-    /// The floats themselves, for [FP64](super::fp64). Only a product that is judged as one tile
-    /// takes these, and so it needs no fall-back. Its tiles are narrow.
+    /// The floats themselves, for [FP64](super::fp64). Only narrow tiles that are judged as one
+    /// take these, and so they need no fall-back. Wide ones have no room in their code.
     pub const FLOATS: Self = Self(2);
 
     /// From the ruling on each lane's [`voter`]. Every block gets the same answer.
     #[inline(always)]
-    pub fn elect(job: &Job, ruling: Ruling) -> Self {
+    pub fn elect<const COLS: u32>(job: &Job, ruling: Ruling) -> Self {
         // Thirds take 1.7 times as long as halves and TF32 2.4 times, so they win from about half.
         let votes = warp::ballot(ruling.is_refused() & ruling.suits_thirds()).count_ones();
         if votes > LANES / 2 && job.has_room_for_thirds != 0 {
             Self::THIRDS
-        } else if ruling.is_refused() && job.guard.is_one_tile() {
+        } else if COLS < PANEL && ruling.is_refused() && job.guard.is_one_tile() {
             Self::FLOATS
         } else {
             Self::HALVES

@@ -5,6 +5,7 @@
 
 use super::channels::Channels;
 use super::format::Format;
+use super::rewrite;
 use super::ruling::Ruling;
 use super::schedule::for_each_task;
 use crate::matmul::split_f16::layout::*;
@@ -19,6 +20,10 @@ const BOTH_BLOCKS: u16 = (1 << CLUSTER) - 1;
 pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: Format) {
     let (rank, mut ring) = (hopper::cluster_rank(), channels.ring());
     let load = |task: &Task, ruling: Ruling| {
+        if core::intrinsics::unlikely(format == Format::THIRDS) {
+            // SAFETY: the caller's promise.
+            unsafe { rewrite::await_deferred(job, task) };
+        }
         let Copies { mut from, bytes: [a_bytes, b_bytes], stride, stages } =
             Copies::of::<COLS>(job, task, (format, ruling), rank);
         rolled(stages, |_| {
@@ -60,15 +65,15 @@ impl Copies {
         (format, ruling): (Format, Ruling),
         rank: u32,
     ) -> Self {
-        let steps = job.depth.steps_of(job.depth.slice(task.slice));
-        let (first, col) = (steps.start * (STEP / STAGE), task.left % PANEL);
+        let stages = job.depth.stages_of(task.slice);
+        let (first, stages, col) = (stages.start, stages.end - stages.start, task.left % PANEL);
         if format == Format::THIRDS {
             let cols = COLS / CLUSTER;
             return Self {
                 from: [task.a.thirds(first, 0, 0), task.b.thirds(first, col + rank * cols, 0)],
                 bytes: [PANEL, cols].map(|lines| lines * THIRDS_BYTES),
                 stride: PANEL * THIRDS_BYTES,
-                stages: (steps.end - steps.start) * (STEP / PART),
+                stages: stages * (STAGE / PART),
             };
         }
         let [lows_of_a, lows_of_b] = ruling.needs_lows();
@@ -82,7 +87,7 @@ impl Copies {
             ],
             bytes: [if lows_of_a { STAGE_BYTES } else { LOW_OFFSET }, b_bytes],
             stride: STAGE_BYTES,
-            stages: (steps.end - steps.start) * (STEP / STAGE),
+            stages,
         }
     }
 }

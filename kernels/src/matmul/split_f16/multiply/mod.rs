@@ -80,7 +80,7 @@ where
         // has time to wait for it.
         if warp::agreed(warpgroup == 1) {
             hopper::shrink_registers::<104>();
-            writer::run(&job, channels);
+            writer::run(&job, channels, format);
         } else if warpgroup == 0 {
             hopper::shrink_registers::<40>();
             if thread::thread_idx_x() < warp::LANES {

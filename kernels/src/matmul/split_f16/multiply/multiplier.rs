@@ -50,8 +50,7 @@ pub unsafe fn run<const COLS: u32, const SUMS: usize>(
                 half,
                 #[inline(always)]
                 |task, ruling, ring| {
-                    let steps = job.depth.steps_of(job.depth.slice(task.slice));
-                    let stages = (steps.end - steps.start) * (STEP / STAGE);
+                    let stages = job.depth.stages_of(task.slice).len() as u32;
                     if COLS < PANEL && format == Format::FLOATS {
                         fp64::sum_tile(ring, half, stages)
                     } else {

@@ -4,14 +4,11 @@
 use super::channels::Channels;
 use super::format::{self, Format};
 use super::ruling::Ruling;
-use crate::matmul::split_f16::layout::{CLUSTER, Job, MOST_TASKS, MULTIPLY_THREADS, PANEL};
+use crate::matmul::split_f16::layout::{BAND, CLUSTER, Job, MOST_TASKS, MULTIPLY_THREADS, PANEL};
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::{hopper, shared, sync_threads_or, warp};
 use crate::tile_order::{self, divide};
 use cuda_std::thread;
-
-/// Rows of clusters in a band of the tile order: 132 blocks then cover 12×11 tiles.
-const BAND: u32 = 6;
 
 /// Stands for the matrix, after the last task.
 const END: u32 = u32::MAX;
@@ -43,7 +40,7 @@ pub unsafe fn list_tasks<const COLS: u32>(job: &Job, channels: Channels<COLS>) -
         hopper::await_previous_launch();
         hopper::release_next_launch();
         if is_voter {
-            let format = Format::elect(job, ruling);
+            let format = Format::elect::<COLS>(job, ruling);
             if turn == MULTIPLY_THREADS - 1 {
                 shared::store!(channels.format(), format.0);
             }
