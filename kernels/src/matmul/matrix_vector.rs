@@ -16,6 +16,8 @@ pub const ACROSS: [(&str, [u32; 3]); 2] =
     [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
 /// Columns that a warp takes if B has so few that its other lanes must share out k.
 pub const NARROW_COLS: u32 = 8;
+/// The blocks of that entry which a multiprocessor holds.
+pub const NARROW_BLOCKS: u32 = 6;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
 /// Values of k whose loads a thread starts before it uses any, in the other entries.
@@ -23,7 +25,7 @@ pub const BATCH: usize = 8;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS};
+    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BLOCKS, NARROW_COLS, THREADS, WARPS};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
@@ -33,45 +35,35 @@ mod device {
     use core::{array::from_fn, ops::Range};
     use cuda_std::{kernel, thread};
 
-    launch_bounds!(matrix_vector_along, threads = THREADS, blocks = 4);
-    launch_bounds!(matrix_vector_short, threads = THREADS, blocks = 4);
-    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = 4);
+    macro_rules! along {
+        ($entry:ident, $lanes:expr) => {
+            launch_bounds!($entry, threads = THREADS, blocks = 4);
 
-    /// The lanes of a warp share out k, and add their sums at the end.
-    ///
-    /// # Safety
-    /// `product` describes live memory, with B's row stride 1, and runs are shorter than 2³¹.
-    /// There is a block in x for every `WARPS * GROUP_COLS` columns of each row.
-    #[kernel]
-    pub unsafe fn matrix_vector_along(mut product: Product) {
-        product.b.row_stride = 1;
-        let (warp, lane) = (thread::thread_idx_x() / LANES, thread::thread_idx_x() % LANES);
-        let (product, row, left) = locate(product, 1, WARPS * GROUP_COLS);
-        let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left + warp * GROUP_COLS + j as u32);
-        // SAFETY: the caller's promise, and each column has one warp.
-        product.for_each_run(|ks, output| unsafe {
-            let sums = partial_sums(&product, ks, row, cols, (lane, LANES)).map(warp::sum);
-            if lane == 0 {
-                output.write(cols.map(|col| output.place(row, col)), sums.map(|sum| [sum]));
+            /// # Safety
+            /// `product` describes live memory, with B's row stride 1, and runs are shorter than
+            /// 2³¹. There is a group of lanes in x for every `GROUP_COLS` columns of each row.
+            #[kernel]
+            pub unsafe fn $entry(product: Product) {
+                // SAFETY: the caller's promise.
+                unsafe { along(product, $lanes) }
             }
-        });
+        };
     }
 
-    /// The same with fewer lanes for each sum. They are numbered through the whole batch.
-    ///
-    /// # Safety
-    /// As for [`matrix_vector_along`], with `FEW_LANES` threads in x for every `GROUP_COLS` columns of
-    /// each row.
-    #[kernel]
-    pub unsafe fn matrix_vector_short(mut product: Product) {
+    along!(matrix_vector_along, LANES);
+    along!(matrix_vector_short, FEW_LANES);
+
+    /// Each group of `lanes` shares out k, and adds its sums at the end.
+    #[inline(always)]
+    unsafe fn along(mut product: Product, lanes: u32) {
         product.b.row_stride = 1;
-        let lane = thread::thread_idx_x() % FEW_LANES;
-        let (product, (row, left), exists) = locate_group(product, FEW_LANES, GROUP_COLS);
+        let lane = thread::thread_idx_x() % lanes;
+        let (product, (row, left), exists) = locate_group(product, lanes, GROUP_COLS);
         let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left + j as u32);
         // SAFETY: the caller's promise, and each column has one lane.
         product.for_each_run(|ks, output| unsafe {
-            let sums = partial_sums(&product, ks, row, cols, (lane, FEW_LANES));
-            let sums = sums.map(|sum| warp::sum_of(sum, FEW_LANES));
+            let sums = partial_sums(&product, ks, row, cols, (lane, lanes));
+            let sums = sums.map(|sum| warp::sum_of(sum, lanes));
             let mine = (1..sums.len())
                 .fold(sums[0], |mine, j| if lane == j as u32 { sums[j] } else { mine });
             if lane < GROUP_COLS && exists {
@@ -79,6 +71,8 @@ mod device {
             }
         });
     }
+
+    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = NARROW_BLOCKS);
 
     /// For a B of few columns: a warp reads several of its rows at once.
     ///
@@ -108,12 +102,9 @@ mod device {
     #[inline(always)]
     fn locate_group(product: Product, lanes: u32, cols: u32) -> (Product, (u32, u32), bool) {
         let index = thread::block_idx_x() * (THREADS / lanes) + thread::thread_idx_x() / lanes;
-        let rows = product.output.rows;
-        let tiles = rows * product.output.cols.div_ceil(cols);
-        let last = tiles * product.batch as u32 - 1;
-        let (product, tile) = product.of_tile(index.min(last), tiles);
-        let (col, row) = divide(tile, rows);
-        (product, (row, col * cols), index <= last)
+        let last = tiles(&product, [1, cols]) * product.batch as u32 - 1;
+        let (product, corner) = locate(product, index.min(last), [1, cols]);
+        (product, corner, index <= last)
     }
 
     macro_rules! across {
@@ -151,7 +142,7 @@ mod device {
         product.b.col_stride = 1;
         let (id, width) = (thread::thread_idx_x(), N as u32 * LANES);
         let (warp, lane) = (id / LANES, id % LANES);
-        let (product, top, left) = locate(product, ROWS as u32, width);
+        let (product, (top, left)) = locate(product, thread::block_idx_x(), [ROWS as u32, width]);
         // SAFETY: the caller's promise; each cell of `by_warp` has one writer, and is read between
         // the barriers; each output has one thread.
         product.for_each_run(|ks, output| unsafe {
@@ -199,14 +190,22 @@ mod device {
         });
     }
 
-    /// This block's product, and the first row and column of its tile.
+    /// The product that has the batch's `index`th tile, and that tile's first row and column.
     #[inline(always)]
-    fn locate(product: Product, rows: u32, cols: u32) -> (Product, u32, u32) {
-        let down = product.output.rows.div_ceil(rows);
-        let tiles = down * product.output.cols.div_ceil(cols);
-        let (product, tile) = product.of_tile(thread::block_idx_x(), tiles);
-        let (col, row) = divide(tile, down);
-        (product, row * rows, col * cols)
+    fn locate(
+        product: Product,
+        index: u32,
+        size @ [rows, cols]: [u32; 2],
+    ) -> (Product, (u32, u32)) {
+        let (product, tile) = product.of_tile(index, tiles(&product, size));
+        let (col, row) = divide(tile, product.output.rows.div_ceil(rows));
+        (product, (row * rows, col * cols))
+    }
+
+    /// How many each C has.
+    #[inline(always)]
+    fn tiles(product: &Product, [rows, cols]: [u32; 2]) -> u32 {
+        product.output.rows.div_ceil(rows) * product.output.cols.div_ceil(cols)
     }
 
     /// A thread's way along `N` rows of A or columns of B, by every `step`th value of k.

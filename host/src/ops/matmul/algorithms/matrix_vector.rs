@@ -7,7 +7,7 @@ use crate::launch::Needs;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
 use kernels::matmul::matrix_vector::{
-    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS,
+    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BLOCKS, NARROW_COLS, THREADS, WARPS,
 };
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
@@ -30,18 +30,15 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 const FEW: u64 = 16;
 
 static CODES: [Code; 5] = [
-    Code {
-        tiles_a_block: THREADS / FEW_LANES,
-        ..along("matrix_vector_short", FEW_LANES, 1, &fitted::MATRIX_VECTOR_SHORT)
-    },
-    along("matrix_vector_along", 32, WARPS, &fitted::MATRIX_VECTOR_ALONG),
+    along("matrix_vector_short", FEW_LANES, &fitted::MATRIX_VECTOR_SHORT),
+    along("matrix_vector_along", 32, &fitted::MATRIX_VECTOR_ALONG),
     Code {
         entries: [[Some("matrix_vector_narrow"), None]; 2],
-        resident: 4,
+        resident: NARROW_BLOCKS,
         tiles_a_block: WARPS,
         // Each load of A brings as few values as a load of B brings rows.
         spread: |_, _| [NARROW_COLS as f32, 1.0],
-        ..walk([1, NARROW_COLS, BATCH as u32], 32 / NARROW_COLS, &fitted::MATRIX_VECTOR_SHORT)
+        ..walk([1, NARROW_COLS, BATCH as u32], 32 / NARROW_COLS, &fitted::MATRIX_VECTOR_NARROW)
     },
     across(ACROSS[0]),
     across(ACROSS[1]),
@@ -62,17 +59,17 @@ const fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
     }
 }
 
-/// For a B that is stored along k. A tile has some `groups` of `lanes`.
-const fn along(entry: &'static str, lanes: u32, groups: u32, prices: &'static Fitted) -> Code {
+/// For a B that is stored along k. A tile is what so many `lanes` take.
+const fn along(entry: &'static str, lanes: u32, prices: &'static Fitted) -> Code {
     Code {
         entries: [[None, Some(entry)]; 2],
         resident: 4,
-        // Each group reads all of A along k, however it is stored.
-        spread: |code, Gemm { a, .. }| {
-            let lines = if a.transposed { a.stride.clamp(1, 32) } else { 1 };
-            [(u64::from(code.cols / GROUP_COLS) * lines) as f32, 1.0]
+        tiles_a_block: THREADS / lanes,
+        // They read all of A along k, however it is stored.
+        spread: |_, Gemm { a, .. }| {
+            [if a.transposed { a.stride.clamp(1, 32) as f32 } else { 1.0 }, 1.0]
         },
-        ..walk([1, groups * GROUP_COLS, BATCH as u32], lanes, prices)
+        ..walk([1, GROUP_COLS, BATCH as u32], lanes, prices)
     }
 }
 
