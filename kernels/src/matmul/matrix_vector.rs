@@ -17,7 +17,7 @@ pub const ACROSS: [(&str, [u32; 3]); 2] =
 /// Columns that a warp takes if B has so few that its other lanes must share out k.
 pub const NARROW_COLS: u32 = 8;
 /// The blocks of that entry which a multiprocessor holds.
-pub const NARROW_BLOCKS: u32 = 6;
+pub const NARROW_BLOCKS: u32 = 4;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
 /// Values of k whose loads a thread starts before it uses any, in the other entries.

@@ -47,13 +47,13 @@ unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize, const ST
         }
         // The block has 512 registers for each four threads.
         if warpgroup < MULTIPLIERS / WARPGROUP {
-            hopper::grow_registers::<208>();
+            hopper::grow_registers::<200>();
             multiplier::run::<COLS, SUMS, PRODUCT>(job, tasks);
         } else if warp::agreed(warpgroup == MULTIPLIERS / WARPGROUP) {
-            hopper::shrink_registers::<56>();
+            hopper::shrink_registers::<64>();
             splitter::run::<COLS, STEPS>(job, tasks);
         } else {
-            hopper::shrink_registers::<40>();
+            hopper::shrink_registers::<48>();
             copier::run::<COLS>(job, tasks);
         }
     }

@@ -1,13 +1,11 @@
 //! The two rings in shared memory through which stages are handed on, and the barriers that guard them.
 
 use super::layout::*;
-use super::raw::Raw;
 use crate::halves::CORE_BYTES;
 use crate::pipeline::{Cursor, Signals, Turn};
 use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::shared;
 use crate::ptx::warp::{self, LANES};
-use crate::view::Strided;
 use cuda_std::thread;
 
 /// Bytes from a core of high halves to the core of their low halves. A core is four values deep.
@@ -28,8 +26,10 @@ pub struct Channels<const COLS: u32> {
 
 /// A stage of both operands as they are. The splitter reads its B, and the multipliers its A.
 #[derive(Clone, Copy)]
-pub struct RawStage<const COLS: u32> {
-    first: u32,
+pub struct RawStage {
+    /// Where each starts.
+    pub a: u32,
+    pub b: u32,
     pub turn: Turn,
 }
 
@@ -67,7 +67,8 @@ impl<const COLS: u32> Channels<COLS> {
     pub unsafe fn open() {
         const { assert!((Self::RAW_PLACES + Self::SPLIT_PLACES) * Signals::BYTES <= BARRIER_BYTES) };
         let (channels, place) = (Self::first(), thread::thread_idx_x());
-        let [splitters, multipliers] = [WARPGROUP, MULTIPLIERS].map(|threads| threads / LANES);
+        let [splitters, multipliers] =
+            [COLS * sharers(COLS), MULTIPLIERS].map(|threads| threads / LANES);
         if place < Self::RAW_PLACES {
             channels.signals(Self::SPLIT_PLACES + place).init(WARPGROUP, splitters + multipliers);
         }
@@ -86,11 +87,13 @@ impl<const COLS: u32> Channels<COLS> {
     }
 
     #[inline(always)]
-    pub fn next_raw(&mut self) -> RawStage<COLS> {
+    pub fn next_raw(&mut self) -> RawStage {
         let Cursor { place, parity } = self.raw;
         self.raw.advance(Self::RAW_PLACES);
+        let a = self.first + Self::RAW_RING + place * Self::BUFFERS.raw_bytes();
         RawStage {
-            first: self.first + Self::RAW_RING + place * Self::BUFFERS.raw_bytes(),
+            a,
+            b: a + Buffers::operand_bytes(ROWS),
             turn: Turn { signals: self.signals(Self::SPLIT_PLACES + place), parity },
         }
     }
@@ -116,19 +119,6 @@ impl<const COLS: u32> Channels<COLS> {
     #[inline(always)]
     pub fn strip(warp: u32) -> u32 {
         shared::dynamic() + Self::STRIPS + warp * Self::BUFFERS.strip_bytes()
-    }
-}
-
-impl<const COLS: u32> RawStage<COLS> {
-    /// `source` is the task's A.
-    #[inline(always)]
-    pub fn a(self, source: &Strided) -> Raw {
-        Raw::new(self.first, ROWS, source).skewed_as(source)
-    }
-
-    #[inline(always)]
-    pub fn b(self, job: &Job) -> Raw {
-        Raw::new(self.first + Buffers::operand_bytes(ROWS), COLS, &job.b)
     }
 }
 

@@ -2,10 +2,13 @@
 //! and whichever tile they belong to. It never waits for a copy: each reports to its stage's barrier.
 
 use super::channels::Channels;
+use super::copies::Copies;
 use super::layout::{Job, ROWS, STAGE};
-use super::raw::Stream;
+use super::raw::Raw;
 use super::schedule::{Pass, Task, Tasks};
-use crate::ptx::hopper;
+use crate::matmul::Output;
+use crate::ptx::{hopper, rolled};
+use crate::view::Strided;
 
 /// # Safety
 /// A whole warpgroup calls this, while the splitter and the multipliers run.
@@ -18,7 +21,7 @@ pub unsafe fn run<const COLS: u32>(job: &Job, tasks: Tasks) {
             tasks.for_each(
                 pass,
                 #[inline(always)]
-                |_, task| copy(job, task, &mut channels),
+                |turn, _| copy(job, || tasks.get(turn), &mut channels),
             )
         };
         if !pass.advance(false) {
@@ -28,34 +31,55 @@ pub unsafe fn run<const COLS: u32>(job: &Job, tasks: Tasks) {
 }
 
 #[inline(always)]
-unsafe fn copy<const COLS: u32>(job: &Job, task: Task, channels: &mut Channels<COLS>) {
-    let (a, b, len) = task.operands(job);
-    let (rows, cols) = (job.output.rows - task.top, COLS.min(job.output.cols - task.left));
-    let (mut of_a, mut of_b) = (Stream::<ROWS>::new(&a, rows), Stream::<COLS>::new(&b, cols));
-    let is_aligned = Stream::<ROWS>::suits(&a, rows) & Stream::<COLS>::suits(&b, cols);
-    // Along k, the stages beside one are its margins. Across k, so are the rows beside it, if there
-    // are no gaps between them.
-    let has_no_gaps = a.col_stride == 1 || a.col_stride == job.output.rows as usize;
-    hopper::await_previous_launch_with([a.first.addr(), b.first.addr()]);
-    hopper::release_next_launch();
-    let mut p = 0;
-    // SAFETY: the caller's promise. A stage is filled only once it has room.
-    unsafe {
-        while is_aligned && p + STAGE <= len {
-            let stage = channels.next_raw();
-            stage.turn.await_room();
-            of_b.fill(stage.b(job));
-            of_a.fill(stage.a(&a));
-            stage.turn.signals.full.arrive_after_copies();
-            p += STAGE;
-        }
-        while p < len {
-            let (stage, is_inner) = (channels.next_raw(), p > 0 && len - p >= STAGE + 3);
-            stage.turn.await_room();
-            stage.b(job).fill(b.from((0, p as usize)), (cols, len - p), false);
-            stage.a(&a).fill(a.from((0, p as usize)), (rows, len - p), is_inner && has_no_gaps);
-            stage.turn.signals.full.arrive_after_copies();
-            p += STAGE;
-        }
+unsafe fn copy<const COLS: u32>(job: &Job, task: impl Fn() -> Task, channels: &mut Channels<COLS>) {
+    let (len, mut p) = (job.slice(task().slice).1, 0);
+    while p < len {
+        // Fetched again, or all that follows from it would stay in registers.
+        let task = task();
+        let (a, b, _) = task.operands(job);
+        let (raw_a, raw_b) = (Raw::of_a(&a), Raw::of_b::<COLS>(&b));
+        // Skewed rows need margins, which the last stage lacks. So does the first, if the operand
+        // itself starts inside a quad.
+        let has_start = (job.a.first.addr() | job.b.first.addr()).is_multiple_of(16) | (p > 0);
+        let end = if raw_a.is_skewed() | raw_b.is_skewed() { len.saturating_sub(3) } else { len };
+        let stages = if has_start { (end.saturating_sub(p) / STAGE).max(1) } else { 1 };
+        let is_inner = has_start & (p + stages * STAGE + 3 <= len);
+        // Across k, the last tile's margins are the rows beside it, if there are no gaps between them.
+        let has_margins = |source: &Strided, lines: u32, end: u32| {
+            is_inner
+                & ((source.col_stride == 1)
+                    | (source.col_stride == lines as usize)
+                    | (end + 3 <= lines))
+        };
+        let (Output { rows, cols, .. }, from) = (job.output, (0, p as usize));
+        let mut of_a = Copies::<ROWS>::new(
+            raw_a,
+            a.from(from),
+            (rows - task.top, len - p),
+            has_margins(&a, rows, task.top + ROWS),
+        );
+        let mut of_b = Copies::<COLS>::new(
+            raw_b,
+            b.from(from),
+            (cols - task.left, len - p),
+            has_margins(&b, cols, task.left + COLS),
+        );
+        hopper::await_previous_launch_with([of_a.address(), of_b.address()]);
+        hopper::release_next_launch();
+        rolled(
+            stages,
+            #[inline(always)]
+            |_| {
+                let stage = channels.next_raw();
+                stage.turn.await_room();
+                // SAFETY: the caller's promise, and the stage has room.
+                unsafe {
+                    of_b.start(stage.b);
+                    of_a.start(stage.a);
+                }
+                stage.turn.signals.full.arrive_after_copies();
+            },
+        );
+        p += stages * STAGE;
     }
 }

@@ -59,7 +59,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
         |_| unsafe {
             let (raw, stage) = (channels.next_raw(), channels.next_split());
             raw.turn.await_contents();
-            let (mut a, lane) = (fragments.read(raw.a(a)), fresh_thread_id() % LANES);
+            let (mut a, lane) = (fragments.read(raw.a), fresh_thread_id() % LANES);
             raw.turn.leave();
             stage.turn.await_contents();
             rolled(

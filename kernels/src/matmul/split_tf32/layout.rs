@@ -27,6 +27,11 @@ pub const LARGEST_SUM: f32 = (1_u128 << 79) as f32;
 /// Bytes at the start of shared memory that are kept for barriers.
 pub const BARRIER_BYTES: u32 = 128;
 
+/// The splitter's threads that share each of a tile's `cols` columns.
+pub const fn sharers(cols: u32) -> u32 {
+    128 / cols
+}
+
 /// The sizes of the buffers in shared memory, for tiles of so many columns.
 #[derive(Clone, Copy)]
 pub struct Buffers(pub u32);

@@ -25,6 +25,8 @@ mod channels;
 #[cfg(feature = "sm_90a")]
 mod copier;
 #[cfg(feature = "sm_90a")]
+mod copies;
+#[cfg(feature = "sm_90a")]
 mod fp64;
 mod layout;
 #[cfg(feature = "sm_90a")]

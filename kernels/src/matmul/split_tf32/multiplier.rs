@@ -92,7 +92,7 @@ where
                 let totals = sums.as_chunks_mut::<PRODUCT>().0;
                 b.turn.await_contents();
                 let is_asked = !rows.are_fractional & b.wants_low_terms();
-                let factors = Factors { a: fragments.read(raw.a(source)), b };
+                let factors = Factors { a: fragments.read(raw.a), b };
                 // The last stage's last product is added while those values are on their way.
                 add(&mut totals[totals.len() - 1], &mut products[1]);
                 raw.turn.leave();

@@ -3,27 +3,25 @@
 
 use super::channels::{CORE_ROW_BYTES, Channels, LOW_OFFSET, SplitStage};
 use super::fp64;
-use super::layout::{Job, STAGE, STEP, STEPS};
+use super::layout::{Job, STAGE, STEP, STEPS, sharers};
+use super::raw::Steps;
 use super::schedule::{Pass, Task, Tasks};
 use super::watch::Column;
 use crate::halves::{CORE_BYTES, tf32};
 use crate::ptx::{hopper::WARPGROUP, mbarrier, rolled, shared, warp};
 use cuda_std::thread;
 
-/// The threads that share a column.
-pub const fn sharers(cols: u32) -> u32 {
-    WARPGROUP / cols
-}
-
 /// A thread takes `N` steps of each stage.
 ///
 /// # Safety
 /// A whole warpgroup calls this, while the copier and the multipliers run.
 #[inline(always)]
-pub unsafe fn run<const COLS: u32, const N: usize>(job: &Job, tasks: Tasks) {
+pub unsafe fn run<const COLS: u32, const N: usize>(job: &Job, mut tasks: Tasks) {
     const { assert!(N as u32 * sharers(COLS) == STEPS) };
     let (mut channels, id) = (Channels::<COLS>::first(), thread::thread_idx_x() % WARPGROUP);
     let (col, first) = if sharers(COLS) == 1 { (id, 0) } else { (id % COLS, id / COLS) };
+    // A warp with no columns has nothing to do but meet the others between the passes.
+    tasks.count *= u32::from(WARPGROUP.is_multiple_of(COLS) || warp::agreed(col < COLS));
     // SAFETY: the caller's promise. Each step of a column has one thread.
     unsafe {
         tasks.for_each(
@@ -77,20 +75,19 @@ unsafe fn for_each_stage<const COLS: u32, const N: usize>(
     (col, first): (u32, u32),
     mut write: impl FnMut(SplitStage<COLS>, u32, [[f32; STEP as usize]; N]),
 ) {
-    let has_columns = WARPGROUP.is_multiple_of(COLS) || warp::agreed(col < COLS);
+    let (_, b, len) = task.operands(job);
+    let source = Steps::new::<COLS>(&b, col, first);
     rolled(
-        job.slice(task.slice).1.div_ceil(STAGE),
+        len.div_ceil(STAGE),
         #[inline(always)]
         |index| {
             let (raw, split) = (channels.next_raw(), channels.next_split());
             raw.turn.await_contents();
-            // SAFETY: the stage is full, and has lines for the whole warpgroup.
-            let steps = unsafe { raw.b(job).read(col, first * STEP) };
+            // SAFETY: the stage is full.
+            let steps = unsafe { source.read(raw.b) };
             split.turn.await_room();
             raw.turn.leave();
-            if has_columns {
-                write(split, index, steps);
-            }
+            write(split, index, steps);
             mbarrier::yield_to_copies();
             split.turn.hand_over();
         },

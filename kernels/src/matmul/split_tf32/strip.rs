@@ -8,7 +8,7 @@ use crate::matmul::Output;
 use crate::matmul::lone::{Lone, STRIP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{apart, fresh_thread_id, rolled};
+use crate::ptx::{apart, fresh_thread_id, global, pinned, rolled};
 use core::array::from_fn;
 
 /// Writes this warp's 16 rows of the tile, with any `lone` lines mended. The `task` is fetched
@@ -24,6 +24,10 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
     task: impl Fn() -> Task,
 ) {
     let output = task().output(job);
+    if is_plain(&output) && !(Lone { row: lone[0].row & lone[1].row, ..lone[0] }).any() {
+        // SAFETY: the caller's promise.
+        return unsafe { write_plainly(sums, &output) };
+    }
     // SAFETY: the caller's promise. The buffer is this warp's, and barriers part writes from reads.
     rolled(
         2,
@@ -78,6 +82,36 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
             warp::sync();
         },
     );
+}
+
+/// Whether the sums are the results, and C's rows are aligned pairs.
+#[inline(always)]
+fn is_plain(&Output { c, bias, cols, alpha, beta, .. }: &Output) -> bool {
+    let is_in_pairs = (c.col_stride == 1)
+        & ((c.first.addr() / 4) | c.row_stride | cols as usize).is_multiple_of(2);
+    is_in_pairs & (alpha == 1.0) & (beta == 0.0) & bias.first.is_null()
+}
+
+#[inline(always)]
+unsafe fn write_plainly<const SUMS: usize>(sums: [f32; SUMS], output: &Output) {
+    let id = fresh_thread_id();
+    let (top, left) = (id / LANES * 16 + id % LANES / 4, id % 4 * 2);
+    for below in 0..2 {
+        let row = top + STRIP * below as u32;
+        let first = output.c.element((row as usize, left as usize));
+        let present = pinned(if row < output.rows { output.cols.saturating_sub(left) } else { 0 });
+        for eight in 0..SUMS / 4 {
+            let pair = [0, 1].map(|i| sums[4 * eight + 2 * below + i]);
+            // SAFETY: the caller's promise, and the test.
+            unsafe {
+                global::store2_if!(
+                    first.wrapping_add(8 * eight),
+                    pair,
+                    8 * (eight as u32) < present
+                )
+            };
+        }
+    }
 }
 
 /// A lane writes `BATCH` times `WIDTH` floats in each batch. Its `i`th lie `step(i)` from `first`.

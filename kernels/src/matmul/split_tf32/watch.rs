@@ -5,8 +5,7 @@
 //! zeros. Values are counted one by one only where a line has its first two.
 
 use super::channels::SplitStage;
-use super::layout::{STAGE, STEP};
-use super::splitter::sharers;
+use super::layout::{STAGE, STEP, sharers};
 use crate::halves::is_fractional;
 use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
