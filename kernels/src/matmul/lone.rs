@@ -99,12 +99,15 @@ unsafe fn mend_rows<const COLS: u32>(
                 from = global::ahead(from, b.row_stride * if i == 3 { 13 } else { 1 });
             }
         }
-        for run in 0..(COLS / LANES) as usize {
-            let cells = [0, 16].map(|within| cell(row, left + run as u32 * LANES + within));
-            let sums = cells.map(|cell| shared::load4!(cell));
-            for quad in 0..2 {
-                let factors = |i: usize| [value, from_b[2 * run + quad][i]];
-                shared::store4!(cells[quad], from_fn(|i| mended(sums[quad][i], place, factors(i))));
+        for half in 0..2 {
+            let quads = half * COLS as usize / 32..(half + 1) * COLS as usize / 32;
+            let (cell, mut sums) = (|quad| cell(row, left + 16 * quad as u32), [[0.0; 4]; QUADS]);
+            for quad in quads.clone() {
+                sums[quad] = shared::load4!(cell(quad));
+            }
+            for quad in quads {
+                let mended = from_fn(|i| mended(sums[quad][i], place, [value, from_b[quad][i]]));
+                shared::store4!(cell(quad), mended);
             }
         }
     }
@@ -139,7 +142,10 @@ unsafe fn mend_cols<const COLS: u32>(
             if !has_any[run] {
                 continue;
             }
-            let (col, (value, from_a)) = (col(run), factors[run]);
+            // Pinned, or LLVM would multiply in the first loop, and so wait for each run's loads.
+            let (value, from_a) =
+                (f32::from_bits(pinned(factors[run].0.to_bits())), factors[run].1);
+            let col = col(run);
             let sums: [f32; STRIP as usize] = from_fn(|row| shared::load!(cell(row as u32, col)));
             for row in 0..sums.len() {
                 shared::store!(

@@ -16,8 +16,6 @@ pub const ACROSS: [(&str, [u32; 3]); 2] =
     [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
 /// Columns that a warp takes if B has so few that its other lanes must share out k.
 pub const NARROW_COLS: u32 = 8;
-/// The blocks of that entry which a multiprocessor holds.
-pub const NARROW_BLOCKS: u32 = 4;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
 /// Values of k whose loads a thread starts before it uses any, in the other entries.
@@ -25,7 +23,7 @@ pub const BATCH: usize = 8;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BLOCKS, NARROW_COLS, THREADS, WARPS};
+    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
@@ -72,7 +70,7 @@ mod device {
         });
     }
 
-    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = NARROW_BLOCKS);
+    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = 4);
 
     /// For a B of few columns: a warp reads several of its rows at once.
     ///

@@ -7,7 +7,7 @@ use crate::launch::Needs;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
 use kernels::matmul::matrix_vector::{
-    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BLOCKS, NARROW_COLS, THREADS, WARPS,
+    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS,
 };
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
@@ -34,7 +34,7 @@ static CODES: [Code; 5] = [
     along("matrix_vector_along", 32, &fitted::MATRIX_VECTOR_ALONG),
     Code {
         entries: [[Some("matrix_vector_narrow"), None]; 2],
-        resident: NARROW_BLOCKS,
+        resident: 4,
         tiles_a_block: WARPS,
         // Each load of A brings as few values as a load of B brings rows.
         spread: |_, _| [NARROW_COLS as f32, 1.0],
