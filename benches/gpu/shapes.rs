@@ -101,13 +101,22 @@ pub fn is_modest(problem: &Problem) -> bool {
     problem.lens().iter().sum::<usize>() < 1 << 29
 }
 
-pub fn sweep(session: &mut Session) -> Result<()> {
-    let seed = std::env::var(SEED_VARIABLE).map_or(Ok(7001), |seed| seed.parse())?;
+/// The single products, and the batches, that a `seed` draws.
+pub fn drawn(seed: u64) -> [Vec<Problem>; 2] {
     let has_work = |problem: &Problem| VOLUMES.contains(&problem.volume().log2());
-    at_least(session, Group::Sweep, draw(seed).filter(has_work).take(SWEEP_SHAPES), 0.95)?;
     let mut random = Random(!seed);
     let batches = draw(seed).map(|problem| batched(problem, &mut random)).filter(has_work);
-    at_least(session, Group::RandomBatches, batches.filter(is_modest).take(SWEEP_BATCHES), 0.95)
+    [
+        draw(seed).filter(has_work).take(SWEEP_SHAPES).collect(),
+        batches.filter(is_modest).take(SWEEP_BATCHES).collect(),
+    ]
+}
+
+pub fn sweep(session: &mut Session) -> Result<()> {
+    let [products, batches] =
+        drawn(std::env::var(SEED_VARIABLE).map_or(Ok(7001), |seed| seed.parse())?);
+    at_least(session, Group::Sweep, products, 0.95)?;
+    at_least(session, Group::RandomBatches, batches, 0.95)
 }
 
 /// A product with a bias for each column, beside the same without.

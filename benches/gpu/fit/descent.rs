@@ -21,6 +21,9 @@ const LEAST_SHARED: f32 = 0.05;
 const TIE: f32 = 0.03;
 /// How much a slow choice counts, beside the square of an estimate's error.
 const REGRET: f32 = 2.0;
+/// How much more it counts for each share by which it passes [`SAFE`] of cuBLAS's time.
+const LOSING: f32 = 15.0;
+const SAFE: f32 = 0.95;
 
 #[derive(Clone)]
 pub struct Model {
@@ -92,7 +95,9 @@ impl Trial {
             let weight = slowness.powi(-3).max(if error < 0.0 { 0.3 } else { 0.0 });
             (errors, weights) = (errors + weight * error * error, weights + slowness.powi(-3));
             let chance = f64::from(best / estimate).powi((1.0 / TIE) as i32);
-            (regret, chances) = (regret + chance * f64::from(slowness - 1.0), chances + chance);
+            let lost = (sample.micros / best.max(SAFE * self.peer) - 1.0).max(0.0);
+            regret += chance * f64::from(slowness - 1.0 + LOSING * lost);
+            chances += chance;
         }
         // A poor choice matters most where it would lose to cuBLAS.
         let care = (1.6 * best / self.peer).powi(4).clamp(1.0, 5.0);

@@ -15,7 +15,7 @@ use warpline::tuning::{self, Setting};
 
 use crate::inputs::Random;
 use crate::problem::Problem;
-use crate::shapes::{VOLUMES, batched, draw, draw_size, is_modest};
+use crate::shapes::{VOLUMES, batched, draw, draw_size, drawn, is_modest};
 use descent::{Model, Sample, Trial};
 pub use times::time_settings;
 
@@ -86,7 +86,9 @@ fn tasks() -> impl Iterator<Item = Task> {
     // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
     let ordered =
         family(107, 400, square).filter(|problem| problem.volume().log2() < 33.0).take(80);
-    let auto = families.into_iter().flatten().map(|problem| Task(problem, Precision::Auto));
+    let sweeps = (9000..9015).flat_map(drawn).flatten();
+    let auto =
+        families.into_iter().flatten().chain(sweeps).map(|problem| Task(problem, Precision::Auto));
     auto.chain(ordered.map(|problem| Task(problem, Precision::Ordered)))
 }
 

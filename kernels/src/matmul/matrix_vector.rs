@@ -14,16 +14,16 @@ pub const GROUP_COLS: u32 = 2;
 /// whose loads a thread starts before it uses any.
 pub const ACROSS: [(&str, [u32; 3]); 2] =
     [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
-/// Columns that a warp takes if B has so few that its other lanes must share out k.
-pub const NARROW_COLS: u32 = 8;
 /// Lanes that share out a short k, which would leave most of a warp idle.
 pub const FEW_LANES: u32 = 8;
-/// Values of k whose loads a thread starts before it uses any, in the other entries.
+/// Values of k whose loads a thread starts before it uses any, if it has a group's columns,
 pub const BATCH: usize = 8;
+/// and if it has one of a narrow B.
+pub const NARROW_BATCH: usize = 16;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS};
+    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BATCH, THREADS, WARPS};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
@@ -60,7 +60,7 @@ mod device {
         let cols: [u32; GROUP_COLS as usize] = from_fn(|j| left + j as u32);
         // SAFETY: the caller's promise, and each column has one lane.
         product.for_each_run(|ks, output| unsafe {
-            let sums = partial_sums(&product, ks, row, cols, (lane, lanes));
+            let sums = partial_sums::<_, BATCH>(&product, ks, row, cols, (lane, lanes));
             let sums = sums.map(|sum| warp::sum_of(sum, lanes));
             let mine = (1..sums.len())
                 .fold(sums[0], |mine, j| if lane == j as u32 { sums[j] } else { mine });
@@ -70,27 +70,34 @@ mod device {
         });
     }
 
-    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = 4);
+    launch_bounds!(matrix_vector_narrow, threads = THREADS, blocks = 3);
 
-    /// For a B of few columns: a warp reads several of its rows at once.
+    /// For a B of few columns: a warp takes `cols` of them, in as many rows at once as it has lanes for.
     ///
     /// # Safety
     /// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹.
-    /// There is a warp in x for every `NARROW_COLS` columns of each row.
+    /// There is a warp in x for every `cols` columns of each row, and those are at most 32.
     #[kernel]
-    pub unsafe fn matrix_vector_narrow(mut product: Product) {
+    pub unsafe fn matrix_vector_narrow(mut product: Product, cols: u32) {
         product.b.col_stride = 1;
         let lane = thread::thread_idx_x() % LANES;
-        let (product, (row, left), exists) = locate_group(product, LANES, NARROW_COLS);
-        let (col, share) = (left + lane % NARROW_COLS, (lane / NARROW_COLS, LANES / NARROW_COLS));
+        let (product, (row, left), exists) = locate_group(product, LANES, cols);
+        let ((sharer, within), sharers) = (divide(lane, cols), divide(LANES, cols).0);
         // SAFETY: the caller's promise, and each column has one lane.
         product.for_each_run(|ks, output| unsafe {
-            let [mut sum] = partial_sums(&product, ks, row, [col], share);
-            for level in 0..share.1.ilog2() {
-                sum += f32::from_bits(warp::exchange(sum.to_bits(), NARROW_COLS << level));
+            // Spare lanes repeat the last row, and are left out of the sum.
+            let share = (sharer.min(sharers - 1), sharers);
+            let [mut sum] =
+                partial_sums::<1, NARROW_BATCH>(&product, ks, row, [left + within], share);
+            for level in 0..LANES.ilog2() {
+                let theirs = f32::from_bits(warp::read_lane(
+                    sum.to_bits(),
+                    (lane + (cols << level)) % LANES,
+                ));
+                sum += if sharer + (1 << level) < sharers { theirs } else { 0.0 };
             }
-            if lane < NARROW_COLS && exists {
-                output.write([output.place(row, col)], [[sum]]);
+            if sharer == 0 && exists {
+                output.write([output.place(row, left + within)], [[sum]]);
             }
         });
     }
@@ -248,7 +255,7 @@ mod device {
 
     /// For each of `cols`, the sum over every `step`th of `ks`, from the `first`.
     #[inline(always)]
-    unsafe fn partial_sums<const N: usize>(
+    unsafe fn partial_sums<const N: usize, const BATCH: usize>(
         product: &Product,
         ks: Range<usize>,
         row: u32,

@@ -141,6 +141,13 @@ mod device {
             c.is_in_quads() & cols.is_multiple_of(4) & (bias.row_stride == 0)
         }
 
+        /// Whether the sums are the results.
+        #[cfg(not(feature = "sm_75"))]
+        #[inline(always)]
+        pub(crate) fn is_plain(&self) -> bool {
+            (self.alpha == 1.0) & (self.beta == 0.0) & self.bias.first.is_null()
+        }
+
         /// Finishes `N` outputs, or with `WIDTH` 4, `N` aligned quads of them. All old values are
         /// read before any is written, so that the loads are in flight together.
         ///

@@ -29,6 +29,8 @@ mod split;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod factors;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+mod mend;
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod strip;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 mod survey;

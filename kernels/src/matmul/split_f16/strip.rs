@@ -5,9 +5,10 @@
 //! A·B = Ã·B̃ + (A − Ã)·B + Ã·(B − B̃).
 
 use super::layout::*;
+use super::mend::{self, Lone};
 use super::task::Task;
 use crate::matmul::Output;
-use crate::matmul::lone::{self, Lone, NONE};
+use crate::matmul::lone::NONE;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::{array::from_fn, ops::Range};
@@ -123,11 +124,11 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
     unsafe fn mend(&self, task: &Task, lone: Lone) {
         let start = self.job.depth.slice(task.slice).start as usize * CHUNK as usize;
         rolled(
-            STRIP / lone::STRIP,
+            STRIP / mend::ROWS,
             #[inline(always)]
             |part| {
-                let (top, lane) = (self.top + part * lone::STRIP, fresh_thread_id() % LANES);
-                let row = warp::read_lane(lone.row, part * lone::STRIP + lane / 4);
+                let (top, lane) = (self.top + part * mend::ROWS, fresh_thread_id() % LANES);
+                let row = warp::read_lane(lone.row, part * mend::ROWS + lane / 4);
                 let operands = [(self.job.a, task.top + top), (self.job.b, pinned(task.left))].map(
                     |(operand, line)| {
                         let source = operand.source.of_matrix(pinned(task.matrix));
@@ -201,12 +202,37 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
         output.c.col_stride = 1;
         // SAFETY: the caller's promise.
         unsafe {
-            if output.is_in_quads() {
+            if output.is_in_quads() & output.is_plain() {
+                self.copy_out(task, &output);
+            } else if output.is_in_quads() {
                 self.write_by::<4>(task, &output);
             } else {
                 self.write_by::<1>(task, &output);
             }
         }
+    }
+
+    /// As `write_by::<4>` for plain results, in a third of the instructions.
+    #[inline(always)]
+    unsafe fn copy_out(&self, task: &Task, output: &Output) {
+        let (first, down) = (fresh_thread_id() % LANES * 4, 4 * LANES / COLS);
+        let (row, col) = (self.top + first / COLS, first % COLS);
+        let output = output.window(task.top + row, task.left + col);
+        let (mut to, rows) = (output.c.first, if output.cols > 0 { output.rows } else { 0 });
+        rolled(STRIP / down / BATCH as u32, |batch| {
+            let below = |i: usize| (batch * BATCH as u32 + i as u32) * down;
+            // SAFETY: the cells are in this warp's strip, each has one lane, and the test keeps them inside C.
+            unsafe {
+                let quads: [_; BATCH] =
+                    from_fn(|i| shared::load4!(self.tile.at(row + below(i), col)));
+                for i in 0..BATCH {
+                    if below(i) < rows {
+                        global::store4!(to, quads[i]);
+                    }
+                    to = global::ahead(to, down as usize * output.c.row_stride);
+                }
+            }
+        });
     }
 
     /// Writes the strip `WIDTH` floats a lane, with neighbouring lanes on neighbouring addresses.

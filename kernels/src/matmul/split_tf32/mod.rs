@@ -30,6 +30,8 @@ mod copies;
 mod fp64;
 mod layout;
 #[cfg(feature = "sm_90a")]
+mod mend;
+#[cfg(feature = "sm_90a")]
 mod multiplier;
 #[cfg(feature = "sm_90a")]
 mod raw;

@@ -11,7 +11,6 @@ use super::watch::{Findings, Rows};
 use super::{fp64, strip};
 use crate::halves::tf32::{self, UNIT};
 use crate::halves::{CORE_BYTES, Halves, product};
-use crate::matmul::lone::Lone;
 use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
 use crate::ptx::{pinned, rolled, warp};
 use crate::view::Strided;
@@ -36,7 +35,7 @@ where
                 #[inline(always)]
                 |turn, task| {
                     let (a, _, len) = task.operands(job);
-                    let (sums, lone, is_final): ([f32; SUMS], _, _) = if pass == Pass::Tf32 {
+                    let (sums, is_final): ([f32; SUMS], _) = if pass == Pass::Tf32 {
                         let (sums, found) =
                             sum_tile::<COLS, SUMS, PRODUCT>(job, &a, len, &mut channels);
                         if found.needs_fp64 {
@@ -44,16 +43,14 @@ where
                             needs_fp64 = true;
                         }
                         let factors = found.gains.map(|gain| gain * UNIT);
-                        (from_fn(|i| sums[i] * factors[i / 2 % 2]), found.lone, !found.needs_fp64)
+                        let mut sums = from_fn(|i| sums[i] * factors[i / 2 % 2]);
+                        found.lone.mend(&mut sums, job, || tasks.get(turn));
+                        (sums, !found.needs_fp64)
                     } else {
-                        (
-                            fp64::sum_tile(&a, len, &mut channels),
-                            [Lone::NONE; 2],
-                            tasks.is_spoilt(turn),
-                        )
+                        (fp64::sum_tile(&a, len, &mut channels), tasks.is_spoilt(turn))
                     };
                     if is_final {
-                        strip::write::<COLS, SUMS>(sums, lone, job, || tasks.get(turn));
+                        strip::write::<COLS, SUMS>(sums, tasks.get(turn).output(job));
                     }
                 },
             )

@@ -1,30 +1,25 @@
-//! The way out to C. A warp passes its sums through shared memory, a *strip* of eight rows at a
-//! time, and so writes runs of neighbouring addresses however C is stored and aligned.
+//! The way out to C. Plain results go straight from registers. Otherwise a warp passes its sums
+//! through shared memory, a *strip* of eight rows at a time, and so writes runs of neighbouring
+//! addresses however C is stored and aligned.
 
 use super::channels::Channels;
-use super::layout::Job;
-use super::schedule::Task;
 use crate::matmul::Output;
-use crate::matmul::lone::{Lone, STRIP};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{apart, fresh_thread_id, global, pinned, rolled};
 use core::array::from_fn;
 
-/// Writes this warp's 16 rows of the tile, with any `lone` lines mended. The `task` is fetched
-/// again for those, or every tile would work out their addresses.
+const STRIP: u32 = 8;
+
+/// Writes this warp's 16 rows of the tile at the corner of `output`.
 ///
 /// # Safety
 /// The whole warp calls this, and those outputs are its alone.
 #[inline(always)]
-pub unsafe fn write<const COLS: u32, const SUMS: usize>(
-    sums: [f32; SUMS],
-    lone: [Lone; 2],
-    job: &Job,
-    task: impl Fn() -> Task,
-) {
-    let output = task().output(job);
-    if is_plain(&output) && !(Lone { row: lone[0].row & lone[1].row, ..lone[0] }).any() {
+pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], output: Output) {
+    let Output { c, cols, .. } = output;
+    let is_in_pairs = ((c.first.addr() / 4) | c.row_stride | cols as usize).is_multiple_of(2);
+    if output.is_plain() & (c.col_stride == 1) & is_in_pairs {
         // SAFETY: the caller's promise.
         return unsafe { write_plainly(sums, &output) };
     }
@@ -48,13 +43,6 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
             }
             warp::sync();
             let top = (2 * warp + strip) * STRIP;
-            let lone = if strip == 0 { lone[0] } else { lone[1] };
-            if lone.any() {
-                let ((a, b, _), Output { rows, cols, .. }) =
-                    (task().operands(job), output.window(top, 0));
-                let operands = [(a.from((top as usize, 0)), rows), (b, cols)];
-                lone.mend::<COLS>(operands, |row, col| staged.at(row, col));
-            }
             let mut output = output.window(top, 0);
             output.cols = output.cols.min(COLS);
             if output.c.col_stride != 1 {
@@ -84,14 +72,7 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(
     );
 }
 
-/// Whether the sums are the results, and C's rows are aligned pairs.
-#[inline(always)]
-fn is_plain(&Output { c, bias, cols, alpha, beta, .. }: &Output) -> bool {
-    let is_in_pairs = (c.col_stride == 1)
-        & ((c.first.addr() / 4) | c.row_stride | cols as usize).is_multiple_of(2);
-    is_in_pairs & (alpha == 1.0) & (beta == 0.0) & bias.first.is_null()
-}
-
+/// For a C whose rows are aligned pairs.
 #[inline(always)]
 unsafe fn write_plainly<const SUMS: usize>(sums: [f32; SUMS], output: &Output) {
     let id = fresh_thread_id();

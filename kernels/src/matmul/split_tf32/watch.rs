@@ -6,10 +6,11 @@
 
 use super::channels::SplitStage;
 use super::layout::{STAGE, STEP, sharers};
+use super::mend::Lone;
 use crate::halves::is_fractional;
 use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
-use crate::matmul::lone::{Lone, NONE, RUNS};
+use crate::matmul::lone::{NONE, RUNS};
 use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{Team, fma, fresh_thread_id, pinned, shared};
@@ -139,7 +140,7 @@ pub struct Rows {
 /// What a warp's 16 rows of a tile need before they are written.
 pub struct Findings {
     pub needs_fp64: bool,
-    pub lone: [Lone; 2],
+    pub lone: Lone,
     /// What this thread's two rows are multiplied by.
     pub gains: [f32; 2],
 }
@@ -219,7 +220,7 @@ impl Rows {
                 Gain::new(a.has(Marks::LONG) & is_fractional(sum), sum).next(UNLIFTED_LOSS)
             });
         }
-        Findings { needs_fp64, lone: self.counts.map(|row| Lone { row: row.place(), cols }), gains }
+        Findings { needs_fp64, lone: Lone { rows: self.counts.map(Count::place), cols }, gains }
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Shared {
     pub ragged_across_k: f32,
     /// Cycles more for each 32 outputs, if C is written by columns.
     pub output_by_columns: f32,
+    /// What a wait costs more, as a share, if L2 holds none of the operands.
+    pub uncached_wait: f32,
     /// The time of a split pass's bytes, over their time from memory.
     pub split: f32,
     /// Microseconds for each wave of its blocks, which a short k leaves mostly idle.
@@ -72,6 +74,8 @@ pub struct Counts {
     /// and the tiles and stages that it takes one after another.
     tiles: f32,
     stages: f32,
+    /// The share of its operands that L2 does not hold, and their bytes.
+    missing: f32,
     missed: f32,
     split: f32,
     split_waves: f32,
@@ -91,6 +95,7 @@ impl Counts {
             + shared.output_by_columns * by_columns;
         let instructions = own.arithmetic * self.arithmetic + (reads + outputs) / 32.0 / CLOCK;
         let waits = own.stage * self.stages / CLOCK + own.tile * self.tiles;
+        let waits = waits * (1.0 + shared.uncached_wait * self.missing);
         let memory = own.missed * self.missed;
         let overlapped = [instructions, waits, memory].map(|time| f64::from(time).powi(2));
         let finish =
@@ -174,6 +179,7 @@ impl Division {
             .map(|each| each * busiest * runs),
             tiles: waves * runs,
             stages: waves * stages,
+            missing,
             missed: missing * (inputs + c.max(partials)),
             split: halves * (1.0 + missing),
             split_waves: self.split.1,

@@ -7,7 +7,7 @@ use crate::launch::Needs;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
 use kernels::matmul::matrix_vector::{
-    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_COLS, THREADS, WARPS,
+    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BATCH, THREADS, WARPS,
 };
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
@@ -29,17 +29,9 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-static CODES: [Code; 5] = [
+static CODES: [Code; 4] = [
     along("matrix_vector_short", FEW_LANES, &fitted::MATRIX_VECTOR_SHORT),
     along("matrix_vector_along", 32, &fitted::MATRIX_VECTOR_ALONG),
-    Code {
-        entries: [[Some("matrix_vector_narrow"), None]; 2],
-        resident: 4,
-        tiles_a_block: WARPS,
-        // Each load of A brings as few values as a load of B brings rows.
-        spread: |_, _| [NARROW_COLS as f32, 1.0],
-        ..walk([1, NARROW_COLS, BATCH as u32], 32 / NARROW_COLS, &fitted::MATRIX_VECTOR_NARROW)
-    },
     across(ACROSS[0]),
     across(ACROSS[1]),
 ];
@@ -56,6 +48,20 @@ const fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
         entries: [[Some(entry), None]; 2],
         resident: 3,
         ..walk(tile, WARPS, &fitted::MATRIX_VECTOR_ACROSS)
+    }
+}
+
+/// For a narrow B that is stored across k. A warp takes `cols` columns, in as many rows as fit.
+fn narrow(cols: u32) -> Code {
+    Code {
+        entries: [[Some("matrix_vector_narrow"), None]; 2],
+        resident: 3,
+        tiles_a_block: WARPS,
+        complete: |launch, code, _| launch.arg(code.cols),
+        // Each load of A brings as few values as a load of B brings rows.
+        spread: |code, _| [code.cols as f32, 1.0],
+        flips: true,
+        ..walk([1, cols, NARROW_BATCH as u32], 32 / cols, &fitted::MATRIX_VECTOR_NARROW)
     }
 }
 
@@ -77,9 +83,14 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     if !ask.is_by_name && ask.gemm.m.min(ask.gemm.n) > FEW {
         return Vec::new();
     }
+    // The fewest equal parts of the matrix's side that are at most so wide.
+    let side = ask.gemm.m.max(ask.gemm.n);
+    let [few, many] = [8, 32].map(|most| side.div_ceil(side.div_ceil(most)) as u32);
+    let widths = [few].into_iter().chain((many > few).then_some(many));
+    let codes: Vec<_> = CODES.into_iter().chain(widths.map(narrow)).collect();
     direct::candidates(
         ask,
-        &CODES,
+        &codes,
         "one operand is a vector, or a few, so the cost is reading the other",
     )
 }
