@@ -162,6 +162,18 @@ fn a_product_changes_format_in_any_layout(device: &Device) {
     expect_path(device, true, cases);
 }
 
+on!(sim_small, gpu: later_panels_change_format_during_the_first_tiles);
+fn later_panels_change_format_during_the_first_tiles(device: &Device) {
+    // Panels of B beyond the first tiles', and of A beyond the first band's.
+    let shapes =
+        sized(device, [[9, 300, 520], [1600, 9, 520]], [[700, 9000, 1100], [5000, 2000, 700]]);
+    let cases = iproduct!(shapes, [false, true]).map(|(shape, transposed)| Case {
+        transposed: [transposed, transposed, false],
+        ..case(shape, ("odd rows", odd_rows))
+    });
+    expect_path(device, true, cases);
+}
+
 const BEYOND_FP16: [&str; 2] = ["Inf", "inner index scaled by 2^±16"];
 
 #[test]

@@ -50,14 +50,14 @@ fn ragged_rows_are_copied_in_quads_from_inside_the_operand(device: &Device) {
     }
     let shapes = sized(
         device,
-        [[129, 5, 101], [3, 2, 130], [254, 3, 99]],
-        [[1031, 35, 1101], [3, 2, 5000], [4094, 70, 999]],
+        [[129, 5, 101], [3, 2, 130], [254, 3, 99], [133, 131, 70]],
+        [[1031, 35, 1101], [3, 2, 5000], [4094, 70, 999], [1030, 1031, 301]],
     );
     let cases = iproduct!(shapes, [false, true], 0..4).map(|(shape, transposed, offset)| Case {
-        transposed: [transposed, false, false],
-        offsets: [offset, 0, 0],
+        transposed: [transposed, offset == 1, false],
+        offsets: [offset, offset * 2 % 3, 0],
         // Gaps hold NaN.
-        gaps: [offset / 3 * 2, 0, 0],
+        gaps: [offset / 3 * 2, offset / 2 * 2, 0],
         ..Case::new(shape, Some("split-tf32"))
     });
     check_all(device, cases);
