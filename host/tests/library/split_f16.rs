@@ -174,6 +174,15 @@ fn later_panels_change_format_during_the_first_tiles(device: &Device) {
     expect_path(device, true, cases);
 }
 
+#[test]
+fn floats_for_fp64_replace_every_panel_before_any_tile() {
+    // It is judged as one tile, and its narrow tiles take two rounds.
+    let device = Device::sim_with(SimOptions::new().multiprocessors(10));
+    let (_, report) = case([9, 330, 520], named("Inf")).check(&device);
+    let last = report.simulated.last().unwrap();
+    assert_eq!((&*last.entry, last.grid[0]), ("split_f16_narrow", 6));
+}
+
 const BEYOND_FP16: [&str; 2] = ["Inf", "inner index scaled by 2^±16"];
 
 #[test]

@@ -1,7 +1,7 @@
 //! The entries, and the roles of a block's warpgroups.
 
 use super::channels::Channels;
-use super::layout::{Job, MULTIPLIERS, THREADS};
+use super::layout::{Job, MULTIPLIERS, STEPS, THREADS, sharers};
 use super::schedule::Tasks;
 use super::{copier, multiplier, splitter};
 use crate::ptx::hopper::{self, WARPGROUP};
@@ -10,7 +10,7 @@ use crate::ptx::{launch_bounds, warp};
 use cuda_std::{kernel, thread};
 
 macro_rules! entry {
-    ($entry:ident, $cols:literal, $parts:literal, $steps:literal) => {
+    ($entry:ident, cols = $cols:literal, parts = $parts:literal) => {
         launch_bounds!($entry, threads = THREADS, blocks = 1);
 
         /// # Safety
@@ -19,19 +19,26 @@ macro_rules! entry {
         #[kernel]
         pub unsafe fn $entry(job: Job) {
             // SAFETY: the caller's promise.
-            unsafe { run::<$cols, { $cols / 2 }, { $cols / 2 / $parts }, $steps>(&job) }
+            unsafe {
+                run::<
+                    $cols,
+                    { $cols / 2 },
+                    { $cols / 2 / $parts },
+                    { (STEPS / sharers($cols)) as usize },
+                >(&job)
+            }
         }
     };
 }
 
-entry!(split_tf32_64, 64, 1, 1);
-entry!(split_tf32_96, 96, 1, 2);
+entry!(split_tf32_64, cols = 64, parts = 1);
+entry!(split_tf32_96, cols = 96, parts = 1);
 // There are no registers for two products of its whole width.
-entry!(split_tf32_128, 128, 2, 2);
+entry!(split_tf32_128, cols = 128, parts = 2);
 
-/// A tile has `COLS` columns.
+/// A tile has `COLS` columns. The other sizes are those of each role's `run`.
 #[inline(always)]
-unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize, const STEPS: usize>(
+unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize, const SPLIT: usize>(
     job: &Job,
 ) where
     [f32; PRODUCT]: Accumulator,
@@ -51,7 +58,7 @@ unsafe fn run<const COLS: u32, const SUMS: usize, const PRODUCT: usize, const ST
             multiplier::run::<COLS, SUMS, PRODUCT>(job, tasks);
         } else if warp::agreed(warpgroup == MULTIPLIERS / WARPGROUP) {
             hopper::shrink_registers::<64>();
-            splitter::run::<COLS, STEPS>(job, tasks);
+            splitter::run::<COLS, SPLIT>(job, tasks);
         } else {
             hopper::shrink_registers::<48>();
             copier::run::<COLS>(job, tasks);

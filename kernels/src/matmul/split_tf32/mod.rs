@@ -10,9 +10,9 @@
 //! A block stays on its multiprocessor and takes tile after tile:
 //!
 //! ```text
-//!          .------------(A as it is)------------.
-//! copier --+                                     +--> two multipliers --> C
-//!          '--> splitter --(B's halves)---------'     split A in registers
+//!          .-------(A as it is)-------.
+//! copier --+                           +--> two multipliers --> C
+//!          '--> splitter --(halves)---'     split A in registers
 //! ```
 //!
 //! What is left is Inf, sums near overflow, and integers of 24 bits. Those tiles go the

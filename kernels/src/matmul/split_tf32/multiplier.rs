@@ -97,22 +97,20 @@ where
                 let is_short = rest <= STEP;
                 let (has_news, mut low_terms) = (rows.glance(factors.a), false);
                 // All that is rare hides behind one branch.
-                let is_unusual = unlikely(warp::ballot(has_news | is_short | is_asked) != 0) && {
-                    rows.count(factors.a, index, has_news);
-                    low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
-                    is_short | low_terms
-                };
-                if is_unusual {
-                    factors.add_by_steps(
-                        totals,
-                        &mut products[0],
-                        STEPS - u32::from(is_short),
-                        low_terms,
-                    );
+                let goes_by_steps = unlikely(warp::ballot(has_news | is_short | is_asked) != 0)
+                    && {
+                        rows.count(factors.a, index, has_news);
+                        low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
+                        is_short | low_terms
+                    };
+                if goes_by_steps {
+                    let steps = STEPS - u32::from(is_short);
+                    factors.add_by_steps(totals, &mut products[0], steps, low_terms);
                     products[1] = [0.0; PRODUCT];
                 } else {
                     factors.multiply(totals, &mut products, keeps);
                 }
+                // The last stays, for what the splitter has found.
                 b.turn.leave_if(rest > STAGE);
                 last = b;
             },

@@ -3,7 +3,7 @@
 
 use super::channels::{CORE_ROW_BYTES, Channels, LOW_OFFSET, SplitStage};
 use super::fp64;
-use super::layout::{Job, STAGE, STEP, STEPS, sharers};
+use super::layout::{Job, STAGE, STEP, sharers};
 use super::raw::Steps;
 use super::schedule::{Pass, Task, Tasks};
 use super::watch::Column;
@@ -17,7 +17,6 @@ use cuda_std::thread;
 /// A whole warpgroup calls this, while the copier and the multipliers run.
 #[inline(always)]
 pub unsafe fn run<const COLS: u32, const N: usize>(job: &Job, mut tasks: Tasks) {
-    const { assert!(N as u32 * sharers(COLS) == STEPS) };
     let (mut channels, id) = (Channels::<COLS>::first(), thread::thread_idx_x() % WARPGROUP);
     let (col, first) = if sharers(COLS) == 1 { (id, 0) } else { (id % COLS, id / COLS) };
     // A warp with no columns has nothing to do but meet the others between the passes.

@@ -23,10 +23,10 @@ use cuda_std::thread;
 /// Every block calls this as a whole, before it reads the tables. They have room for the format.
 #[inline(always)]
 pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: Format) {
-    let phase = Phase::<MULTIPLY_THREADS>(job);
+    let phase = Phase::<MULTIPLY_THREADS> { job, format };
     // SAFETY: the caller's promise.
     unsafe {
-        phase.run(channels, format);
+        phase.run(channels);
         if thread::thread_idx_x() == 0 {
             let is_in_thirds = u32::from(format == Format::THIRDS);
             global::raise!(&raw mut (*job.guard.verdict).is_in_thirds, is_in_thirds);
@@ -42,7 +42,7 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
 #[inline(always)]
 pub unsafe fn run_deferred<const COLS: u32>(job: &Job, channels: Channels<COLS>) {
     // SAFETY: the caller's promise.
-    unsafe { Phase::<WARPGROUP>(job).run(channels, Format::THIRDS) }
+    unsafe { Phase::<WARPGROUP> { job, format: Format::THIRDS }.run(channels) }
 }
 
 /// Returns once the loader may copy a task's thirds.
@@ -51,7 +51,7 @@ pub unsafe fn run_deferred<const COLS: u32>(job: &Job, channels: Channels<COLS>)
 /// Its whole warp calls this, while the writers run.
 #[inline(always)]
 pub unsafe fn await_deferred(job: &Job, task: &Task) {
-    let phase = Phase::<WARPGROUP>(job);
+    let phase = Phase::<WARPGROUP> { job, format: Format::THIRDS };
     if task.top / PANEL >= phase.panels(0).start || task.left / PANEL >= phase.panels(1).start {
         // SAFETY: the caller's promise.
         unsafe { phase.await_end() }
@@ -60,7 +60,10 @@ pub unsafe fn await_deferred(job: &Job, task: &Task) {
 
 /// The part of the work that teams of so many threads do. A *piece* is one chunk of one strip.
 #[derive(Clone, Copy)]
-struct Phase<'a, const THREADS: u32>(&'a Job);
+struct Phase<'a, const THREADS: u32> {
+    job: &'a Job,
+    format: Format,
+}
 
 impl<const THREADS: u32> Phase<'_, THREADS> {
     const IS_DEFERRED: bool = THREADS < SPLIT_THREADS;
@@ -68,26 +71,27 @@ impl<const THREADS: u32> Phase<'_, THREADS> {
     /// Its panels of A (`side` 0) or of B.
     #[inline(always)]
     fn panels(self, side: usize) -> Range<u32> {
-        let all = [self.0.a, self.0.b][side].panels;
-        let urgent = all - self.0.deferred[side];
+        let all = [self.job.a, self.job.b][side].panels;
+        let urgent = all - if self.format == Format::THIRDS { self.job.deferred[side] } else { 0 };
         if Self::IS_DEFERRED { urgent..all } else { 0..urgent }
     }
 
     #[inline(always)]
     fn pieces(self, panels: &Range<u32>) -> u32 {
-        (panels.end - panels.start) * STRIPS * self.0.depth.chunks
+        (panels.end - panels.start) * STRIPS * self.job.depth.chunks
     }
 
     #[inline(always)]
     unsafe fn progress(self) -> *mut Progress {
         // SAFETY: the caller's promise that the verdict exists.
-        unsafe { &raw mut (*self.0.guard.verdict).rewritten[usize::from(Self::IS_DEFERRED)] }
+        unsafe { &raw mut (*self.job.guard.verdict).rewritten[usize::from(Self::IS_DEFERRED)] }
     }
 
     /// A whole team calls this.
     #[inline(always)]
-    unsafe fn run<const COLS: u32>(self, channels: Channels<COLS>, format: Format) {
-        let (job, is_first) = (self.0, thread::thread_idx_x().is_multiple_of(THREADS));
+    unsafe fn run<const COLS: u32>(self, channels: Channels<COLS>) {
+        let (Self { job, format }, is_first) =
+            (self, thread::thread_idx_x().is_multiple_of(THREADS));
         let team = Team { barrier: Self::IS_DEFERRED.into(), threads: THREADS };
         // SAFETY: the caller's promise. The counts change atomically, and give each piece to one team.
         // Claims take turns with two words, so one barrier parts each one's write from its reads.
