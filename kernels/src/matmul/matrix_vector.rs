@@ -10,20 +10,20 @@ pub const THREADS: u32 = 256;
 pub const WARPS: u32 = THREADS / 32;
 /// Columns that a group of lanes takes when B's neighbouring addresses run along k.
 pub const GROUP_COLS: u32 = 2;
+/// The entries for that. Each has the lanes in a group, the values of k whose loads a thread starts
+/// before it uses any, and the blocks that a multiprocessor holds. A short k would leave most of a warp idle.
+pub const ALONG: [(&str, [u32; 3]); 2] =
+    [("matrix_vector_short", [8, 8, 4]), ("matrix_vector_along", [32, 16, 3])];
 /// The entries for when they run across k. Each has its tile's rows and columns, and the values of k
 /// whose loads a thread starts before it uses any.
 pub const ACROSS: [(&str, [u32; 3]); 2] =
     [("matrix_vector_across", [1, 128, 8]), ("matrix_vector_rows", [4, 64, 16])];
-/// Lanes that share out a short k, which would leave most of a warp idle.
-pub const FEW_LANES: u32 = 8;
-/// Values of k whose loads a thread starts before it uses any, if it has a group's columns,
-pub const BATCH: usize = 8;
-/// and if it has one of a narrow B.
+/// Those values of k, for a B with so few columns that a warp takes several rows.
 pub const NARROW_BATCH: usize = 16;
 
 #[cfg(feature = "sm_75")]
 mod device {
-    use super::{ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BATCH, THREADS, WARPS};
+    use super::{ACROSS, ALONG, GROUP_COLS, NARROW_BATCH, THREADS, WARPS};
     use crate::matmul::Product;
     use crate::ptx::shared::{self, Tile};
     use crate::ptx::warp::{self, LANES};
@@ -34,26 +34,27 @@ mod device {
     use cuda_std::{kernel, thread};
 
     macro_rules! along {
-        ($entry:ident, $lanes:expr) => {
-            launch_bounds!($entry, threads = THREADS, blocks = 4);
+        ($entry:ident, $index:literal) => {
+            launch_bounds!($entry, threads = THREADS, blocks = ALONG[$index].1[2]);
 
             /// # Safety
             /// `product` describes live memory, with B's row stride 1, and runs are shorter than
             /// 2³¹. There is a group of lanes in x for every `GROUP_COLS` columns of each row.
             #[kernel]
             pub unsafe fn $entry(product: Product) {
+                const SIZES: [u32; 3] = ALONG[$index].1;
                 // SAFETY: the caller's promise.
-                unsafe { along(product, $lanes) }
+                unsafe { along::<{ SIZES[1] as usize }>(product, SIZES[0]) }
             }
         };
     }
 
-    along!(matrix_vector_along, LANES);
-    along!(matrix_vector_short, FEW_LANES);
+    along!(matrix_vector_short, 0);
+    along!(matrix_vector_along, 1);
 
     /// Each group of `lanes` shares out k, and adds its sums at the end.
     #[inline(always)]
-    unsafe fn along(mut product: Product, lanes: u32) {
+    unsafe fn along<const BATCH: usize>(mut product: Product, lanes: u32) {
         product.b.row_stride = 1;
         let lane = thread::thread_idx_x() % lanes;
         let (product, (row, left), exists) = locate_group(product, lanes, GROUP_COLS);

@@ -6,9 +6,7 @@ use super::{Algorithm, Ask, Candidate, fitted, lead};
 use crate::launch::Needs;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
-use kernels::matmul::matrix_vector::{
-    ACROSS, BATCH, FEW_LANES, GROUP_COLS, NARROW_BATCH, THREADS, WARPS,
-};
+use kernels::matmul::matrix_vector::{ACROSS, ALONG, GROUP_COLS, NARROW_BATCH, THREADS, WARPS};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
@@ -30,8 +28,8 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 const FEW: u64 = 16;
 
 static CODES: [Code; 4] = [
-    along("matrix_vector_short", FEW_LANES, &fitted::MATRIX_VECTOR_SHORT),
-    along("matrix_vector_along", 32, &fitted::MATRIX_VECTOR_ALONG),
+    along(ALONG[0], &fitted::MATRIX_VECTOR_SHORT),
+    along(ALONG[1], &fitted::MATRIX_VECTOR_ALONG),
     across(ACROSS[0]),
     across(ACROSS[1]),
 ];
@@ -66,16 +64,19 @@ fn narrow(cols: u32) -> Code {
 }
 
 /// For a B that is stored along k. A tile is what so many `lanes` take.
-const fn along(entry: &'static str, lanes: u32, prices: &'static Fitted) -> Code {
+const fn along(
+    (entry, [lanes, batch, resident]): (&'static str, [u32; 3]),
+    prices: &'static Fitted,
+) -> Code {
     Code {
         entries: [[None, Some(entry)]; 2],
-        resident: 4,
+        resident,
         tiles_a_block: THREADS / lanes,
         // They read all of A along k, however it is stored.
         spread: |_, Gemm { a, .. }| {
             [if a.transposed { a.stride.clamp(1, 32) as f32 } else { 1.0 }, 1.0]
         },
-        ..walk([1, GROUP_COLS, BATCH as u32], lanes, prices)
+        ..walk([1, GROUP_COLS, batch], lanes, prices)
     }
 }
 
