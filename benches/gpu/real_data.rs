@@ -76,7 +76,12 @@ pub fn concentrated(session: &mut Session) -> Result<()> {
 }
 
 pub fn exact(session: &mut Session) -> Result<()> {
-    let shapes = [Problem::cube(4096), Problem::cube(768), Problem::new(4096, 64, 4096)];
+    let shapes = [
+        Problem::cube(4096),
+        Problem::cube(768),
+        Problem::new(4096, 64, 4096),
+        Problem::new(1024, 1024, 128),
+    ];
     shapes
         .into_iter()
         .try_for_each(|shape| at_least(session, Group::Exact, EXACT_INPUTS, shape, 0.9))
