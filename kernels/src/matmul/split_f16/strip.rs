@@ -202,34 +202,39 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
         output.c.col_stride = 1;
         // SAFETY: the caller's promise.
         unsafe {
-            if output.is_in_quads() & output.is_plain() {
-                self.copy_out(task, &output);
-            } else if output.is_in_quads() {
-                self.write_by::<4>(task, &output);
-            } else {
-                self.write_by::<1>(task, &output);
+            match (output.is_plain(), output.is_in_quads()) {
+                (true, true) => self.copy_out::<4, 8>(task, &output),
+                (true, false) => self.copy_out::<1, 16>(task, &output),
+                (false, true) => self.write_by::<4>(task, &output),
+                (false, false) => self.write_by::<1>(task, &output),
             }
         }
     }
 
-    /// As `write_by::<4>` for plain results, in a third of the instructions.
+    /// As [`Self::write_by`] for plain results, `N` stores at a time, in a third of the instructions.
     #[inline(always)]
-    unsafe fn copy_out(&self, task: &Task, output: &Output) {
-        let (first, down) = (fresh_thread_id() % LANES * 4, 4 * LANES / COLS);
-        let (row, col) = (self.top + first / COLS, first % COLS);
-        let output = output.window(task.top + row, task.left + col);
-        let (mut to, rows) = (output.c.first, if output.cols > 0 { output.rows } else { 0 });
-        rolled(STRIP / down / BATCH as u32, |batch| {
-            let below = |i: usize| (batch * BATCH as u32 + i as u32) * down;
+    unsafe fn copy_out<const WIDTH: usize, const N: usize>(&self, task: &Task, output: &Output) {
+        let (first, each) = (fresh_thread_id() % LANES * WIDTH as u32, WIDTH as u32 * LANES);
+        let (row, col, rows_a_batch) =
+            (self.top + first / COLS, first % COLS, N as u32 * each / COLS);
+        let Output { c, rows, cols, .. } = output.window(task.top + row, task.left + col);
+        let mut to = c.first;
+        rolled(STRIP / rows_a_batch, |batch| {
+            let step =
+                |i: usize| (batch * rows_a_batch + i as u32 * each / COLS, i as u32 * each % COLS);
+            let cell = |(down, across)| self.tile.at(row + down, col + across);
             // SAFETY: the cells are in this warp's strip, each has one lane, and the test keeps them inside C.
             unsafe {
-                let quads: [_; BATCH] =
-                    from_fn(|i| shared::load4!(self.tile.at(row + below(i), col)));
-                for i in 0..BATCH {
-                    if below(i) < rows {
-                        global::store4!(to, quads[i]);
+                let sums: [[f32; WIDTH]; N] =
+                    from_fn(|i| shared::load_floats!(cell(step(i)), WIDTH));
+                for i in 0..N {
+                    let (down, across) = step(i);
+                    if (down < rows) & (across < cols) {
+                        global::store_floats!(to.wrapping_add(across as usize), sums[i]);
                     }
-                    to = global::ahead(to, down as usize * output.c.row_stride);
+                    if across + each >= COLS {
+                        to = global::ahead(to, each.div_ceil(COLS) as usize * c.row_stride);
+                    }
                 }
             }
         });

@@ -1,13 +1,14 @@
 //! The shared memory through which the warpgroups hand work on, and the barriers that guard it.
 
 use super::format::Format;
+use crate::halves::CORE_BYTES;
 use crate::matmul::split_f16::layout::{
     CLUSTER, LINE_BYTES, MOST_TASKS, PANEL, THIRDS_BYTES, ring_stages,
 };
 use crate::matmul::split_f16::strip::FinishedTile;
 use crate::pipeline::{Cursor, Signals, Turn};
 use crate::ptx::hopper::{self, WARPGROUP};
-use crate::ptx::{mbarrier::Barrier, shared, warp::LANES};
+use crate::ptx::{mbarrier::Barrier, shared, warp::LANES, wgmma::Descriptor};
 use cuda_std::thread;
 
 /// Warpgroups that multiply. Each has half the tile's rows.
@@ -21,11 +22,29 @@ pub struct Channels<const COLS: u32> {
 /// One turn of one place in the ring.
 #[derive(Clone, Copy)]
 pub struct Stage {
-    /// The tile of A: its high halves and then its low ones, or its thirds.
-    pub a: u32,
-    /// The tile of B, likewise.
-    pub b: u32,
+    /// The first place's tiles of A and of B: high halves and then low ones, or thirds.
+    first: [u32; 2],
+    /// Bytes from there to this place's.
+    offset: u32,
     pub turn: Turn,
+}
+
+impl Stage {
+    /// Its tile of A, and of B.
+    #[inline(always)]
+    pub fn tiles(self) -> [u32; 2] {
+        self.first.map(|first| first + self.offset)
+    }
+
+    /// Those tiles, each from a byte on. Only the last step differs from stage to stage, which keeps
+    /// the others off the way from a barrier to its products.
+    #[inline(always)]
+    pub fn descriptors(self, skipped: [u32; 2], across_k: u32) -> [Descriptor; 2] {
+        [0, 1].map(|side| {
+            Descriptor::new(self.first[side] + skipped[side], CORE_BYTES, across_k)
+                .offset(self.offset)
+        })
+    }
 }
 
 /// A warpgroup's way round the ring.
@@ -113,9 +132,11 @@ impl<const COLS: u32> Ring<COLS> {
         let (line_bytes, places) =
             if format == Format::THIRDS { sizes(THIRDS_BYTES) } else { sizes(LINE_BYTES) };
         let Cursor { place, parity } = self.cursor;
-        let a = self.channels.first + place * (PANEL + COLS) * line_bytes;
+        // SAFETY: a cursor stays inside its ring.
+        unsafe { core::hint::assert_unchecked(place < places) };
+        let (a, offset) = (self.channels.first, place * (PANEL + COLS) * line_bytes);
         let turn = Turn { signals: self.channels.signals(place), parity };
         self.cursor.advance(places);
-        Stage { a, b: a + PANEL * line_bytes, turn }
+        Stage { first: [a, a + PANEL * line_bytes], offset, turn }
     }
 }

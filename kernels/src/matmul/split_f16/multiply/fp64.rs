@@ -26,6 +26,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
         #[inline(always)]
         |_| {
             let (stage, id) = (ring.next(Format::FLOATS), fresh_thread_id() % WARPGROUP);
+            let [of_a, of_b] = stage.tiles();
             let top = half * wgmma::ROWS + id / LANES * 16;
             // An octet of 16 lines is four cores: the upper lines' and the lower's, for each quad.
             let read = |tile: u32, low_offset: u32, line: u32, octet: u32| {
@@ -37,14 +38,10 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
             };
             stage.turn.await_contents();
             for octet in 0..STAGE / OCTET {
-                let a = read(stage.a, LOW_OFFSET, top, octet);
+                let a = read(of_a, LOW_OFFSET, top, octet);
                 for sixteen in 0..COLS / 16 {
-                    let b = read(
-                        stage.b + sixteen * 2 * CORE_ROW_BYTES,
-                        COLS * HALF_LINE_BYTES,
-                        0,
-                        octet,
-                    );
+                    let b =
+                        read(of_b + sixteen * 2 * CORE_ROW_BYTES, COLS * HALF_LINE_BYTES, 0, octet);
                     for i in 0..2 {
                         let sums = &mut sums.as_chunks_mut().0[2 * sixteen as usize + i];
                         mma::add_f64(sums, a, [b[i], b[i + 2]]);

@@ -28,14 +28,14 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
             Copies::of::<COLS>(job, task, (format, ruling), rank);
         rolled(stages, |_| {
             let stage = ring.next(format);
-            let ([a, b], full) = (from, stage.turn.signals.full);
+            let ([a, b], [to_a, to_b], full) = (from, stage.tiles(), stage.turn.signals.full);
             stage.turn.await_room();
             if warp::elect() {
                 full.arrive_expecting(a_bytes + CLUSTER * b_bytes);
                 // SAFETY: both blocks have finished with the place, and the tables hold whole stages.
                 unsafe {
-                    bulk_copy!(stage.a, a, a_bytes, full);
-                    bulk_copy!(stage.b + rank * b_bytes, b, b_bytes, full, blocks = BOTH_BLOCKS);
+                    bulk_copy!(to_a, a, a_bytes, full);
+                    bulk_copy!(to_b + rank * b_bytes, b, b_bytes, full, blocks = BOTH_BLOCKS);
                 }
             }
             from = from.map(|from| from.wrapping_add(stride as usize));

@@ -105,20 +105,18 @@ impl<const COLS: u32, const N: u32> Terms<COLS, N> {
     /// One of the thirds of this multiplier's A, and one of B's.
     #[inline(always)]
     fn thirds(self, stage: Stage, term: [u32; 2]) -> [Descriptor; 2] {
-        let tiles = [stage.a + self.half * wgmma::ROWS * THIRDS_BYTES, stage.b];
-        [0, 1].map(|side| {
-            Descriptor::new(tiles[side], CORE_BYTES, 8 * THIRDS_BYTES)
-                .offset(term[side] * THIRD_OFFSET)
-        })
+        let tiles =
+            stage.descriptors([self.half * wgmma::ROWS * THIRDS_BYTES, 0], 8 * THIRDS_BYTES);
+        [0, 1].map(|side| tiles[side].offset(term[side] * THIRD_OFFSET))
     }
 
     /// This multiplier's A and B, for one part.
     #[inline(always)]
     fn halves(self, stage: Stage, part: u32) -> [Halves<Descriptor>; 2] {
-        let tiles = [stage.a + self.half * wgmma::ROWS * HALF_LINE_BYTES, stage.b];
+        let tiles =
+            stage.descriptors([self.half * wgmma::ROWS * HALF_LINE_BYTES, 0], CORE_ROW_BYTES);
         [0, 1].map(|side| {
-            let first = Descriptor::new(tiles[side], CORE_BYTES, CORE_ROW_BYTES);
-            Halves::at(first.offset(part * 2 * CORE_BYTES), Self::LOW_OFFSETS[side])
+            Halves::at(tiles[side].offset(part * 2 * CORE_BYTES), Self::LOW_OFFSETS[side])
         })
     }
 }
