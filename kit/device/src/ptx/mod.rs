@@ -134,7 +134,14 @@ impl Team {
         unsafe { asm!("bar.sync {}, {};", in(reg32) self.barrier, in(reg32) self.threads) }
     }
 
-    /// The same, and says whether any thread's `vote` was true.
+    /// Counts as having come, and goes on.
+    #[inline(always)]
+    pub fn arrive(self) {
+        // SAFETY: this touches no memory by itself.
+        unsafe { asm!("bar.arrive {}, {};", in(reg32) self.barrier, in(reg32) self.threads) }
+    }
+
+    /// As [`Self::sync`], and says whether any thread's `vote` was true.
     #[inline(always)]
     pub fn any(self, vote: bool) -> bool {
         let any: u32;

@@ -9,10 +9,9 @@
 //! is stages ahead, and the writer is a tile behind.
 //!
 //! These gain nothing on large products: A in registers, a 128-byte swizzle, prefetching to L2,
-//! barriers that make the multipliers alternate, other tile orders, streaming hints, fewer bits in
-//! the low halves, and slicing k to even out the last wave. Narrow tiles lose by A in registers, and
-//! by taking both of B's halves in one product. Thirds gain nothing by A in registers, or by
-//! prefetching what is to be rewritten.
+//! other tile orders, streaming hints, fewer bits in the low halves, and slicing k to even out the
+//! last wave. Narrow tiles lose by A in registers, and by taking both of B's halves in one product.
+//! Thirds gain nothing by A in registers, or by prefetching what is to be rewritten.
 
 mod channels;
 mod format;

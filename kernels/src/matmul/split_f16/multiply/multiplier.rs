@@ -16,7 +16,7 @@ use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::wgmma::{self, Accumulator};
-use crate::ptx::{fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
+use crate::ptx::{Team, fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
 use core::array::from_fn;
 
 /// Instructions that it takes to cover a stage, at two cores each.
@@ -36,6 +36,10 @@ pub unsafe fn run<const COLS: u32, const SUMS: usize>(
     // SAFETY: the caller's promise, and the loader brings that format.
     unsafe {
         if core::intrinsics::likely(format == Format::HALVES) {
+            // The first turn is given here, and the one left over is taken at the end.
+            if half == 1 {
+                turn_of(0).arrive();
+            }
             sum_tiles(
                 job,
                 channels,
@@ -43,6 +47,9 @@ pub unsafe fn run<const COLS: u32, const SUMS: usize>(
                 #[inline(always)]
                 |task, ruling, ring| sum_halves(job, task, ruling, ring, half),
             );
+            if half == 0 {
+                turn_of(0).sync();
+            }
         } else {
             sum_tiles(
                 job,
@@ -231,8 +238,14 @@ where
         terms: Terms<COLS, N>,
     ) {
         let stage = terms.next_full(ring);
+        let mut product = [0.0; SUMS];
+        turn_of(terms.half).sync();
         // SAFETY: the caller's promise.
-        let product = unsafe { terms.multiply(stage, 0..PARTS) };
+        unsafe { terms.start(&mut product, stage, 0..PARTS) };
+        wgmma::commit();
+        turn_of(1 - terms.half).arrive();
+        wgmma::wait_for_all_but::<0>();
+        product.pin();
         free(stage);
         self.add(&product, terms.loss(SumLength::STAGE));
     }
@@ -249,8 +262,10 @@ where
             PARTS,
             #[inline(always)]
             |part| {
+                let mut product = [0.0; SUMS];
                 // SAFETY: the caller's promise.
-                let product = unsafe { terms.multiply(stage, part..part + 1) };
+                unsafe { terms.start(&mut product, stage, part..part + 1) };
+                product.wait();
                 self.add(&product, terms.loss(SumLength::PART));
             },
         );
@@ -262,6 +277,14 @@ where
         let gains = [0, 1].map(|row| self.gains[row].next(loss));
         self.sums = from_fn(|i| fma(product[i], gains[i / 2 % 2], self.sums[i]));
     }
+}
+
+/// The barrier at which a multiplier waits for the other to have started its products. Left alone,
+/// two that take short sums fall into step, and the tensor cores idle while both add. Both have the
+/// same rulings, so they take as many turns. Sums of a whole step gain nothing by this.
+#[inline(always)]
+fn turn_of(half: u32) -> Team {
+    Team { barrier: 2 + half, threads: 2 * WARPGROUP }
 }
 
 /// Tells both blocks' loaders that this warp has finished with a stage.

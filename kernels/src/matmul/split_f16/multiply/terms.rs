@@ -32,20 +32,14 @@ impl<const COLS: u32, const N: u32> Terms<COLS, N> {
         stage
     }
 
-    /// The product of some parts of a stage.
+    /// Starts the product of some parts of a stage, from zero.
     #[inline(always)]
-    pub unsafe fn multiply<const SUMS: usize>(self, stage: Stage, parts: Range<u32>) -> [f32; SUMS]
-    where
-        [f32; SUMS]: Accumulator,
-    {
-        let mut product = [0.0; SUMS];
+    pub unsafe fn start(self, product: &mut impl Accumulator, stage: Stage, parts: Range<u32>) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.start_small(&mut product, stage, parts.clone(), true);
-            self.start_large(&mut product, stage, parts);
+            self.start_small(product, stage, parts.clone(), true);
+            self.start_large(product, stage, parts);
         }
-        product.wait();
-        product
     }
 
     /// From zero, if these parts are the `first` of their sum.
