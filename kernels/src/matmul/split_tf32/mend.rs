@@ -4,7 +4,7 @@ use super::layout::Job;
 use super::schedule::Task;
 use crate::matmul::lone::{Lines, NONE, RUNS, any_among, mended, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, global, pinned};
+use crate::ptx::{fresh_thread_id, global, pinned, wgmma};
 use core::array::from_fn;
 
 /// The places along k of the lone values that meet in a warp's sums.
@@ -33,7 +33,7 @@ impl Lone {
             return;
         }
         let (task, id) = (task(), fresh_thread_id());
-        let ((a, b, _), top) = (task.operands(job), id / LANES * 16 + id % LANES / 4);
+        let ((a, b, _), top) = (task.operands(job), wgmma::first_sum(id).0);
         let rows = (job.output.rows - task.top).saturating_sub(top);
         let operands = [(a.from((top as usize, 0)), rows), (b, job.output.cols - task.left)];
         // SAFETY: the caller's promise.
@@ -53,7 +53,8 @@ unsafe fn mend_rows<const SUMS: usize>(
     places: [u32; 2],
     [a, (b, cols)]: [Lines; 2],
 ) {
-    let (left, mut values, mut from_b) = (fresh_thread_id() % 4 * 2, [0.0; 2], [0.0; SUMS]);
+    let (left, mut values, mut from_b) =
+        (wgmma::first_sum(fresh_thread_id()).1, [0.0; 2], [0.0; SUMS]);
     for row in 0..2 {
         let present = pinned(if places[row] == NONE { 0 } else { cols.saturating_sub(left) });
         let mut from = b.element((left as usize, places[row] as usize));

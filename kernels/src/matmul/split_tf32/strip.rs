@@ -6,7 +6,7 @@ use super::channels::Channels;
 use crate::matmul::Output;
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{apart, fresh_thread_id, global, pinned, rolled};
+use crate::ptx::{apart, fresh_thread_id, global, pinned, rolled, wgmma};
 use core::array::from_fn;
 
 const STRIP: u32 = 8;
@@ -75,8 +75,7 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], outpu
 /// For a C whose rows are aligned pairs.
 #[inline(always)]
 unsafe fn write_plainly<const SUMS: usize>(sums: [f32; SUMS], output: &Output) {
-    let id = fresh_thread_id();
-    let (top, left) = (id / LANES * 16 + id % LANES / 4, id % 4 * 2);
+    let (top, left) = wgmma::first_sum(fresh_thread_id());
     for below in 0..2 {
         let row = top + STRIP * below as u32;
         let first = output.c.element((row as usize, left as usize));

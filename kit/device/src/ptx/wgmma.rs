@@ -1,10 +1,17 @@
 //! Hopper's tensor cores: a warpgroup multiplies tiles in shared memory into its registers, while
 //! its threads go on (PTX manual: `wgmma`).
 
+use super::warp::LANES;
 use crate::asm;
 
 /// Rows of the product that one instruction gives.
 pub const ROWS: u32 = 64;
+
+/// The row and column of thread `id`'s first sum. The next warpgroup's rows follow on.
+#[inline(always)]
+pub fn first_sum(id: u32) -> (u32, u32) {
+    (id / LANES * 16 + id % LANES / 4, id % 4 * 2)
+}
 
 /// Names a tile that is two *cores* deep. A core is 128 contiguous bytes: 16 from each of 8 lines.
 #[derive(Clone, Copy)]
