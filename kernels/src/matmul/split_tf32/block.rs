@@ -31,6 +31,7 @@ macro_rules! entry {
     };
 }
 
+entry!(split_tf32_32, cols = 32, parts = 1);
 entry!(split_tf32_64, cols = 64, parts = 1);
 entry!(split_tf32_96, cols = 96, parts = 1);
 // There are no registers for two products of its whole width.

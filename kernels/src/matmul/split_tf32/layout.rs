@@ -29,7 +29,7 @@ pub const BARRIER_BYTES: u32 = 128;
 
 /// The splitter's threads that share each of a tile's `cols` columns.
 pub const fn sharers(cols: u32) -> u32 {
-    128 / cols
+    if cols <= 64 { STEPS } else { 1 }
 }
 
 /// The sizes of the buffers in shared memory, for tiles of so many columns.
@@ -39,7 +39,7 @@ pub struct Buffers(pub u32);
 impl Buffers {
     /// Places in the ring of raw stages: as many as fit.
     pub const fn raw_places(self) -> u32 {
-        7 - self.0 / 32
+        if self.0 <= 64 { 5 } else { 7 - self.0 / 32 }
     }
 
     /// Places in the ring of B's halves.

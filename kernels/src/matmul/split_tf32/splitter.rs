@@ -20,7 +20,8 @@ pub unsafe fn run<const COLS: u32, const N: usize>(job: &Job, mut tasks: Tasks) 
     let (mut channels, id) = (Channels::<COLS>::first(), thread::thread_idx_x() % WARPGROUP);
     let (col, first) = if sharers(COLS) == 1 { (id, 0) } else { (id % COLS, id / COLS) };
     // A warp with no columns has nothing to do but meet the others between the passes.
-    tasks.count *= u32::from(WARPGROUP.is_multiple_of(COLS) || warp::agreed(col < COLS));
+    tasks.count *=
+        u32::from(COLS * sharers(COLS) == WARPGROUP || warp::agreed(id < COLS * sharers(COLS)));
     // SAFETY: the caller's promise. Each step of a column has one thread.
     unsafe {
         tasks.for_each(

@@ -55,6 +55,7 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], outpu
                 let first = (lane / across, lane % across * 4);
                 let step = |i| (i * (LANES / across), 0);
                 match across {
+                    8 => write_by::<4, 2>(staged, output, first, 1, step),
                     16 => write_by::<4, 4>(staged, output, first, 1, step),
                     _ => write_by::<4, 8>(staged, output, first, 1, step),
                 }
@@ -62,6 +63,7 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], outpu
                 output.c.col_stride = 1;
                 let step = |i| (i / (COLS / LANES), i % (COLS / LANES) * LANES);
                 match COLS {
+                    32 => write_by::<1, 8>(staged, output, (0, lane), 1, step),
                     64 => write_by::<1, 16>(staged, output, (0, lane), 1, step),
                     96 => write_by::<1, 12>(staged, output, (0, lane), 2, step),
                     _ => write_by::<1, 16>(staged, output, (0, lane), 2, step),

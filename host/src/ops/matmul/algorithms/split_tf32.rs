@@ -34,7 +34,8 @@ struct Code {
     cols: u32,
 }
 
-static CODES: [Code; 3] = [
+static CODES: [Code; 4] = [
+    Code { entry: "split_tf32_32", cols: 32 },
     Code { entry: "split_tf32_64", cols: 64 },
     Code { entry: "split_tf32_96", cols: 96 },
     Code { entry: "split_tf32_128", cols: 128 },
