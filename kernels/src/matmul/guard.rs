@@ -94,6 +94,8 @@ mod device {
     #[derive(Clone, Copy, PartialEq)]
     pub enum Route {
         Fp16,
+        /// With lo·lo too, which some integers need.
+        Fp16InFourTerms,
         Tf32,
         Fp64,
     }
@@ -177,11 +179,18 @@ mod device {
             let (len, overlap) = (len as f32, Overlap::of(a, b, len as f32));
             let [in_three_terms, in_four_terms] = integers_are_safe(a, b, overlap);
             let suits_tf32 = in_four_terms & is_in_range([a, b], len, LARGEST_VALUE);
-            match (in_three_terms & halves_suffice(a, b, overlap, len), suits_tf32) {
-                (true, _) => Self::Fp16,
-                (false, true) => Self::Tf32,
-                (false, false) => Self::Fp64,
+            match (in_four_terms & halves_suffice(a, b, overlap, len), in_three_terms, suits_tf32) {
+                (true, true, _) => Self::Fp16,
+                (true, false, _) => Self::Fp16InFourTerms,
+                (false, _, true) => Self::Tf32,
+                (false, _, false) => Self::Fp64,
             }
+        }
+
+        /// Whether `split-f16` leaves the tile to another format.
+        #[inline(always)]
+        pub fn is_refused(self) -> bool {
+            matches!(self, Self::Tf32 | Self::Fp64)
         }
     }
 

@@ -7,7 +7,7 @@ use crate::attention::{Job, MAX_WIDTH, Pass, REPAIR_ROWS, Tensor, Tiling};
 use crate::halves::scale::power_of_two;
 use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, shared};
+use crate::ptx::{fma, fresh_thread_id, global, shared, wgmma};
 
 pub struct Rows<const T: Tiling> {
     /// With the first token of this seat's tile.
@@ -48,7 +48,7 @@ pub fn for_each_octet<const T: Tiling>(width: u32, mut visit: impl FnMut(usize))
 /// The column of a thread's first score or total.
 #[inline(always)]
 pub fn first_column() -> u32 {
-    fresh_thread_id() % 4 * 2
+    wgmma::first_sum(fresh_thread_id()).1
 }
 
 impl<const T: Tiling> Rows<T> {
@@ -61,7 +61,7 @@ impl<const T: Tiling> Rows<T> {
     #[inline(always)]
     pub fn token(&self, row: usize) -> u32 {
         let id = fresh_thread_id() % WARPGROUP;
-        self.task.first + id / LANES * 16 + id % LANES / 4 + 8 * row as u32
+        self.task.first + wgmma::first_sum(id).0 + 8 * row as u32
     }
 
     #[inline(always)]

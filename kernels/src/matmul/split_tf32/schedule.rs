@@ -123,7 +123,7 @@ impl Tasks {
                     Profile::read(job.guard.profiles_at(task.matrix, panels, task.slice));
                 let route = Route::between(profiles, len);
                 let is_done =
-                    if is_in_thirds { suits_thirds(profiles, len) } else { route == Route::Fp16 };
+                    if is_in_thirds { suits_thirds(profiles, len) } else { !route.is_refused() };
                 let is_task = first + id < end && !is_done;
                 let in_warp = warp::ballot(is_task);
                 if id.is_multiple_of(LANES) {

@@ -16,7 +16,7 @@ use crate::matmul::split_f16::factors::Factors;
 use crate::matmul::split_f16::layout::*;
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::wgmma::{self, Accumulator};
-use crate::ptx::{Team, fma, fresh_thread_id, hopper::WARPGROUP, rolled, warp::LANES};
+use crate::ptx::{Team, fma, fresh_thread_id, hopper::WARPGROUP, rolled};
 use core::array::from_fn;
 
 /// Instructions that it takes to cover a stage, at two cores each.
@@ -99,8 +99,8 @@ unsafe fn sum_tiles<const COLS: u32, const SUMS: usize>(
 /// The row and column in the tile of this thread's first sum.
 #[inline(always)]
 fn first_sum(half: u32) -> (u32, u32) {
-    let id = fresh_thread_id() % WARPGROUP;
-    (half * wgmma::ROWS + id / LANES * 16 + id % LANES / 4, id % 4 * 2)
+    let (row, col) = wgmma::first_sum(fresh_thread_id() % WARPGROUP);
+    (half * wgmma::ROWS + row, col)
 }
 
 #[inline(always)]
@@ -121,10 +121,12 @@ where
             let factors = Factors::<2>::read::<COLS>(task, chunk, first_sum(half));
             let steps = job.depth.steps_of(chunk..chunk + 1).len() as u32;
             let (needs_lows, length) = (ruling.needs_lows(), ruling.sum_length());
-            if needs_lows == [true; 2] {
-                total.add_steps(ring, Terms::<COLS, 3> { half, needs_lows }, length, steps);
-            } else {
+            if needs_lows != [true; 2] {
                 total.add_steps(ring, Terms::<COLS, 2> { half, needs_lows }, length, steps);
+            } else if core::intrinsics::unlikely(ruling.needs_low_terms()) {
+                total.add_steps(ring, Terms::<COLS, 4> { half, needs_lows }, length, steps);
+            } else {
+                total.add_steps(ring, Terms::<COLS, 3> { half, needs_lows }, length, steps);
             }
             total.sums = from_fn(|i| total.sums[i] * factors.of_sum(0, i));
         }

@@ -90,8 +90,7 @@ impl<const THREADS: u32> Phase<'_, THREADS> {
     /// A whole team calls this.
     #[inline(always)]
     unsafe fn run<const COLS: u32>(self, channels: Channels<COLS>) {
-        let (Self { job, format }, is_first) =
-            (self, thread::thread_idx_x().is_multiple_of(THREADS));
+        let (job, is_first) = (self.job, thread::thread_idx_x().is_multiple_of(THREADS));
         let team = Team { barrier: Self::IS_DEFERRED.into(), threads: THREADS };
         // SAFETY: the caller's promise. The counts change atomically, and give each piece to one team.
         // Claims take turns with two words, so one barrier parts each one's write from its reads.
@@ -119,35 +118,7 @@ impl<const THREADS: u32> Phase<'_, THREADS> {
                     end += self.pieces(&panels);
                     while piece < end {
                         let next = claim();
-                        rolled(
-                            SPLIT_THREADS / THREADS,
-                            #[inline(always)]
-                            |part| {
-                                let place =
-                                    [end - 1 - piece, part * THREADS + fresh_thread_id() % THREADS];
-                                if operand.source.col_stride == 1 {
-                                    write(
-                                        Share::<true>::among(
-                                            panels.clone(),
-                                            operand,
-                                            job.depth,
-                                            place,
-                                        ),
-                                        format,
-                                    );
-                                } else {
-                                    write(
-                                        Share::<false>::among(
-                                            panels.clone(),
-                                            operand,
-                                            job.depth,
-                                            place,
-                                        ),
-                                        format,
-                                    );
-                                }
-                            },
-                        );
+                        self.write_piece(operand, &panels, end - 1 - piece);
                         written += 1;
                         piece = announce(next, written);
                     }
@@ -157,6 +128,25 @@ impl<const THREADS: u32> Phase<'_, THREADS> {
                 global::release_add!(&raw mut (*progress).done, written);
             }
         }
+    }
+
+    /// Writes one `piece` of some `panels`. A small team plays a block's threads in turn.
+    #[inline(always)]
+    unsafe fn write_piece(self, operand: Operand, panels: &Range<u32>, piece: u32) {
+        let (depth, format) = (self.job.depth, self.format);
+        // SAFETY: the caller's promise that the whole team is here, and that the piece is its alone.
+        rolled(
+            SPLIT_THREADS / THREADS,
+            #[inline(always)]
+            |part| unsafe {
+                let place = [piece, part * THREADS + fresh_thread_id() % THREADS];
+                if operand.source.col_stride == 1 {
+                    write(Share::<true>::among(panels.clone(), operand, depth, place), format);
+                } else {
+                    write(Share::<false>::among(panels.clone(), operand, depth, place), format);
+                }
+            },
+        );
     }
 
     /// The loader's whole warp calls this.

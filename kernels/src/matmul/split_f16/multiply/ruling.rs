@@ -8,7 +8,7 @@ use crate::matmul::split_f16::layout::{Job, PANEL};
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::hopper;
 
-/// Eight flags, and above them the length of the tensor cores' sums.
+/// Nine flags, and above them the length of the tensor cores' sums.
 #[derive(Clone, Copy)]
 pub struct Ruling(pub u32);
 
@@ -20,7 +20,8 @@ impl Ruling {
     const HAS_LONE: u32 = 32;
     const HAS_OUTLIERS: u32 = 64;
     const SUITS_THIRDS: u32 = 128;
-    const LENGTH_SHIFT: u32 = 8;
+    const NEEDS_LOW_TERMS: u32 = 256;
+    const LENGTH_SHIFT: u32 = 9;
     pub const NONE: Self = Self(0);
 
     /// Waits for the survey. Also notes a refusal in the call's verdict.
@@ -45,7 +46,7 @@ impl Ruling {
             let (a, b) = (Census::of(task.a, task.slice), Census::of(task.b, task.slice));
 
             let [route, partners_route] = profiles.map(|profiles| Route::between(profiles, len));
-            let is_refused = route != Route::Fp16;
+            let is_refused = route.is_refused();
             if is_refused {
                 job.guard.refuse(task.matrix);
             }
@@ -58,13 +59,14 @@ impl Ruling {
             };
             Self(
                 (u32::from(is_refused) * Self::REFUSED)
-                    | (u32::from(is_refused && partners_route != Route::Fp16) * Self::SKIPPED)
+                    | (u32::from(is_refused && partners_route.is_refused()) * Self::SKIPPED)
                     | (u32::from(b.any(Trait::Plain)) * Self::B_HAS_PLAIN)
                     | without_lows
                     | (u32::from(a.any(Trait::Lone) | b.any(Trait::Lone)) * Self::HAS_LONE)
                     | (u32::from(a.any(Trait::Outlying) | b.any(Trait::Outlying))
                         * Self::HAS_OUTLIERS)
                     | (u32::from(suits_thirds(profiles[0], len)) * Self::SUITS_THIRDS)
+                    | (u32::from(route == Route::Fp16InFourTerms) * Self::NEEDS_LOW_TERMS)
                     | length.0 << Self::LENGTH_SHIFT,
             )
         }
@@ -119,6 +121,12 @@ impl Ruling {
     #[inline(always)]
     pub fn needs_lows(self) -> [bool; 2] {
         Self::WITHOUT_LOWS.map(|flag| self.0 & flag == 0)
+    }
+
+    /// Whether lo·lo counts, if both have low halves.
+    #[inline(always)]
+    pub fn needs_low_terms(self) -> bool {
+        self.0 & Self::NEEDS_LOW_TERMS != 0
     }
 
     #[inline(always)]

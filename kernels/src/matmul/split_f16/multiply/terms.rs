@@ -1,5 +1,5 @@
 //! The products that a multiplier takes of a stage: three, or two if an operand has no low halves,
-//! or six of thirds. A stage of those is a single part.
+//! or four for some integers, or six of thirds. A stage of those is a single part.
 
 use super::channels::{Ring, Stage};
 use super::format::Format;
@@ -59,14 +59,19 @@ impl<const COLS: u32, const N: u32> Terms<COLS, N> {
         // SAFETY: the caller's promise, and only halves that were copied are read.
         unsafe {
             match N {
-                2 => product::start_small_term(product, factors, parts, first),
+                2 => product::start_small_term(product, factors, parts.clone(), first),
                 6 => product::start_small_thirds(product, |term| self.thirds(stage, term), first),
                 _ => product::start_small_terms(
                     product,
                     |part| self.halves(stage, part),
-                    parts,
+                    parts.clone(),
                     first,
                 ),
+            }
+            if N == 4 {
+                for [a, b] in parts.map(|part| self.halves(stage, part)) {
+                    product.add(a.low, b.low);
+                }
             }
         }
     }
