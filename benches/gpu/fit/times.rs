@@ -13,7 +13,7 @@ use crate::gpu::Gpu;
 /// A setting is timed if its estimate is within this factor of the best,
 const LIKELY: f32 = 1.9;
 /// and it is among so many of its kernel's best.
-const EACH_KERNEL: usize = 9;
+const EACH_KERNEL: usize = 12;
 
 pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
     let mut table = BufWriter::new(File::create(path)?);

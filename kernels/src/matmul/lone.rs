@@ -5,7 +5,7 @@
 //! are. That reads one value for each such output, and other lines cost nothing. A line is judged
 //! in each slice of k by itself: the other slices give exact zeros.
 
-use crate::ptx::{fma, global, warp};
+use crate::ptx::{fma, global};
 use crate::view::Strided;
 
 /// The place along k of a line that is not lone.
@@ -15,12 +15,6 @@ pub const RUNS: usize = 4;
 
 /// An operand from some line on, and how many lines it has from there.
 pub type Lines = (Strided, u32);
-
-/// Whether any of the warp's `places` is a lone line's.
-#[inline(always)]
-pub fn any_among(places: &[u32]) -> bool {
-    warp::ballot(places.iter().fold(NONE, |all, place| all & place) != NONE) != 0
-}
 
 /// A line's lone value, or zero if there is none.
 ///

@@ -95,8 +95,7 @@ where
             own.drop(job, step, &mut dots);
             let mut slopes: [f32; N] =
                 from_fn(|i| weights[i] * fma(dots[i], self.gains[row(i)], -self.deltas[row(i)]));
-            if warp::ballot(softmax::is_sharp(self.sums[0]) | softmax::is_sharp(self.sums[1])) != 0
-            {
+            if warp::any(softmax::is_sharp(self.sums[0]) | softmax::is_sharp(self.sums[1])) {
                 self.set_tops_aside(step.token, &weights, &mut slopes);
             }
             if job.problem.gradients.scores.is_present() {
@@ -117,7 +116,7 @@ where
         // SAFETY: the caller's promise.
         unsafe {
             rows.unbalance(job, &mut self.totals);
-            let has_tops = warp::ballot(self.tops != [0, 0]) != 0;
+            let has_tops = warp::any(self.tops != [0, 0]);
             let top_slopes = if has_tops { self.add_tops(job, rows) } else { [f32::NAN; 2] };
             for r in 0..2 {
                 let (note, value) = match first_column() {

@@ -51,7 +51,7 @@ where
             step.second.await_contents();
             let fade = #[inline(always)]
             |totals: &mut Totals| {
-                if warp::ballot(fades != [1.0; 2]) != 0 {
+                if warp::any(fades != [1.0; 2]) {
                     for i in 0..T.width as usize / 2 {
                         totals[i] = f32::from_bits(pinned((totals[i] * fades[row(i)]).to_bits()));
                     }

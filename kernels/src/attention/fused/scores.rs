@@ -81,7 +81,7 @@ impl<const T: Tiling> Own<T> {
             && is_in_reach(N - 1);
         // SAFETY: only pairs in reach are read.
         unsafe {
-            if !owns_keys && warp::ballot(!is_in_pairs) == 0 {
+            if !owns_keys && !warp::any(!is_in_pairs) {
                 let mut biases = [0.0; N];
                 for i in (0..N / 2).map(|pair| 2 * pair) {
                     [biases[i], biases[i + 1]] =

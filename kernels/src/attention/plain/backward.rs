@@ -71,7 +71,7 @@ unsafe fn of_queries(job: &Job, room: Room, quad: &Quad) {
         let visit = #[inline(always)]
         |turn: &Turn| {
             let mut slope = 0.0;
-            if warp::ballot(turn.is_seen()) != 0 {
+            if warp::any(turn.is_seen()) {
                 let weight = softmax::weight(
                     softmax::score(room.dot(0, keys, turn), problem.scale, turn.bias) - peak,
                 );
@@ -138,7 +138,7 @@ unsafe fn of_keys(job: &Job, room: Room, quad: &Quad, is_values: bool) {
         room.open(job, quad, [(&problem.k, shape.width), (&problem.v, shape.value_width)]);
         let visit = #[inline(always)]
         |turn: &Turn| {
-            if warp::ballot(turn.is_seen()) == 0 {
+            if !warp::any(turn.is_seen()) {
                 return;
             }
             let score = softmax::score(room.dot(0, queries, turn), problem.scale, turn.bias);

@@ -47,7 +47,7 @@ unsafe fn attend(job: &Job, room: Room, quad: &Quad, slice: u32) {
         room.open(job, quad, [(&problem.q, shape.width)]);
         let visit = #[inline(always)]
         |turn: &Turn| {
-            if warp::ballot(turn.is_seen()) == 0 {
+            if !warp::any(turn.is_seen()) {
                 return;
             }
             let score = softmax::score(room.dot(0, keys, turn), problem.scale, turn.bias);

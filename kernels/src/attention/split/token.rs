@@ -89,7 +89,7 @@ impl<const N: usize> Token<N> {
         let least =
             (0..N).fold(u32::MAX, |least, i| (self.0[i].to_bits() << 1).wrapping_sub(1).min(least));
         let (bar, mut fits) = (peak * TINY, peak < TOO_LARGE);
-        if warp::ballot((least < bar.to_bits() << 1) | (self.0[0] == 0.0) & (peak > 0.0)) != 0 {
+        if warp::any((least < bar.to_bits() << 1) | (self.0[0] == 0.0) & (peak > 0.0)) {
             let held = (0..N).fold(0, |held, i| held | u64::from(self.0[i].abs() > bar) << i);
             let tiny = (0..N).fold(0, |tiny, i| tiny | u64::from(self.0[i] != 0.0) << i) & !held;
             let counts =
@@ -112,7 +112,7 @@ impl<const N: usize> Token<N> {
     /// `octet` is the place of the warp's tokens.
     #[inline(always)]
     pub unsafe fn write(mut self, octet: impl Address, magnitude: Option<Magnitude>) -> [f32; 2] {
-        if warp::ballot(magnitude.is_none()) != 0 {
+        if warp::any(magnitude.is_none()) {
             self.0 = from_fn(|i| {
                 f32::from_bits(pinned(if magnitude.is_some() { self.0[i].to_bits() } else { 0 }))
             });

@@ -1,137 +1,171 @@
-//! Mends the [lone](crate::matmul::lone) lines of a finished tile, which lies in shared memory.
+//! Mends the [lone](crate::matmul::lone) lines of a warp's strip of a finished tile.
+//!
+//! One warp issues few instructions a cycle, and this code is seldom in any cache. So it is kept short,
+//! and takes a quarter of the strip at a time, with all that part's loads in flight at once.
 
-use crate::matmul::lone::{Lines, NONE, RUNS, any_among, mended, read};
+use super::layout::{CHUNK, Job, PANEL, STRIP};
+use super::strip::FinishedTile;
+use super::task::Task;
+use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, global, pinned, shared};
+use crate::ptx::{fresh_thread_id, global, pinned, rolled, shared};
 use core::array::from_fn;
 
-/// Rows that are mended together, with all their loads in flight at once.
-pub const ROWS: u32 = 8;
+/// Rows that are mended together.
+const ROWS: u32 = 8;
 
-/// The places along k of the lone values that meet in some [`ROWS`].
+/// The places along k of the lone values that meet in a strip.
 #[derive(Clone, Copy)]
 pub struct Lone {
-    /// For the row that this lane shares with three others.
-    pub row: u32,
-    /// For this lane's column in each run of 32.
-    pub cols: [u32; RUNS],
+    /// For the row that has this lane's number,
+    row: u32,
+    /// and for that column in each run of 32.
+    cols: [u32; RUNS],
 }
 
 impl Lone {
-    /// Whether the warp has any.
-    #[inline(always)]
-    pub fn any(self) -> bool {
-        any_among(&[self.row, self.cols.iter().fold(NONE, |all, place| all & place)])
-    }
-
-    /// Replaces the sums of lone lines, in rows that are `COLS` wide and lie in shared memory at
-    /// `cell`. Each operand is given from the first of those lines.
+    /// For the strip from row `top` of a tile that is `COLS` wide.
     ///
     /// # Safety
-    /// The whole warp calls this, after a barrier, and the sums are its alone. They lie in aligned
-    /// quads. The places are of values that exist. It ends with a barrier.
+    /// The survey has ended.
+    #[inline(always)]
+    pub unsafe fn read<const COLS: u32>(task: &Task, top: u32) -> Self {
+        let (lane, first) = (fresh_thread_id() % LANES, task.left % PANEL);
+        // SAFETY: the caller's promise, and the lines lie in the panels.
+        unsafe {
+            let col = |run: usize| match run as u32 * LANES {
+                left if left < COLS => global::load!(task.b.lone(task.slice, first + left + lane)),
+                _ => NONE,
+            };
+            Self { row: global::load!(task.a.lone(task.slice, top + lane)), cols: from_fn(col) }
+        }
+    }
+
+    /// # Safety
+    /// The whole warp calls this, after a barrier, and that strip is its alone. It ends with a barrier.
     #[inline(always)]
     pub unsafe fn mend<const COLS: u32>(
-        self,
-        operands: [Lines; 2],
-        cell: impl Fn(u32, u32) -> u32,
+        mut self,
+        (job, task): (&Job, &Task),
+        tile: FinishedTile<COLS>,
+        top: u32,
     ) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if any_among(&[self.row]) {
-                mend_rows::<COLS>(self.row, operands, &cell);
-                warp::sync();
-            }
-            if any_among(&self.cols) {
-                mend_cols::<COLS>(self.cols, operands, &cell);
-                warp::sync();
-            }
+        if !warp::any(self.cols.iter().fold(self.row, |all, place| all & place) != NONE) {
+            return;
         }
+        let start = job.depth.slice(task.slice).start as usize * CHUNK as usize;
+        let [a, b] = [(job.a, task.top + top), (job.b, task.left)].map(|(operand, line)| {
+            let source = operand.source.of_matrix(pinned(task.matrix));
+            (source.from((line as usize, start)), operand.lines.saturating_sub(line))
+        });
+        // SAFETY: the caller's promise, and the survey found those places.
+        unsafe {
+            rolled(
+                STRIP / ROWS,
+                #[inline(always)]
+                |part| {
+                    let row = part * ROWS + fresh_thread_id() % LANES / 4;
+                    let place = warp::read_lane(self.row, row);
+                    if place != NONE {
+                        mend_row(tile, top, (row, place), [a, b]);
+                    }
+                },
+            );
+            warp::sync();
+            rolled(
+                COLS / LANES,
+                #[inline(always)]
+                |run| {
+                    if warp::any(self.cols[0] != NONE) {
+                        mend_cols(tile, top, (run * LANES, self.cols[0]), [a, b]);
+                    }
+                    self.cols = from_fn(|i| self.cols[(i + 1) % RUNS]);
+                },
+            );
+        }
+        warp::sync();
     }
 }
 
-/// A lane takes every fourth quad of its row. A load then touches few lines of L1, whichever way B is stored.
+/// A lane takes every fourth quad of its `row`. A load then touches few lines of L1, whichever way B
+/// is stored.
 #[inline(always)]
-unsafe fn mend_rows<const COLS: u32>(
-    place: u32,
+unsafe fn mend_row<const COLS: u32>(
+    tile: FinishedTile<COLS>,
+    top: u32,
+    (row, place): (u32, u32),
     [a, (b, cols)]: [Lines; 2],
-    cell: impl Fn(u32, u32) -> u32,
 ) {
-    const QUADS: usize = RUNS * 2;
-    let (row, left) = (fresh_thread_id() % LANES / 4, fresh_thread_id() % 4 * 4);
-    let present = pinned(if place == NONE { 0 } else { cols.saturating_sub(left) });
-    let mut from = b.element((left as usize, place as usize));
-    let mut from_b = [[0.0; 4]; QUADS];
+    let (left, quads) = (fresh_thread_id() % 4 * 4, COLS as usize / 16);
+    let present = pinned(cols.saturating_sub(left));
+    let (mut from, mut from_b) = (b.element((left as usize, place as usize)), [[0.0; 4]; 2 * RUNS]);
     // SAFETY: the caller's promise. The tests keep reads inside B, and each quad has one lane.
     unsafe {
         let value = read(a, row, place);
         if b.transposed().is_in_quads() & cols.is_multiple_of(4) {
-            for quad in 0..COLS as usize / 16 {
-                from_b[quad] = global::load4_or_zero!(
-                    from.wrapping_add(16 * quad),
-                    16 * (quad as u32) < present
-                );
+            for quad in 0..quads {
+                let is_present = 16 * (quad as u32) < present;
+                from_b[quad] = global::load4_or_zero!(from.wrapping_add(16 * quad), is_present);
             }
         } else {
-            for index in 0..COLS as usize / 4 {
+            for index in 0..4 * quads {
                 let (quad, i) = (index / 4, index % 4);
                 from_b[quad][i] = global::load_or_zero!(from, ((16 * quad + i) as u32) < present);
                 from = global::ahead(from, b.row_stride * if i == 3 { 13 } else { 1 });
             }
         }
         for half in 0..2 {
-            let quads = half * COLS as usize / 32..(half + 1) * COLS as usize / 32;
-            let (cell, mut sums) = (|quad| cell(row, left + 16 * quad as u32), [[0.0; 4]; QUADS]);
-            for quad in quads.clone() {
-                sums[quad] = shared::load4!(cell(quad));
+            let first = pinned(tile.at(top + row, left + 16 * half as u32));
+            let (cell, mut sums) = (|run| first + 4 * LANES * run as u32, [[0.0; 4]; RUNS]);
+            for run in 0..quads / 2 {
+                sums[run] = shared::load4!(cell(run));
             }
-            for quad in quads {
-                let mended = from_fn(|i| mended(sums[quad][i], place, [value, from_b[quad][i]]));
-                shared::store4!(cell(quad), mended);
+            for run in 0..quads / 2 {
+                let (sums, from_b) = (sums[run], from_b[2 * run + half]);
+                shared::store4!(cell(run), from_fn(|i| mended(sums[i], place, [value, from_b[i]])));
             }
         }
     }
 }
 
-/// A lane takes its own columns.
+/// For the run from column `left`, where each lane has the `place` of its own. A lane makes four
+/// *combs*, each of every fourth row in a column. They lie so that a load touches few lines of L1.
 #[inline(always)]
 unsafe fn mend_cols<const COLS: u32>(
-    places: [u32; RUNS],
+    tile: FinishedTile<COLS>,
+    top: u32,
+    (left, place): (u32, u32),
     [(a, rows), b]: [Lines; 2],
-    cell: impl Fn(u32, u32) -> u32,
 ) {
-    let col = |run: usize| run as u32 * LANES + pinned(fresh_thread_id() % LANES);
-    let has_any = places.map(|place| any_among(&[place]));
-    let mut factors = [(0.0, [0.0; ROWS as usize]); RUNS];
-    // SAFETY: the caller's promise. The test keeps reads inside A, and each column has one lane.
+    const TEETH: usize = STRIP as usize / 4;
+    let lane = fresh_thread_id() % LANES;
+    let corners: [_; 4] = from_fn(|comb| match a.col_stride {
+        1 => (comb as u32, lane),
+        _ => (lane % 4, 8 * comb as u32 + lane / 4),
+    });
+    let mut from_a = [[0.0; TEETH]; 4];
+    // SAFETY: the caller's promise. Reads stay inside A, and each output has one lane.
     unsafe {
-        for run in 0..(COLS / LANES) as usize {
-            if !has_any[run] {
-                continue;
+        let value = read(b, left + lane, place);
+        // ptxas would wait for each load if it had a test, so those that are not needed read elsewhere.
+        for comb in 0..4 {
+            let (row, col) = corners[comb];
+            let place = warp::read_lane(if place == NONE { 0 } else { place }, col);
+            let column = a.from((0, place as usize));
+            for tooth in 0..TEETH {
+                let row = (row + 4 * tooth as u32).min(rows - 1);
+                from_a[comb][tooth] = global::load!(column.element((row as usize, 0)));
             }
-            let present = pinned(if places[run] == NONE { 0 } else { rows });
-            let mut from = a.element((0, places[run] as usize));
-            let from_a = from_fn(|row| {
-                let value = global::load_or_zero!(from, (row as u32) < present);
-                from = global::ahead(from, a.row_stride);
-                value
-            });
-            factors[run] = (read(b, col(run), places[run]), from_a);
         }
-        for run in 0..(COLS / LANES) as usize {
-            if !has_any[run] {
-                continue;
-            }
-            // Pinned, or LLVM would multiply in the first loop, and so wait for each run's loads.
-            let (value, from_a) =
-                (f32::from_bits(pinned(factors[run].0.to_bits())), factors[run].1);
-            let col = col(run);
-            let sums: [f32; ROWS as usize] = from_fn(|row| shared::load!(cell(row as u32, col)));
-            for row in 0..sums.len() {
-                shared::store!(
-                    cell(row as u32, col),
-                    mended(sums[row], places[run], [from_a[row], value])
-                );
+        for comb in 0..4 {
+            let (row, col) = corners[comb];
+            let [value, place] = [value.to_bits(), place].map(|own| warp::read_lane(own, col));
+            let first = pinned(tile.at(top + row, left + col));
+            let cell = |tooth: usize| first + 4 * tooth as u32 * COLS * 4;
+            let sums: [f32; TEETH] = from_fn(|tooth| shared::load!(cell(tooth)));
+            for tooth in 0..TEETH {
+                let factors = [from_a[comb][tooth], f32::from_bits(value)];
+                shared::store!(cell(tooth), mended(sums[tooth], place, factors));
             }
         }
     }

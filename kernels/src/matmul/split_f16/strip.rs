@@ -5,10 +5,9 @@
 //! A·B = Ã·B̃ + (A − Ã)·B + Ã·(B − B̃).
 
 use super::layout::*;
-use super::mend::{self, Lone};
+use super::mend::Lone;
 use super::task::Task;
 use crate::matmul::Output;
-use crate::matmul::lone::NONE;
 use crate::ptx::warp::{self, LANES};
 use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::{array::from_fn, ops::Range};
@@ -24,7 +23,7 @@ impl<const COLS: u32> FinishedTile<COLS> {
     /// There is no room for padding, so runs of 8 columns change places from row to row, which
     /// spreads a warp's stores over the banks.
     #[inline(always)]
-    fn at(self, row: u32, col: u32) -> u32 {
+    pub fn at(self, row: u32, col: u32) -> u32 {
         self.0 + (row * COLS + col / 32 * 32 + ((col % 32) ^ (row % 4 * 8))) * 4
     }
 
@@ -57,7 +56,6 @@ pub struct Strip<'a, const COLS: u32> {
 pub struct Extras {
     /// The task's, in A and in B.
     outliers: [List; 2],
-    /// With the place of the row that has this lane's number.
     lone: Option<Lone>,
 }
 
@@ -73,22 +71,13 @@ impl Extras {
         top: u32,
         [may_have_outliers, may_have_lone]: [bool; 2],
     ) -> Self {
-        let (mut chunks, lane) = (job.depth.slice(task.slice), fresh_thread_id() % LANES);
+        let mut chunks = job.depth.slice(task.slice);
         chunks.end = pinned(if may_have_outliers { chunks.end } else { 0 });
-        // SAFETY: the caller's promise, and the lines lie in the panels.
+        // SAFETY: the caller's promise.
         unsafe {
-            let col = |run: usize| match run as u32 * LANES {
-                left if left < COLS => {
-                    global::load!(task.b.lone(task.slice, task.left % PANEL + left + lane))
-                }
-                _ => NONE,
-            };
             Self {
                 outliers: [task.a, task.b].map(|panel| List::open(&panel, chunks.clone())),
-                lone: may_have_lone.then(|| Lone {
-                    row: global::load!(task.a.lone(task.slice, top + lane)),
-                    cols: from_fn(col),
-                }),
+                lone: may_have_lone.then(|| Lone::read::<COLS>(task, top)),
             }
         }
     }
@@ -111,37 +100,11 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
             of_a.for_each(in_strip, |line, p| self.add_outlier_of_a(task, line, p));
             let in_tile = |line| line / COLS == task.left % PANEL / COLS;
             of_b.for_each(in_tile, |line, p| self.add_outlier_of_b(task, line % COLS, p));
-            if let Some(lone) = lone
-                && lone.any()
-            {
-                self.mend(task, lone);
+            if let Some(lone) = lone {
+                lone.mend((self.job, task), self.tile, self.top);
             }
             self.write(task);
         }
-    }
-
-    #[inline(always)]
-    unsafe fn mend(&self, task: &Task, lone: Lone) {
-        let start = self.job.depth.slice(task.slice).start as usize * CHUNK as usize;
-        rolled(
-            STRIP / mend::ROWS,
-            #[inline(always)]
-            |part| {
-                let (top, lane) = (self.top + part * mend::ROWS, fresh_thread_id() % LANES);
-                let row = warp::read_lane(lone.row, part * mend::ROWS + lane / 4);
-                let operands = [(self.job.a, task.top + top), (self.job.b, pinned(task.left))].map(
-                    |(operand, line)| {
-                        let source = operand.source.of_matrix(pinned(task.matrix));
-                        (source.from((line as usize, start)), operand.lines.saturating_sub(line))
-                    },
-                );
-                // SAFETY: the caller's promise, and the survey found those places.
-                unsafe {
-                    Lone { row, cols: lone.cols.map(pinned) }
-                        .mend::<COLS>(operands, |row, col| self.tile.at(top + row, col))
-                }
-            },
-        );
     }
 
     /// Adds the outlier times a row of B to its row of the tile.
@@ -298,7 +261,7 @@ impl List {
     fn for_each(mut self, wanted: impl Fn(u32) -> bool, visit: impl Fn(u32, usize)) {
         while !self.chunks.is_empty() {
             // Each round takes the head of every list.
-            while warp::ballot(Outlier(self.mine[0]) != Outlier::NONE) != 0 {
+            while warp::any(Outlier(self.mine[0]) != Outlier::NONE) {
                 let head = Outlier(self.mine[0]);
                 let mut lanes = warp::ballot(head != Outlier::NONE && wanted(head.line()));
                 while lanes != 0 {

@@ -117,8 +117,9 @@ impl<const COLS: u32> Channels<COLS> {
 
     /// A multiplying warp's own buffer for outputs.
     #[inline(always)]
-    pub fn strip(warp: u32) -> u32 {
-        shared::dynamic() + Self::STRIPS + warp * Self::BUFFERS.strip_bytes()
+    pub fn strip(warp: u32) -> shared::Tile {
+        let first = shared::dynamic() + Self::STRIPS + warp * Self::BUFFERS.strip_bytes();
+        shared::Tile { first, stride: COLS + 8 }
     }
 }
 

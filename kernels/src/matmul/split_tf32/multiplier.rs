@@ -44,7 +44,7 @@ where
                         }
                         let factors = found.gains.map(|gain| gain * UNIT);
                         let mut sums = from_fn(|i| sums[i] * factors[i / 2 % 2]);
-                        found.lone.mend(&mut sums, job, || tasks.get(turn));
+                        found.lone.mend::<COLS, SUMS>(&mut sums, job, || tasks.get(turn));
                         (sums, !found.needs_fp64)
                     } else {
                         (fp64::sum_tile(&a, len, &mut channels), tasks.is_spoilt(turn))
@@ -97,12 +97,11 @@ where
                 let is_short = rest <= STEP;
                 let (has_news, mut low_terms) = (rows.glance(factors.a), false);
                 // All that is rare hides behind one branch.
-                let goes_by_steps = unlikely(warp::ballot(has_news | is_short | is_asked) != 0)
-                    && {
-                        rows.count(factors.a, index, has_news);
-                        low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
-                        is_short | low_terms
-                    };
+                let goes_by_steps = unlikely(warp::any(has_news | is_short | is_asked)) && {
+                    rows.count(factors.a, index, has_news);
+                    low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
+                    is_short | low_terms
+                };
                 if goes_by_steps {
                     let steps = STEPS - u32::from(is_short);
                     factors.add_by_steps(totals, &mut products[0], steps, low_terms);
@@ -186,7 +185,6 @@ impl<const COLS: u32> Factors<COLS> {
                     unsafe {
                         if low_terms {
                             product::start_low_terms(product, a, b);
-                            product.wait();
                         }
                         product::start_tf32(product, a, b, low_terms);
                     }

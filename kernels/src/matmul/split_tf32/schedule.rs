@@ -5,7 +5,7 @@ use crate::matmul::Output;
 use crate::matmul::guard::{PANEL, Profile, Route, suits_thirds};
 use crate::ptx::shared::{self, Tile};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{hopper, pinned, sync_threads_or};
+use crate::ptx::{fresh_thread_id, hopper, pinned, sync_threads_or};
 use crate::tile_order::{self, divide};
 use crate::view::Strided;
 use core::ops::Range;
@@ -218,7 +218,7 @@ impl Tasks {
 
 #[inline(always)]
 fn own_warp() -> u32 {
-    1 << (thread::thread_idx_x() / LANES)
+    1 << (fresh_thread_id() / LANES)
 }
 
 /// How many of `tasks` come to this block, if they are dealt out in turn.

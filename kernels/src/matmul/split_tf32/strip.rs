@@ -29,7 +29,7 @@ pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], outpu
         #[inline(always)]
         |strip| unsafe {
             let (warp, lane) = (fresh_thread_id() / LANES, fresh_thread_id() % LANES);
-            let staged = Tile { first: Channels::<COLS>::strip(warp), stride: COLS + 8 };
+            let staged = Channels::<COLS>::strip(warp);
             let stage = |first: usize| {
                 for eight in 0..SUMS / 4 {
                     let pair = [0, 1].map(|i| sums[4 * eight + first + i]);

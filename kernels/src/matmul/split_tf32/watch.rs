@@ -12,7 +12,7 @@ use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
 use crate::matmul::lone::{NONE, RUNS};
 use crate::ptx::hopper::WARPGROUP;
-use crate::ptx::warp::{self, LANES};
+use crate::ptx::warp::{self, LANES, any};
 use crate::ptx::{Team, fma, fresh_thread_id, pinned, shared};
 use core::{array::from_fn, intrinsics::unlikely};
 
@@ -222,11 +222,6 @@ impl Rows {
         }
         Findings { needs_fp64, lone: Lone { rows: self.counts.map(Count::place), cols }, gains }
     }
-}
-
-#[inline(always)]
-fn any(vote: bool) -> bool {
-    warp::ballot(vote) != 0
 }
 
 #[inline(always)]

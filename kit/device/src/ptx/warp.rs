@@ -73,6 +73,12 @@ pub fn ballot(vote: bool) -> u32 {
     votes
 }
 
+/// Whether any lane's `vote` is true.
+#[inline(always)]
+pub fn any(vote: bool) -> bool {
+    ballot(vote) != 0
+}
+
 /// A barrier for the warp, which orders its memory accesses too.
 #[inline(always)]
 pub fn sync() {
