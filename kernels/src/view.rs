@@ -115,6 +115,18 @@ impl Strided {
         Self { first: self.first.wrapping_add(matrix as usize * self.batch_stride), ..self }
     }
 
+    /// The same, with strides that LLVM cannot see. It would otherwise work out their multiples before
+    /// any loop, and keep those in registers throughout.
+    #[cfg(feature = "sm_90a")]
+    #[inline(always)]
+    pub fn pinned(mut self) -> Self {
+        // SAFETY: this is a comment.
+        unsafe {
+            warpline_kit::asm!("// {} {}", inout(reg64) self.row_stride, inout(reg64) self.col_stride, options(nomem))
+        };
+        self
+    }
+
     /// Whether every row starts an aligned quad of neighbouring addresses.
     #[inline(always)]
     pub fn is_in_quads(&self) -> bool {

@@ -97,29 +97,13 @@ pub unsafe fn start_large_terms(
     }
 }
 
-/// Starts a warpgroup's lo·lo on 16 TF32 values of k, from zero. Only integers need that term.
-///
-/// # Safety
-/// As for [`Accumulator::set`].
-#[inline(always)]
-pub unsafe fn start_low_terms(
-    product: &mut impl Accumulator,
-    a: [Halves<Fragment>; 2],
-    b: [Halves<Descriptor>; 2],
-) {
-    wgmma::begin();
-    for eight in 0..2 {
-        // SAFETY: the caller's promise.
-        unsafe { product.add_tf32(a[eight].low, b[eight].low, eight > 0) };
-    }
-}
-
 /// Starts a warpgroup's product of 16 TF32 values of k, from zero unless it `keeps` its value.
+/// Only integers need the `LOW_TERMS`, lo·lo.
 ///
 /// # Safety
 /// As for [`Accumulator::set`].
 #[inline(always)]
-pub unsafe fn start_tf32(
+pub unsafe fn start_tf32<const LOW_TERMS: bool>(
     product: &mut impl Accumulator,
     a: [Halves<Fragment>; 2],
     b: [Halves<Descriptor>; 2],
@@ -132,6 +116,9 @@ pub unsafe fn start_tf32(
             let [one, other] = a[eight].small_terms(b[eight]);
             product.add_tf32(one.0, one.1, keeps || eight > 0);
             product.add_tf32(other.0, other.1, true);
+            if LOW_TERMS {
+                product.add_tf32(a[eight].low, b[eight].low, true);
+            }
         }
         for eight in 0..2 {
             product.add_tf32(a[eight].high, b[eight].high, true);

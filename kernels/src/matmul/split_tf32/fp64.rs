@@ -14,10 +14,11 @@ use core::array::from_fn;
 /// Values of k in one instruction.
 const PART: u32 = 8;
 
-/// Where a stage has the two doubles of B that lane `q` of a column's four needs for a part.
+/// Where a stage has the two doubles of B that lane `q` of a column's four needs for a part. Neither
+/// the stores nor the loads then share a bank. The padding takes room that only the first pass uses.
 #[inline(always)]
 fn pair<const COLS: u32>(stage: SplitStage<COLS>, part: u32, col: u32, q: u32) -> u32 {
-    stage.halves + ((part * COLS + col) * 4 + q) * 16
+    stage.halves + ((part * 4 + q) * (COLS + 2) + col) * 16
 }
 
 /// Writes a column's step in place of its halves.

@@ -36,7 +36,8 @@ impl Lone {
         let (task, warp) = (task(), fresh_thread_id() / LANES);
         let ((a, b, _), top) = (task.operands(job), wgmma::first_sum(warp * LANES).0);
         let rows = (job.output.rows - task.top).saturating_sub(top);
-        let operands = [(a.from((top as usize, 0)), rows), (b, job.output.cols - task.left)];
+        let operands =
+            [(a.pinned().from((top as usize, 0)), rows), (b.pinned(), job.output.cols - task.left)];
         // SAFETY: the caller's promise.
         unsafe {
             if warp::any(upper & lower != NONE) {

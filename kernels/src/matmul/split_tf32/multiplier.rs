@@ -7,12 +7,12 @@ use super::channels::{CORE_ROW_BYTES, Channels, LOW_OFFSET, SplitStage};
 use super::layout::*;
 use super::raw::Fragments;
 use super::schedule::{Pass, Tasks};
-use super::watch::{Findings, Rows};
+use super::watch::{Findings, Kind, Rows};
 use super::{fp64, strip};
 use crate::halves::tf32::{self, UNIT};
 use crate::halves::{CORE_BYTES, Halves, product};
 use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
-use crate::ptx::{pinned, rolled, warp};
+use crate::ptx::{rolled, warp};
 use crate::view::Strided;
 use core::{array::from_fn, intrinsics::unlikely};
 
@@ -88,7 +88,7 @@ where
                     (channels.next_raw(), channels.next_split(), len - index * STAGE);
                 let totals = sums.as_chunks_mut::<PRODUCT>().0;
                 b.turn.await_contents();
-                let is_asked = !rows.are_fractional & b.wants_low_terms();
+                let is_asked = (rows.kind != Kind::Fractional) & b.wants_low_terms();
                 let factors = Factors { a: fragments.read(raw.a), b };
                 // The last stage's last product is added while those values are on their way.
                 add(&mut totals[totals.len() - 1], &mut products[1]);
@@ -97,17 +97,18 @@ where
                 let is_short = rest <= STEP;
                 let (has_news, mut low_terms) = (rows.glance(factors.a), false);
                 // All that is rare hides behind one branch.
-                let goes_by_steps = unlikely(warp::any(has_news | is_short | is_asked)) && {
+                let is_unusual = unlikely(warp::any(has_news | is_short | is_asked)) && {
                     rows.count(factors.a, index, has_news);
                     low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
                     is_short | low_terms
                 };
-                if goes_by_steps {
-                    let steps = STEPS - u32::from(is_short);
-                    factors.add_by_steps(totals, &mut products[0], steps, low_terms);
-                    products[1] = [0.0; PRODUCT];
+                if !is_unusual {
+                    factors.multiply::<PRODUCT, false>(totals, &mut products, keeps);
+                } else if warp::agreed(low_terms) {
+                    factors.multiply::<PRODUCT, true>(totals, &mut products, keeps);
                 } else {
-                    factors.multiply(totals, &mut products, keeps);
+                    factors.add_first_step(totals, &mut products[0]);
+                    products[1] = [0.0; PRODUCT];
                 }
                 // The last stays, for what the splitter has found.
                 b.turn.leave_if(rest > STAGE);
@@ -131,9 +132,9 @@ struct Factors<const COLS: u32> {
 }
 
 impl<const COLS: u32> Factors<COLS> {
-    /// The usual way, with two products in flight at a time. The last is left in `products[1]`.
+    /// With two products in flight at a time, and lo·lo if it has `LOW_TERMS`. The last is left in `products[1]`.
     #[inline(always)]
-    unsafe fn multiply<const N: usize>(
+    unsafe fn multiply<const N: usize, const LOW_TERMS: bool>(
         self,
         totals: &mut [[f32; N]],
         products: &mut [[f32; N]; 2],
@@ -147,7 +148,7 @@ impl<const COLS: u32> Factors<COLS> {
             for part in 0..parts {
                 let (index, b) = (step * parts + part, self.b(step as u32, 2 * N * part));
                 // SAFETY: the caller's promise, and a product is read only after the wait for it.
-                unsafe { product::start_tf32(&mut products[index % 2], a, b, keeps) };
+                unsafe { product::start_tf32::<LOW_TERMS>(&mut products[index % 2], a, b, keeps) };
                 if index > 0 {
                     wgmma::wait_for_all_but::<1>();
                     add(&mut totals[(index - 1) % parts], &mut products[(index - 1) % 2]);
@@ -158,41 +159,19 @@ impl<const COLS: u32> Factors<COLS> {
         products[1].pin();
     }
 
-    /// Only the first `steps`, one at a time, with lo·lo if it has `low_terms`.
+    /// Only the first step, one product at a time.
     #[inline(always)]
-    unsafe fn add_by_steps<const N: usize>(
-        self,
-        totals: &mut [[f32; N]],
-        product: &mut [f32; N],
-        steps: u32,
-        low_terms: bool,
-    ) where
+    unsafe fn add_first_step<const N: usize>(self, totals: &mut [[f32; N]], product: &mut [f32; N])
+    where
         [f32; N]: Accumulator,
     {
-        rolled(
-            steps,
-            #[inline(always)]
-            |step| {
-                // Pinned, or LLVM would give the first step its own code.
-                let step = pinned(step);
-                let value = |eight: usize, i| {
-                    if step == 0 { self.a[eight][i] } else { self.a[2 + eight][i] }
-                };
-                let a = from_fn(|eight| split(from_fn(|i: usize| value(eight, i))));
-                for part in 0..totals.len() {
-                    let b = self.b(step, 2 * N * part);
-                    // SAFETY: as above.
-                    unsafe {
-                        if low_terms {
-                            product::start_low_terms(product, a, b);
-                        }
-                        product::start_tf32(product, a, b, low_terms);
-                    }
-                    wgmma::wait_for_all_but::<0>();
-                    add(&mut totals[part], product);
-                }
-            },
-        );
+        let a = [0, 1].map(|eight| split(self.a[eight]));
+        for part in 0..totals.len() {
+            // SAFETY: as above.
+            unsafe { product::start_tf32::<false>(product, a, self.b(0, 2 * N * part), false) };
+            wgmma::wait_for_all_but::<0>();
+            add(&mut totals[part], product);
+        }
     }
 
     /// A step of B, from a column on.

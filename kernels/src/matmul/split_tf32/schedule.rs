@@ -14,6 +14,7 @@ use cuda_std::thread;
 /// Rows of tiles in a band of the tile order.
 const BAND: u32 = 12;
 const WARPS: u32 = THREADS / LANES;
+const SPOILT: u32 = 4;
 
 /// One slice of one tile of one C.
 #[derive(Clone, Copy)]
@@ -62,10 +63,9 @@ impl Task {
 
 #[derive(Clone, Copy)]
 pub struct Tasks {
-    /// A row for each.
+    /// A row for each: the task, and from [`SPOILT`] on a bit for each warp whose rows need FP64, and
+    /// then the same as known from the start.
     list: Tile,
-    /// For each, a bit for each warp whose rows need FP64, and then the same as known from the start.
-    spoilt: Tile,
     pub count: u32,
 }
 
@@ -77,9 +77,8 @@ impl Tasks {
     /// The whole block calls this, once. If there is a guard, the survey came before.
     #[inline(always)]
     pub unsafe fn list<const COLS: u32>(job: &Job) -> Self {
-        let (list, spoilt) =
-            (shared::tile!(list[MOST_TASKS][4]), shared::tile!(spoilt[MOST_TASKS][2]));
-        let (mut tasks, turn) = (Self { list, spoilt, count: 0 }, thread::thread_idx_x());
+        let list = shared::tile!(list[MOST_TASKS][8]);
+        let (mut tasks, turn) = (Self { list, count: 0 }, thread::thread_idx_x());
         // SAFETY: the caller's promise, and each turn has one thread.
         unsafe {
             if !job.is_guarded() {
@@ -153,7 +152,7 @@ impl Tasks {
         unsafe {
             shared::store4!(self.list.at(turn, 0), [top, left, slice, matrix].map(f32::from_bits));
             shared::store2!(
-                self.spoilt.at(turn, 0),
+                self.list.at(turn, SPOILT),
                 [f32::from_bits(if is_fp64 { !0 } else { 0 }); 2]
             );
         }
@@ -183,7 +182,10 @@ impl Tasks {
         for turn in 0..self.count {
             // SAFETY: the caller's promise. Only the first of these words changes, in the first pass.
             let (warps, task): (u32, _) = unsafe {
-                (shared::load!(self.spoilt.at(turn, u32::from(pass == Pass::Tf32))), self.get(turn))
+                (
+                    shared::load!(self.list.at(turn, SPOILT + u32::from(pass == Pass::Tf32))),
+                    self.get(turn),
+                )
             };
             if warp::agreed((warps != 0) == (pass == Pass::Fp64)) {
                 work(turn, task);
@@ -202,7 +204,7 @@ impl Tasks {
     pub unsafe fn spoil(self, turn: u32) {
         if warp::elect() {
             // SAFETY: the caller's promise, and the change is atomic.
-            unsafe { shared::reduce!("add", self.spoilt.at(turn, 0), own_warp()) };
+            unsafe { shared::reduce!("add", self.list.at(turn, SPOILT), own_warp()) };
         }
     }
 
@@ -211,7 +213,7 @@ impl Tasks {
     #[inline(always)]
     pub unsafe fn is_spoilt(self, turn: u32) -> bool {
         // SAFETY: the caller's promise.
-        let warps: u32 = unsafe { shared::load!(self.spoilt.at(turn, 0)) };
+        let warps: u32 = unsafe { shared::load!(self.list.at(turn, SPOILT)) };
         warp::agreed(warps & own_warp() != 0)
     }
 }

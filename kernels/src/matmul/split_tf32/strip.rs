@@ -16,7 +16,8 @@ const STRIP: u32 = 8;
 /// # Safety
 /// The whole warp calls this, and those outputs are its alone.
 #[inline(always)]
-pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], output: Output) {
+pub unsafe fn write<const COLS: u32, const SUMS: usize>(sums: [f32; SUMS], mut output: Output) {
+    output.c = output.c.pinned();
     let Output { c, cols, .. } = output;
     let is_in_pairs = ((c.first.addr() / 4) | c.row_stride | cols as usize).is_multiple_of(2);
     if output.is_plain() & (c.col_stride == 1) & is_in_pairs {

@@ -133,8 +133,19 @@ pub struct Rows {
     counts: [Count; 2],
     /// The bits of all its own values.
     bits: u32,
-    /// Its warpgroup is known to have a value that is no integer.
-    pub are_fractional: bool,
+    /// What its warpgroup's values are known to be.
+    pub kind: Kind,
+}
+
+/// Some values, as far as lo·lo goes. They are judged when it first might count.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(u32)]
+pub enum Kind {
+    #[default]
+    Unknown,
+    Fractional,
+    /// They have low halves, and may be integers.
+    Wide,
 }
 
 /// What a warp's 16 rows of a tile need before they are written.
@@ -170,10 +181,12 @@ impl Rows {
     #[inline(always)]
     pub fn may_have_low_terms(&mut self, a: [[f32; 4]; (STAGE / 8) as usize]) -> bool {
         let team = Team { barrier: 1 + fresh_thread_id() / WARPGROUP, threads: WARPGROUP };
-        warp::agreed(team.any(Marks(self.bits).has(Marks::LONG))) && {
-            self.are_fractional = warp::agreed(team.any(is_fractional(a[0][0])));
-            !self.are_fractional
+        if self.kind == Kind::Unknown && warp::agreed(team.any(Marks(self.bits).has(Marks::LONG))) {
+            let is_fractional = is_fractional(a[0][0]) | is_fractional(f32::from_bits(self.bits));
+            self.kind =
+                if warp::agreed(team.any(is_fractional)) { Kind::Fractional } else { Kind::Wide };
         }
+        self.kind == Kind::Wide
     }
 
     #[inline(always)]
