@@ -74,6 +74,11 @@ fn tasks() -> impl Iterator<Item = Task> {
         batch: 100 * draw_size(random, 400.0),
         ..problem
     };
+    // Programs' sizes are mostly round, and here the tensor cores' kernels are closest.
+    let middling: fn(_, &mut Random) -> _ = |problem: Problem, random| Problem {
+        sizes: [(); 3].map(|()| 64 * (10.0 * 2.5_f32.powf(random.signed())) as usize),
+        ..problem
+    };
     let families = [
         family(101, 1200, |problem, _| problem),
         family(102, 800, batched),
@@ -82,6 +87,7 @@ fn tasks() -> impl Iterator<Item = Task> {
         family(105, 500, shallow),
         family(106, 80, tiny),
         family(108, 140, vectors),
+        family(109, 300, middling),
     ];
     // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
     let ordered =

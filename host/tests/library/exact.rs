@@ -1,12 +1,12 @@
 //! `auto` is exact where FP32 is: for lines with one value, and for integers.
 
 use crate::case::{Case, Spacing};
-use crate::devices::{on, sized, tensor_kernels};
+use crate::devices::{self, on, sized, tensor_kernels};
 use crate::hard_inputs::{Generator, changed};
 use crate::real_inputs::{EXACT_INPUTS, scattered, whole};
 use crate::reference::{first_difference, same_bits, sample};
 use itertools::iproduct;
-use warpline::Device;
+use warpline::{Device, Report, SimOptions};
 
 type Inputs = (&'static str, Generator);
 
@@ -101,8 +101,8 @@ fn is_promised(row: &[f32], col: &[f32]) -> bool {
     is_lone(row) || is_lone(col) || (are_whole && magnitude < f64::from(1 << 24))
 }
 
-/// Compares each promised output with one chain of FP32, and gives how many there were.
-fn compare(device: &Device, case: Case) -> Result<usize, String> {
+/// Compares each promised output with one chain of FP32. There must be some.
+fn compare(device: &Device, case: Case) -> Result<Report, String> {
     let Case { shape: [m, n, k], alpha, .. } = case;
     let (output, report) = case.try_check(device)?;
     let ((a, b), mut promised) = (case.inputs.1(m, n, k), 0);
@@ -121,7 +121,7 @@ fn compare(device: &Device, case: Case) -> Result<usize, String> {
             promised += 1;
         }
     }
-    Ok(promised)
+    if promised == 0 { Err(format!("{case:?} has no exact output")) } else { Ok(report) }
 }
 
 on!(sim_small, sim_ampere, gpu: lone_lines_and_integers_have_fp32s_bits);
@@ -134,10 +134,7 @@ fn lone_lines_and_integers_have_fp32s_bits(device: &Device) {
         let judge = |(index, &inputs): (usize, _)| {
             let transposed = [index % 2 == 1, index % 3 == 1, index % 5 == 1];
             let case = Case { inputs, transposed, alpha: -2.0, ..Case::new(shape, kernel) };
-            match compare(device, case) {
-                Ok(0) => Some(format!("{case:?} has no exact output")),
-                outcome => outcome.err(),
-            }
+            compare(device, case).err()
         };
         // Each shape pairs the inputs with other layouts.
         (shape[2]..).zip(EXACT_INPUTS.iter().chain(EDGES)).filter_map(judge).collect()
@@ -149,6 +146,32 @@ fn lone_lines_and_integers_have_fp32s_bits(device: &Device) {
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn edge(name: &str) -> Inputs {
+    *EDGES.iter().find(|edge| edge.0 == name).unwrap()
+}
+
+#[test]
+fn each_width_of_split_tf32_is_exact_whichever_way_a_runs() {
+    let inputs = ["a few lone lines", "wide integers that reach 2²⁴ - 1"].map(edge);
+    for (width, inputs, a) in iproduct!([32, 64, 96, 128], inputs, [false, true]) {
+        let device = Device::sim_with(SimOptions::new().multiprocessors(1));
+        let case = Case::new([123, width - 3, 70], Some("split-tf32"));
+        let report = compare(&device, Case { inputs, transposed: [a, !a, false], ..case }).unwrap();
+        assert_eq!(report.simulated[0].entry, format!("split_tf32_{width}"));
+    }
+}
+
+#[test]
+fn wide_integers_stay_on_fp16_and_take_a_fourth_product() {
+    let (device, usual) = (devices::sim_small(), Case::new([40, 40, 300], Some("split-f16")));
+    let wide =
+        compare(&device, Case { inputs: edge("wide integers that cancel"), ..usual }).unwrap();
+    assert_eq!(wide.fell_back, Some(false));
+    let operations = |report: Report| report.simulated[2].report.totals.flops as f64;
+    let ratio = operations(wide) / operations(usual.check(&device).1);
+    assert!((1.3..1.34).contains(&ratio), "{ratio}");
 }
 
 /// Every output of these is promised, even where a batch cuts them up.

@@ -73,15 +73,19 @@ pub const EXACT_INPUTS: &[(&str, Generator)] = &[
     ("12-bit integers times a diagonal of them", |m, n, k| {
         changed([m, n, k], |_, _, a| whole(a, 12), |p, j, b| whole(b, 12) * f32::from(p == j))
     }),
-    ("two-hot times 23-bit integers", |m, n, k| {
-        let is_hot = |i, p| p == scattered(i, k) || p == scattered(i + 1, k);
-        changed([m, n, k], |i, p, _| f32::from(is_hot(i, p)), |_, _, b| whole(b, 23))
-    }),
+    ("two-hot times 23-bit integers", |m, n, k| two_hot([m, n, k], 23)),
+    ("two-hot times 24-bit integers", |m, n, k| two_hot([m, n, k], 24)),
     ("small integers and a few of 12 bits", |m, n, k| {
         let value = |p, x| if p == k / 2 { 2049.0 + whole(x, 10) } else { whole(x, 2) };
         changed([m, n, k], |_, p, a| value(p, a), |p, _, b| value(p, b))
     }),
 ];
+
+/// Each row of A adds two rows of a table of integers with so many `bits`.
+fn two_hot(shape @ [.., k]: [usize; 3], bits: u32) -> (Vec<f32>, Vec<f32>) {
+    let is_hot = |i, p| p == scattered(i, k) || p == scattered(i + 1, k);
+    changed(shape, |i, p, _| f32::from(is_hot(i, p)), |_, _, b| whole(b, bits))
+}
 
 /// A place below `k` for each `line`.
 pub fn scattered(line: usize, k: usize) -> usize {

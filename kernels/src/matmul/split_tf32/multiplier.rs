@@ -88,8 +88,8 @@ where
                     (channels.next_raw(), channels.next_split(), len - index * STAGE);
                 let totals = sums.as_chunks_mut::<PRODUCT>().0;
                 b.turn.await_contents();
-                let is_asked = (rows.kind != Kind::Fractional) & b.wants_low_terms();
                 let factors = Factors { a: fragments.read(raw.a), b };
+                let is_asked = (rows.kind != Kind::Fractional) & b.wants_low_terms();
                 // The last stage's last product is added while those values are on their way.
                 add(&mut totals[totals.len() - 1], &mut products[1]);
                 raw.turn.leave();
