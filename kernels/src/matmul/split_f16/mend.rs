@@ -1,7 +1,7 @@
 //! Mends the [lone](crate::matmul::lone) lines of a warp's strip of a finished tile.
 //!
 //! One warp issues few instructions a cycle, and this code is seldom in any cache. So it is kept short,
-//! and takes a quarter of the strip at a time, with all that part's loads in flight at once.
+//! and takes a part of the strip at a time, with all that part's loads in flight at once.
 
 use super::layout::{CHUNK, Job, PANEL, STRIP};
 use super::strip::FinishedTile;
@@ -42,7 +42,8 @@ impl Lone {
     }
 
     /// # Safety
-    /// The whole warp calls this, after a barrier, and that strip is its alone. It ends with a barrier.
+    /// The whole warp calls this, after a barrier, and that strip is its alone, and starts inside C.
+    /// It ends with a barrier.
     #[inline(always)]
     pub unsafe fn mend<const COLS: u32>(
         mut self,

@@ -20,8 +20,8 @@ const BATCH: usize = 8;
 pub struct FinishedTile<const COLS: u32>(pub u32);
 
 impl<const COLS: u32> FinishedTile<COLS> {
-    /// There is no room for padding, so runs of 8 columns change places from row to row, which
-    /// spreads a warp's stores over the banks.
+    /// The address of a sum. There is no room for padding, so runs of 8 columns change places from
+    /// row to row, which spreads a warp's stores over the banks.
     #[inline(always)]
     pub fn at(self, row: u32, col: u32) -> u32 {
         self.0 + (row * COLS + col / 32 * 32 + ((col % 32) ^ (row % 4 * 8))) * 4
@@ -91,7 +91,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
 
     /// # Safety
     /// The whole warp calls this, after a barrier that follows the storing of the task's sums. The
-    /// strip, and its part of C, are this warp's alone.
+    /// strip starts inside C. It and its part of C are this warp's alone.
     #[inline(always)]
     pub unsafe fn finish(&self, task: &Task, Extras { outliers: [of_a, of_b], lone }: Extras) {
         // SAFETY: the caller's promise.

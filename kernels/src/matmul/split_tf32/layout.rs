@@ -27,7 +27,7 @@ pub const LARGEST_SUM: f32 = (1_u128 << 79) as f32;
 /// Bytes at the start of shared memory that are kept for barriers.
 pub const BARRIER_BYTES: u32 = 128;
 
-/// The splitter's threads that share each of a tile's `cols` columns.
+/// The splitter's threads that share each of a tile's `cols` columns, a step each.
 pub const fn sharers(cols: u32) -> u32 {
     if cols <= 64 { STEPS } else { 1 }
 }
@@ -37,7 +37,7 @@ pub const fn sharers(cols: u32) -> u32 {
 pub struct Buffers(pub u32);
 
 impl Buffers {
-    /// Places in the ring of raw stages: as many as fit.
+    /// Places in the ring of raw stages: as many as fit, with their barriers.
     pub const fn raw_places(self) -> u32 {
         if self.0 <= 64 { 5 } else { 7 - self.0 / 32 }
     }

@@ -16,7 +16,8 @@
 //! ```
 //!
 //! What is left is Inf, sums near overflow, and integers of 24 bits. Those tiles go the
-//! same way in a second pass, in FP64.
+//! same way in a second pass, in FP64. Adding the bit that such integers lose as it goes by, with
+//! `mma`, is faster for them. But it slows one-hot selections, which cannot be told apart in time.
 
 #[cfg(feature = "sm_90a")]
 mod block;

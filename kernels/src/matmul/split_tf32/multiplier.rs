@@ -132,7 +132,8 @@ struct Factors<const COLS: u32> {
 }
 
 impl<const COLS: u32> Factors<COLS> {
-    /// With two products in flight at a time, and lo·lo if it has `LOW_TERMS`. The last is left in `products[1]`.
+    /// With two products in flight at a time, the last of which is left in `products[1]`. They take
+    /// lo·lo too if it has `LOW_TERMS`: added by itself, the other terms' sum could pass 2²⁴.
     #[inline(always)]
     unsafe fn multiply<const N: usize, const LOW_TERMS: bool>(
         self,

@@ -14,6 +14,7 @@ use cuda_std::thread;
 /// Rows of tiles in a band of the tile order.
 const BAND: u32 = 12;
 const WARPS: u32 = THREADS / LANES;
+/// The first word of a row in the list that follows its task.
 const SPOILT: u32 = 4;
 
 /// One slice of one tile of one C.
