@@ -3,7 +3,7 @@
 use crate::case::{Case, Spacing};
 use crate::devices::{self, on, sized, tensor_kernels};
 use crate::hard_inputs::{Generator, changed};
-use crate::real_inputs::{EXACT_INPUTS, scattered, whole};
+use crate::real_inputs::{EXACT_INPUTS, rounded, scattered, whole};
 use crate::reference::{first_difference, same_bits, sample};
 use itertools::iproduct;
 use warpline::{Device, Report, SimOptions};
@@ -53,6 +53,32 @@ const EDGES: &[Inputs] = &[
     ("one integer of 24 bits in each column", |m, n, k| {
         changed([m, n, k], |_, _, a| whole(a, 1), |p, _, b| whole(b, if p == 0 { 24 } else { 1 }))
     }),
+    ("a table of 24 bits times pairs", |m, n, k| {
+        changed([m, n, k], |_, _, a| signed(a, 24), |p, j, b| pair([j, p, k], b))
+    }),
+    ("pairs times a table of 24 bits", |m, n, k| {
+        changed([m, n, k], |i, p, a| pair([i, p, k], a), |_, _, b| signed(b, 24))
+    }),
+    ("a table of 24 bits meets late low halves", |m, n, k| {
+        let a = |_, p, a| signed(a, if p + 1 == k { 1 } else { 24 });
+        changed([m, n, k], a, |p, j, b| if p + 1 == k { 4097.0 } else { pair([j, p, k], b) })
+    }),
+    ("late low halves meet a table of 24 bits", |m, n, k| {
+        let b = |p, _, b| signed(b, if p + 1 == k { 1 } else { 24 });
+        changed([m, n, k], |i, p, a| if p + 1 == k { 4097.0 } else { pair([i, p, k], a) }, b)
+    }),
+    ("powers of two select from a table that turns fractional", |m, n, k| {
+        let a = |i, p, _| f32::from(p == scattered(i, k)) * 2_f32.powi(i as i32 % 60 - 30);
+        changed([m, n, k], a, |p, j, b| if p > k / 2 && j < 9 { b } else { signed(b, 24) })
+    }),
+    ("a table that turns fractional meets powers of two", |m, n, k| {
+        let b = |p, j, _| f32::from(p == scattered(j, k)) * 2_f32.powi(j as i32 % 30);
+        changed([m, n, k], |i, p, a| if p > k / 2 && i < 9 { a } else { signed(a, 24) }, b)
+    }),
+    ("short lone values times short ones", |m, n, k| {
+        let a = |i, p, a| rounded(a, 11) * f32::from(p == scattered(i, k));
+        changed([m, n, k], a, |_, _, b| rounded(b, 11))
+    }),
     ("wide integers that cancel", |m, n, k| {
         let wide = |p, x| if p < 2 { 2049.0 + whole(x, 9) } else { 0.0 };
         changed(
@@ -79,6 +105,16 @@ const EDGES: &[Inputs] = &[
         )
     }),
 ];
+
+/// A whole number of so many `bits`, with the sign of its `seed`.
+fn signed(seed: f32, bits: u32) -> f32 {
+    whole(seed, bits).copysign(seed)
+}
+
+/// The `p`th value of a `line` that is ±1 in two of its `k` places.
+fn pair([line, p, k]: [usize; 3], seed: f32) -> f32 {
+    f32::from([line, line + 1].iter().any(|&line| p == scattered(line, k))).copysign(seed)
+}
 
 /// Normal data times `scales`, in which every seventh row and every fifth column is lone.
 fn some_lone(shape @ [.., k]: [usize; 3], scales: [f32; 2]) -> (Vec<f32>, Vec<f32>) {
@@ -160,6 +196,21 @@ fn each_width_of_split_tf32_is_exact_whichever_way_a_runs() {
         let case = Case::new([123, width - 3, 70], Some("split-tf32"));
         let report = compare(&device, Case { inputs, transposed: [a, !a, false], ..case }).unwrap();
         assert_eq!(report.simulated[0].entry, format!("split_tf32_{width}"));
+    }
+}
+
+#[test]
+fn tables_of_24_bits_take_no_more_products_on_split_tf32() {
+    let inputs = ["a table of 24 bits times pairs", "pairs times a table of 24 bits"].map(edge);
+    for (width, inputs, a) in iproduct!([32, 64, 96, 128], inputs, [false, true]) {
+        let device = Device::sim_with(SimOptions::new().multiprocessors(1));
+        let usual = Case {
+            transposed: [a, !a, false],
+            ..Case::new([123, width - 3, 190], Some("split-tf32"))
+        };
+        let reports = [compare(&device, Case { inputs, ..usual }).unwrap(), usual.check(&device).1];
+        let [wide, usual] = reports.map(|report| report.simulated[0].report.totals.flops as f64);
+        assert!(wide / usual < 1.05, "{}, {width} wide: {wide} beside {usual}", inputs.0);
     }
 }
 

@@ -97,31 +97,27 @@ pub unsafe fn start_large_terms(
     }
 }
 
-/// Starts a warpgroup's product of 16 TF32 values of k, from zero unless it `keeps` its value.
-/// Only integers need the `LOW_TERMS`, lo·lo.
+/// Starts a warpgroup's product of 16 TF32 values of k, from zero unless it `keeps` its value. Each 8
+/// have the factors of so many terms, of which hi·hi is the last.
 ///
 /// # Safety
 /// As for [`Accumulator::set`].
 #[inline(always)]
-pub unsafe fn start_tf32<const LOW_TERMS: bool>(
+pub unsafe fn start_tf32<const TERMS: usize>(
     product: &mut impl Accumulator,
-    a: [Halves<Fragment>; 2],
-    b: [Halves<Descriptor>; 2],
+    factors: [[(Fragment, Descriptor); TERMS]; 2],
     keeps: bool,
 ) {
     wgmma::begin();
     // SAFETY: the caller's promise.
     unsafe {
-        for eight in 0..2 {
-            let [one, other] = a[eight].small_terms(b[eight]);
-            product.add_tf32(one.0, one.1, keeps || eight > 0);
-            product.add_tf32(other.0, other.1, true);
-            if LOW_TERMS {
-                product.add_tf32(a[eight].low, b[eight].low, true);
-            }
+        for small in 0..2 * (TERMS - 1) {
+            let (a, b) = factors[small / (TERMS - 1)][small % (TERMS - 1)];
+            product.add_tf32(a, b, keeps || small > 0);
         }
         for eight in 0..2 {
-            product.add_tf32(a[eight].high, b[eight].high, true);
+            let (a, b) = factors[eight][TERMS - 1];
+            product.add_tf32(a, b, true);
         }
     }
     wgmma::commit();

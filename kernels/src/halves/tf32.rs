@@ -10,6 +10,10 @@ pub const SCALE: f32 = (1 << 24) as f32;
 pub const UNIT: f32 = 1.0 / (SCALE * SCALE);
 /// Values in a sum on the tensor cores.
 const STEP: usize = 16;
+/// The bits of a float that the tensor cores ignore,
+const CUT: u32 = (1 << 13) - 1;
+/// and half of the last that they keep. Adding that makes their cut round.
+const ROUNDING: u32 = 1 << 12;
 
 /// The part of its size that a step's sum loses, if one of its groups has a value and if all do.
 /// Fitted: see docs/accuracy.md.
@@ -23,14 +27,16 @@ const GROUPS: u32 = 4;
 pub struct Marks(pub u32);
 
 impl Marks {
-    /// Some value has all of a float's 24 bits. This and the next are the values' own bits.
+    /// Some value has all of a float's 24 bits. This and the next two are the values' own bits.
     pub const FULL: u32 = 1;
     /// Some value has more bits than its high half.
-    pub const LONG: u32 = (1 << 13) - 1;
+    pub const LONG: u32 = CUT;
+    /// Some value is no power of two.
+    pub const MANTISSA: u32 = (1 << 23) - 1;
     /// Some value is known to be no integer.
-    pub const FRACTIONAL: u32 = 1 << 13;
+    pub const FRACTIONAL: u32 = 1 << 23;
     /// There are some values.
-    pub const PRESENT: u32 = 1 << 14;
+    pub const PRESENT: u32 = 1 << 24;
 
     #[inline(always)]
     pub fn has(self, mark: u32) -> bool {
@@ -96,6 +102,14 @@ pub fn needs_low_terms(values: &[f32]) -> bool {
 #[inline(always)]
 pub fn split_and_lift(value: f32, lift: f32) -> Halves<f32> {
     let Halves { high, low } = split(value);
-    // Half of the last bit that the tensor cores keep, so that their cut rounds it.
-    Halves { high, low: f32::from_bits(fma(high, lift, low).to_bits().wrapping_add(1 << 12)) }
+    Halves { high, low: f32::from_bits(fma(high, lift, low).to_bits().wrapping_add(ROUNDING)) }
+}
+
+/// What the tensor cores cut from a `low` half, which `IS_ROUNDED` if it came from [`split_and_lift`].
+/// With no lift that is one bit, which only a value of 24 bits can have.
+#[inline(always)]
+pub fn last_bit<const IS_ROUNDED: bool>(low: f32) -> f32 {
+    let bits = low.to_bits();
+    f32::from_bits(bits.wrapping_sub(u32::from(IS_ROUNDED) * ROUNDING))
+        - f32::from_bits(bits & !CUT)
 }

@@ -20,8 +20,6 @@ pub struct Channels<const COLS: u32> {
     first: u32,
     raw: Cursor,
     split: Cursor,
-    /// How many split stages have gone by.
-    count: u32,
 }
 
 /// A stage of both operands as they are. The splitter reads its B, and the multipliers its A.
@@ -29,6 +27,7 @@ pub struct Channels<const COLS: u32> {
 pub struct RawStage {
     /// Where each starts.
     pub a: u32,
+    /// The splitter may write its last bits over it, as cores whose rows lie [`LOW_OFFSET`] apart.
     pub b: u32,
     pub turn: Turn,
 }
@@ -39,8 +38,6 @@ pub struct SplitStage<const COLS: u32> {
     /// Its first core.
     pub halves: u32,
     pub turn: Turn,
-    /// Counted from 1.
-    number: u32,
 }
 
 impl<const COLS: u32> Channels<COLS> {
@@ -55,7 +52,7 @@ impl<const COLS: u32> Channels<COLS> {
     pub fn first() -> Self {
         // Unless a shuffle hides the address, ptxas reads a slow special register for it at each stage.
         let first = warp::read_lane(shared::dynamic(), 0);
-        Self { first, raw: Cursor::default(), split: Cursor::default(), count: 0 }
+        Self { first, raw: Cursor::default(), split: Cursor::default() }
     }
 
     /// Prepares the barriers.
@@ -68,15 +65,12 @@ impl<const COLS: u32> Channels<COLS> {
         const { assert!((Self::RAW_PLACES + Self::SPLIT_PLACES) * Signals::BYTES <= BARRIER_BYTES) };
         let (channels, place) = (Self::first(), thread::thread_idx_x());
         let [splitters, multipliers] =
-            [COLS * sharers(COLS), MULTIPLIERS].map(|threads| threads / LANES);
+            [splitters(COLS), MULTIPLIERS].map(|threads| threads / LANES);
         if place < Self::RAW_PLACES {
             channels.signals(Self::SPLIT_PLACES + place).init(WARPGROUP, splitters + multipliers);
         }
         if place < Self::SPLIT_PLACES {
-            let stage = channels.split_at(Cursor { place, parity: 0 });
-            stage.turn.signals.init(splitters, multipliers);
-            // SAFETY: the caller's promise.
-            unsafe { shared::store!(stage.request(), 0_u32) };
+            channels.signals(place).init(splitters, multipliers);
         }
     }
 
@@ -100,18 +94,11 @@ impl<const COLS: u32> Channels<COLS> {
 
     #[inline(always)]
     pub fn next_split(&mut self) -> SplitStage<COLS> {
-        self.count += 1;
-        let stage = self.split_at(self.split);
+        let Cursor { place, parity } = self.split;
         self.split.advance(Self::SPLIT_PLACES);
-        stage
-    }
-
-    #[inline(always)]
-    fn split_at(self, Cursor { place, parity }: Cursor) -> SplitStage<COLS> {
         SplitStage {
             halves: self.first + BARRIER_BYTES + place * Self::BUFFERS.split_bytes(),
             turn: Turn { signals: self.signals(place), parity },
-            number: self.count,
         }
     }
 
@@ -128,28 +115,5 @@ impl<const COLS: u32> SplitStage<COLS> {
     #[inline(always)]
     pub fn findings(self, id: u32) -> u32 {
         self.halves + COLS * STAGE * 8 + id * 8
-    }
-
-    /// The number of this place's latest stage that needs lo·lo.
-    #[inline(always)]
-    fn request(self) -> u32 {
-        self.findings(WARPGROUP)
-    }
-
-    /// # Safety
-    /// It has room, and has not been handed over.
-    #[inline(always)]
-    pub unsafe fn ask_for_low_terms(self) {
-        // SAFETY: the caller's promise, and the change is atomic.
-        unsafe { shared::reduce!("max", self.request(), self.number) };
-    }
-
-    /// # Safety
-    /// It may be read.
-    #[inline(always)]
-    pub unsafe fn wants_low_terms(self) -> bool {
-        // SAFETY: the caller's promise.
-        let request: u32 = unsafe { shared::load!(self.request()) };
-        request == self.number
     }
 }

@@ -32,6 +32,11 @@ pub const fn sharers(cols: u32) -> u32 {
     if cols <= 64 { STEPS } else { 1 }
 }
 
+/// The splitter's threads that have any column.
+pub const fn splitters(cols: u32) -> u32 {
+    cols * sharers(cols)
+}
+
 /// The sizes of the buffers in shared memory, for tiles of so many columns.
 #[derive(Clone, Copy)]
 pub struct Buffers(pub u32);
@@ -47,9 +52,9 @@ impl Buffers {
         if self.0 > 64 { 2 } else { 3 }
     }
 
-    /// A stage of B's halves, two words for each thread of the splitter, and one more.
+    /// A stage of B's halves, and two words for each thread of the splitter.
     pub const fn split_bytes(self) -> u32 {
-        self.0 * STAGE * 8 + 128 * 8 + 128
+        self.0 * STAGE * 8 + 128 * 8
     }
 
     /// A stage of `lines` rows of A or columns of B, with padding, whichever way they run.

@@ -3,9 +3,10 @@
 use super::channels::Channels;
 use super::layout::Job;
 use super::schedule::Task;
-use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
+use crate::halves::tf32::Marks;
+use crate::matmul::lone::{Lines, NONE, RUNS, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, global, pinned, shared, wgmma};
+use crate::ptx::{fma, fresh_thread_id, global, pinned, shared, wgmma};
 use core::array::from_fn;
 
 /// The places along k of the lone values that meet in a warp's sums.
@@ -15,6 +16,10 @@ pub struct Lone {
     pub rows: [u32; 2],
     /// For this lane's column in each run of 32.
     pub cols: [u32; RUNS],
+    /// What this lane's values of A, and its columns of B, are like,
+    pub marks: [Marks; 2],
+    /// and whether any may have lost a bit, or had a lift or a gain.
+    pub is_changed: bool,
 }
 
 impl Lone {
@@ -30,7 +35,9 @@ impl Lone {
         task: impl Fn() -> Task,
     ) {
         let ([upper, lower], [w, x, y, z]) = (self.rows, self.cols);
-        if core::intrinsics::likely(!warp::any(upper & lower & w & x & y & z != NONE)) {
+        if core::intrinsics::likely(!warp::any(upper & lower & w & x & y & z != NONE))
+            || self.are_exact()
+        {
             return;
         }
         let (task, warp) = (task(), fresh_thread_id() / LANES);
@@ -46,6 +53,20 @@ impl Lone {
             mend_cols(sums, self.cols, operands, Channels::<COLS>::strip(warp));
         }
     }
+
+    /// Whether the tensor cores rounded no product: both factors are short, or one is a power of two.
+    #[inline(always)]
+    fn are_exact(self) -> bool {
+        let ([a, b], in_any) = (self.marks, |marks: Marks, mark| warp::any(marks.has(mark)));
+        let only_shifts = !in_any(a, Marks::MANTISSA) | !in_any(b, Marks::MANTISSA);
+        !in_any(Marks(a.0 | b.0), Marks::LONG) | only_shifts & !warp::any(self.is_changed)
+    }
+}
+
+/// What takes the place of a `sum` in the line with this `place`. None is NaN, which takes FP64.
+#[inline(always)]
+fn mended(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
+    if place == NONE { sum } else { fma(a, b, 0.0) }
 }
 
 /// A thread's `i`th column, from its first.

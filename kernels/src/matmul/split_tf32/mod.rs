@@ -15,9 +15,8 @@
 //!          '--> splitter --(halves)---'     split A in registers
 //! ```
 //!
-//! What is left is Inf, sums near overflow, and integers of 24 bits. Those tiles go the
-//! same way in a second pass, in FP64. Adding the bit that such integers lose as it goes by, with
-//! `mma`, is faster for them. But it slows one-hot selections, which cannot be told apart in time.
+//! What is left is Inf, sums near overflow, and some integers of 24 bits. Those tiles go the same
+//! way in a second pass, in FP64.
 
 #[cfg(feature = "sm_90a")]
 mod block;
@@ -29,6 +28,8 @@ mod copier;
 mod copies;
 #[cfg(feature = "sm_90a")]
 mod fp64;
+#[cfg(feature = "sm_90a")]
+mod integers;
 mod layout;
 #[cfg(feature = "sm_90a")]
 mod mend;

@@ -4,15 +4,16 @@
 //! stage's A during this one's products.
 
 use super::channels::{CORE_ROW_BYTES, Channels, LOW_OFFSET, SplitStage};
+use super::integers::Terms::{self, *};
 use super::layout::*;
 use super::raw::Fragments;
 use super::schedule::{Pass, Tasks};
-use super::watch::{Findings, Kind, Rows};
+use super::watch::{Column, Findings, Rows};
 use super::{fp64, strip};
 use crate::halves::tf32::{self, UNIT};
-use crate::halves::{CORE_BYTES, Halves, product};
+use crate::halves::{CORE_BYTES, product};
 use crate::ptx::wgmma::{self, Accumulator, Descriptor, Fragment};
-use crate::ptx::{rolled, warp};
+use crate::ptx::{fresh_thread_id, rolled, warp};
 use crate::view::Strided;
 use core::{array::from_fn, intrinsics::unlikely};
 
@@ -36,8 +37,7 @@ where
                 |turn, task| {
                     let (a, _, len) = task.operands(job);
                     let (sums, is_final): ([f32; SUMS], _) = if pass == Pass::Tf32 {
-                        let (sums, found) =
-                            sum_tile::<COLS, SUMS, PRODUCT>(job, &a, len, &mut channels);
+                        let (sums, found) = sum_tile::<COLS, SUMS, PRODUCT>(&a, len, &mut channels);
                         if found.needs_fp64 {
                             tasks.spoil(turn);
                             needs_fp64 = true;
@@ -64,7 +64,6 @@ where
 /// This thread's part of a tile that is `len` deep, in multiples of [`UNIT`].
 #[inline(always)]
 unsafe fn sum_tile<const COLS: u32, const SUMS: usize, const PRODUCT: usize>(
-    job: &Job,
     source: &Strided,
     len: u32,
     channels: &mut Channels<COLS>,
@@ -76,7 +75,7 @@ where
     // Never. If ptxas knew that, it would give each product new registers, and run out of them.
     let keeps = len == 0;
     let (mut rows, fragments) = (Rows::default(), Fragments::new(source));
-    let mut last = channels.clone().next_split();
+    let (mut last, id) = (channels.clone().next_split(), fresh_thread_id());
     // SAFETY: the caller's promise. A split stage is full only after its raw one, and each is read
     // until it is left.
     unsafe {
@@ -88,27 +87,38 @@ where
                     (channels.next_raw(), channels.next_split(), len - index * STAGE);
                 let totals = sums.as_chunks_mut::<PRODUCT>().0;
                 b.turn.await_contents();
-                let factors = Factors { a: fragments.read(raw.a), b };
-                let is_asked = (rows.kind != Kind::Fractional) & b.wants_low_terms();
+                let factors = Factors { a: fragments.read(raw.a), b, last_bits: raw.b };
+                let offers = Column::offers_of(b, id);
+                let is_asked = rows.kind.would_weigh(offers);
                 // The last stage's last product is added while those values are on their way.
                 add(&mut totals[totals.len() - 1], &mut products[1]);
-                raw.turn.leave();
                 // A last step that would be all padding is left out.
                 let is_short = rest <= STEP;
-                let (has_news, mut low_terms) = (rows.glance(factors.a), false);
+                let (has_news, mut terms) = (rows.glance(factors.a), Usual);
                 // All that is rare hides behind one branch.
-                let is_unusual = unlikely(warp::any(has_news | is_short | is_asked)) && {
+                let is_rare = warp::any(has_news | is_short | is_asked);
+                raw.turn.leave_if(!is_rare);
+                let is_unusual = unlikely(is_rare) && {
                     rows.count(factors.a, index, has_news);
-                    low_terms = warp::agreed(is_asked) && rows.may_have_low_terms(factors.a);
-                    is_short | low_terms
+                    if warp::any(is_asked) {
+                        terms = rows.choose(offers, factors.a[0][0]);
+                    }
+                    raw.turn.leave_if(terms != LastBitsOfB);
+                    is_short | (terms != Usual)
                 };
+                let products = &mut products;
                 if !is_unusual {
-                    factors.multiply::<PRODUCT, false>(totals, &mut products, keeps);
-                } else if warp::agreed(low_terms) {
-                    factors.multiply::<PRODUCT, true>(totals, &mut products, keeps);
-                } else {
+                    factors.multiply::<_, { Usual }>(totals, products, keeps);
+                } else if warp::agreed(terms == Usual) {
                     factors.add_first_step(totals, &mut products[0]);
                     products[1] = [0.0; PRODUCT];
+                } else if warp::agreed(terms == LastBitsOfB) {
+                    factors.multiply::<_, { LastBitsOfB }>(totals, products, keeps);
+                    raw.turn.leave();
+                } else if warp::agreed(terms == LastBitsOfA) {
+                    factors.multiply::<_, { LastBitsOfA }>(totals, products, keeps);
+                } else {
+                    factors.multiply::<_, { WithLows }>(totals, products, keeps);
                 }
                 // The last stays, for what the splitter has found.
                 b.turn.leave_if(rest > STAGE);
@@ -117,7 +127,7 @@ where
         );
         let totals = sums.as_chunks_mut::<PRODUCT>().0;
         add(&mut totals[totals.len() - 1], &mut products[1]);
-        let findings = rows.conclude(last, &sums, job.is_guarded());
+        let findings = rows.conclude(last, &sums);
         last.turn.leave();
         (sums, findings)
     }
@@ -129,13 +139,14 @@ where
 struct Factors<const COLS: u32> {
     a: [[f32; 4]; (STAGE / 8) as usize],
     b: SplitStage<COLS>,
+    /// Where B has them, if they are offered.
+    last_bits: u32,
 }
 
 impl<const COLS: u32> Factors<COLS> {
-    /// With two products in flight at a time, the last of which is left in `products[1]`. They take
-    /// lo·lo too if it has `LOW_TERMS`: added by itself, the other terms' sum could pass 2²⁴.
+    /// With two products in flight at a time, the last of which is left in `products[1]`.
     #[inline(always)]
-    unsafe fn multiply<const N: usize, const LOW_TERMS: bool>(
+    unsafe fn multiply<const N: usize, const TERMS: Terms>(
         self,
         totals: &mut [[f32; N]],
         products: &mut [[f32; N]; 2],
@@ -145,11 +156,15 @@ impl<const COLS: u32> Factors<COLS> {
     {
         let parts = totals.len();
         for step in 0..STEPS as usize {
-            let a = [0, 1].map(|eight| split(self.a[2 * step + eight]));
+            // The widest product leaves no registers for two steps of three pieces.
+            if TERMS == LastBitsOfA && N > 32 {
+                wgmma::wait_for_all_but::<0>();
+            }
+            let a = [0, 1].map(|eight| split::<TERMS>(self.a[2 * step + eight]));
             for part in 0..parts {
-                let (index, b) = (step * parts + part, self.b(step as u32, 2 * N * part));
+                let (index, place) = (step * parts + part, (step, 2 * N * part));
                 // SAFETY: the caller's promise, and a product is read only after the wait for it.
-                unsafe { product::start_tf32::<LOW_TERMS>(&mut products[index % 2], a, b, keeps) };
+                unsafe { self.start::<TERMS>(&mut products[index % 2], a, place, keeps) };
                 if index > 0 {
                     wgmma::wait_for_all_but::<1>();
                     add(&mut totals[(index - 1) % parts], &mut products[(index - 1) % 2]);
@@ -166,22 +181,55 @@ impl<const COLS: u32> Factors<COLS> {
     where
         [f32; N]: Accumulator,
     {
-        let a = [0, 1].map(|eight| split(self.a[eight]));
+        let a = [0, 1].map(|eight| split::<{ Usual }>(self.a[eight]));
         for part in 0..totals.len() {
             // SAFETY: as above.
-            unsafe { product::start_tf32::<false>(product, a, self.b(0, 2 * N * part), false) };
+            unsafe { self.start::<{ Usual }>(product, a, (0, 2 * N * part), false) };
             wgmma::wait_for_all_but::<0>();
             add(&mut totals[part], product);
         }
     }
 
-    /// A step of B, from a column on.
+    /// Starts the product of a step of `a` and of B, from a column on.
     #[inline(always)]
-    fn b(self, step: u32, col: usize) -> [Halves<Descriptor>; 2] {
-        let first = Descriptor::new(self.b.halves, CORE_BYTES, CORE_ROW_BYTES);
-        let high = first.offset(step * (STEP / 4) * CORE_BYTES + col as u32 / 8 * CORE_ROW_BYTES);
-        [high, high.offset(2 * CORE_BYTES)].map(|high| Halves::at(high, LOW_OFFSET))
+    unsafe fn start<const TERMS: Terms>(
+        self,
+        product: &mut impl Accumulator,
+        a: [Pieces<Fragment>; 2],
+        (step, col): (usize, usize),
+        keeps: bool,
+    ) {
+        let b = [0, 1].map(|eight| {
+            let at = |first, stride| {
+                let within = (2 * step as u32 + eight) * 2 * CORE_BYTES;
+                Descriptor::new(first, CORE_BYTES, stride).offset(within + col as u32 / 8 * stride)
+            };
+            let high = at(self.b.halves, CORE_ROW_BYTES);
+            Pieces { high, low: high.offset(LOW_OFFSET), last: at(self.last_bits, LOW_OFFSET) }
+        });
+        macro_rules! start {
+            ($($a:ident * $b:ident),*) => {
+                product::start_tf32(product, [0, 1].map(|i| [$((a[i].$a, b[i].$b)),*]), keeps)
+            };
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            match TERMS {
+                Usual => start!(low * high, high * low, high * high),
+                WithLows => start!(low * high, high * low, low * low, high * high),
+                LastBitsOfA => start!(last * high, low * high, high * high),
+                LastBitsOfB => start!(high * last, high * low, high * high),
+            }
+        }
     }
+}
+
+/// Some values' halves, and their last bits.
+#[derive(Clone, Copy)]
+struct Pieces<T> {
+    high: T,
+    low: T,
+    last: T,
 }
 
 /// Adds a product that has been waited for.
@@ -195,12 +243,18 @@ where
     total.pin();
 }
 
-/// A for one instruction.
+/// A for one instruction. A piece that these terms do not need costs nothing.
 #[inline(always)]
-fn split(values: [f32; 4]) -> Halves<Fragment> {
-    let halves = values.map(tf32::split);
-    Halves {
-        high: Fragment::new(halves.map(|halves| halves.high)),
-        low: Fragment::new(halves.map(|halves| halves.low)),
+fn split<const TERMS: Terms>(values: [f32; 4]) -> Pieces<Fragment> {
+    if TERMS == LastBitsOfB {
+        let high = Fragment::new(values.map(|value| value * tf32::SCALE));
+        return Pieces { high, low: high, last: high };
     }
+    let halves = values.map(tf32::split);
+    let (high, lows) =
+        (Fragment::new(halves.map(|halves| halves.high)), halves.map(|halves| halves.low));
+    let low = Fragment::new(lows);
+    let last =
+        if TERMS == LastBitsOfA { Fragment::new(lows.map(tf32::last_bit::<false>)) } else { low };
+    Pieces { high, low, last }
 }

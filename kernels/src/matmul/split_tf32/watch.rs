@@ -5,15 +5,15 @@
 //! zeros. Values are counted one by one only where a line has its first two.
 
 use super::channels::SplitStage;
-use super::layout::{STAGE, STEP, sharers};
+use super::integers::{self, Kind, Offers, Terms};
+use super::layout::{STAGE, STEP, sharers, splitters};
 use super::mend::Lone;
 use crate::halves::is_fractional;
 use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
 use crate::matmul::lone::{NONE, RUNS};
-use crate::ptx::hopper::WARPGROUP;
 use crate::ptx::warp::{self, LANES, any};
-use crate::ptx::{Team, fma, fresh_thread_id, pinned, shared};
+use crate::ptx::{fma, fresh_thread_id, pinned, shared};
 use core::{array::from_fn, intrinsics::unlikely};
 
 /// What the sums lose if B has no low halves. Fitted: see docs/accuracy.md.
@@ -31,12 +31,17 @@ impl Count {
     const ONE: u32 = 1 << 25;
     const MANY: u32 = 2 * Self::ONE;
 
-    /// Of some `values`, which each lie at their `offset` from `first`.
+    /// Of some `values`, which each lie at their `offset` from `first`, within a stage.
     #[inline(always)]
     fn of(values: &[f32], first: u32, offset: impl Fn(u32) -> u32) -> u32 {
-        let term = |i: usize| if values[i] != 0.0 { Self::ONE + offset(i as u32) } else { 0 };
-        let sum: u32 = (0..values.len()).map(term).sum();
-        if sum == 0 { 0 } else { sum + first }
+        // Summed in a float's last bits, which is a far shorter chain than integers would give.
+        const WHOLE: f32 = (1 << 23) as f32;
+        let add = |sum, i: usize| {
+            fma(f32::from(values[i] != 0.0), (STAGE + offset(i as u32)) as f32, sum)
+        };
+        let sum = (0..values.len()).fold(WHOLE, add).to_bits() - WHOLE.to_bits();
+        let one = pinned(if sum == 0 { 0 } else { Self::ONE + first + sum - STAGE });
+        if sum < 2 * STAGE { one } else { Self::MANY }
     }
 
     #[inline(always)]
@@ -66,39 +71,54 @@ impl Count {
 #[derive(Default)]
 pub struct Column {
     count: Count,
+    /// With the [`Terms`] that its warp offers for the latest stage.
     marks: Marks,
+    /// Whether those are B's last bits. Kept apart, ptxas knows that the whole warp agrees.
+    pub has_last_bits: bool,
 }
 
 impl Column {
-    /// Takes in some `steps`, from place `first` on, and gives their lifts.
-    ///
-    /// # Safety
-    /// The whole warp calls this, and the `stage` has room.
+    /// Takes in the `index`th stage's `steps` from the `first`, and gives their lifts. The whole
+    /// splitter calls this.
     #[inline(always)]
-    pub unsafe fn note<const COLS: u32, const N: usize>(
+    pub fn note<const COLS: u32, const N: usize>(
         &mut self,
         steps: [[f32; STEP as usize]; N],
+        index: u32,
         first: u32,
-        stage: SplitStage<COLS>,
     ) -> [f32; N] {
         let surveys = steps.map(tf32::bits_and_lift);
         let bits = surveys.iter().fold(0, |bits, survey| bits | survey.0);
-        self.marks.0 |= bits & Marks::LONG;
-        let is_wide = |marks: Marks| (bits & Marks::LONG != 0) & !marks.has(Marks::FRACTIONAL);
-        if unlikely(any(self.count.would_change(bits) | is_wide(self.marks))) {
+        self.marks.0 = self.marks.0 & !(Terms::WithLows as u32) | bits & Marks::MANTISSA;
+        let is_settled = |marks: Marks| marks.has(Marks::FRACTIONAL | Terms::LastBitsOfB as u32);
+        let is_wide = |marks: Marks| (bits & Marks::LONG != 0) & !is_settled(marks);
+        if unlikely(any((index == 0) | self.count.would_change(bits) | is_wide(self.marks))) {
             for step in 0..N {
                 if any(self.count.would_change(surveys[step].0)) {
-                    self.count.add(Count::of(&steps[step], first + step as u32 * STEP, |i| i));
+                    let place = index * STAGE + (first + step as u32) * STEP;
+                    self.count.add(Count::of(&steps[step], place, |i| i));
                 }
             }
             self.marks.0 |= u32::from(tf32::has_fraction(steps[0], bits)) * Marks::FRACTIONAL;
-            let is_wide = is_wide(self.marks);
-            if any(is_wide) && any(is_wide & tf32::needs_low_terms(steps.as_flattened())) {
-                // SAFETY: the caller's promise.
-                unsafe { stage.ask_for_low_terms() };
-            }
+            self.update_offers::<COLS>(steps.as_flattened(), index, is_wide(self.marks));
         }
         surveys.map(|(_, lift)| if self.marks.are_lifted() { lift } else { 0.0 })
+    }
+
+    #[inline(always)]
+    fn update_offers<const COLS: u32>(&mut self, values: &[f32], index: u32, is_wide: bool) {
+        if index == 0 {
+            self.has_last_bits = integers::has_last_bits::<COLS>(values, self.marks);
+            self.marks.0 |=
+                if self.has_last_bits { Terms::LastBitsOfB } else { Terms::LastBitsOfA } as u32;
+        }
+        // A fractional column's later low halves would go unnoticed.
+        if any(self.marks.has(Marks::LONG | Marks::FRACTIONAL)) {
+            self.marks.0 &= !(Terms::LastBitsOfA as u32);
+        }
+        if any(is_wide) && any(is_wide & tf32::needs_low_terms(values)) {
+            self.marks.0 |= Terms::WithLows as u32;
+        }
     }
 
     /// Tells the multipliers what thread `id` has seen.
@@ -111,6 +131,14 @@ impl Column {
         unsafe {
             shared::store2!(stage.findings(id), [self.count.0, self.marks.0].map(f32::from_bits))
         };
+    }
+
+    /// What one warp offers with a `stage`, which may be read. Their words lie in different banks.
+    #[inline(always)]
+    pub unsafe fn offers_of<const COLS: u32>(stage: SplitStage<COLS>, lane: u32) -> Offers {
+        let warp = lane % (splitters(COLS) / LANES);
+        // SAFETY: the caller's promise.
+        Offers(Marks(unsafe { shared::load!(stage.findings(warp * (LANES + 1)) + 4) }))
     }
 
     /// All that was seen of a column, from its task's last `stage`, which may be read.
@@ -135,17 +163,6 @@ pub struct Rows {
     bits: u32,
     /// What its warpgroup's values are known to be.
     pub kind: Kind,
-}
-
-/// Some values, as far as lo·lo goes. They are judged when it first might count.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(u32)]
-pub enum Kind {
-    #[default]
-    Unknown,
-    Fractional,
-    /// They have low halves, and may be integers.
-    Wide,
 }
 
 /// What a warp's 16 rows of a tile need before they are written.
@@ -177,16 +194,10 @@ impl Rows {
         }
     }
 
-    /// Whether the warpgroup's part of a stage may be integers that have low halves. All of it calls this.
+    /// The terms for a stage whose `offers` its kind would weigh. The whole warpgroup calls this.
     #[inline(always)]
-    pub fn may_have_low_terms(&mut self, a: [[f32; 4]; (STAGE / 8) as usize]) -> bool {
-        let team = Team { barrier: 1 + fresh_thread_id() / WARPGROUP, threads: WARPGROUP };
-        if self.kind == Kind::Unknown && warp::agreed(team.any(Marks(self.bits).has(Marks::LONG))) {
-            let is_fractional = is_fractional(a[0][0]) | is_fractional(f32::from_bits(self.bits));
-            self.kind =
-                if warp::agreed(team.any(is_fractional)) { Kind::Fractional } else { Kind::Wide };
-        }
-        self.kind == Kind::Wide
+    pub fn choose(&mut self, offers: Offers, sample: f32) -> Terms {
+        self.kind.choose(offers, sample, self.bits)
     }
 
     #[inline(always)]
@@ -194,8 +205,7 @@ impl Rows {
         from_fn(|i| a[i / 2][i % 2 * 2 + row])
     }
 
-    /// Rules on a finished tile, whose `sums` are in multiples of [`UNIT`]. If it `is_guarded`, the
-    /// guard has ruled out all that needs FP64.
+    /// Rules on a finished tile, whose `sums` are in multiples of [`UNIT`].
     ///
     /// # Safety
     /// The whole warp calls this, having watched all of the task, and its `last` stage may be read.
@@ -204,36 +214,49 @@ impl Rows {
         &self,
         last: SplitStage<COLS>,
         sums: &[f32],
-        is_guarded: bool,
     ) -> Findings {
-        let (lane, mut cols, mut b) = (fresh_thread_id() % LANES, [NONE; RUNS], 0);
+        let (lane, mut cols) = (fresh_thread_id() % LANES, [NONE; RUNS]);
+        let (mut all_of_b, mut b) = (Marks(0), 0);
         for run in 0..COLS / LANES {
             // SAFETY: the caller's promise.
-            let Column { count, marks } = unsafe { Column::read(last, run * LANES + lane) };
+            let Column { count, marks, .. } = unsafe { Column::read(last, run * LANES + lane) };
             cols[run as usize] = count.place();
+            all_of_b.0 |= marks.0;
             // Lone lines will be mended, so only the others count.
             b |= if count.is_many() { marks.0 | Marks::PRESENT } else { 0 };
         }
+        let (all_of_a, b) = (Marks(self.bits & Marks::MANTISSA), Marks(warp::joined(b)));
         let has_a = self.counts[0].is_many() | self.counts[1].is_many();
-        let a = Marks(if has_a { self.bits & Marks::LONG | Marks::PRESENT } else { 0 });
-        let b = Marks(warp::joined(b));
+        let a = Marks(if has_a { all_of_a.0 | Marks::PRESENT } else { 0 });
+        // SAFETY: the caller's promise.
+        let [kept_a, kept_b] = self.kind.with_last_bits(unsafe { Column::offers_of(last, lane) });
+        let lost_bits =
+            |a: Marks, b: Marks| a.has(Marks::FULL) & !kept_a | b.has(Marks::FULL) & !kept_b;
 
         // As in the guard. Inf, or any overflow, leaves its mark on the sums.
         let may_round = || {
             b.has(Marks::PRESENT) & !b.has(Marks::FRACTIONAL)
-                && any(a.has(Marks::PRESENT) & (a.has(Marks::FULL) | b.has(Marks::FULL)))
+                && any(a.has(Marks::PRESENT) & lost_bits(a, b))
                 && look_like_integers(sums)
         };
-        let needs_fp64 = !is_guarded && (any(!are_finite(sums)) || may_round());
+        let needs_fp64 = any(!are_finite(sums)) || may_round();
 
         let mut gains = [1.0; 2];
-        if !b.are_lifted() {
+        if b.has(Marks::PRESENT) & !b.are_lifted() {
             gains = [0, 2].map(|first| {
                 let sum = sums[first] * UNIT;
                 Gain::new(a.has(Marks::LONG) & is_fractional(sum), sum).next(UNLIFTED_LOSS)
             });
         }
-        Findings { needs_fp64, lone: Lone { rows: self.counts.map(Count::place), cols }, gains }
+        let is_changed = lost_bits(all_of_a, all_of_b)
+            | all_of_b.has(Marks::FRACTIONAL)
+            | (gains[0] * gains[1] != 1.0);
+        let rows = self.counts.map(Count::place);
+        Findings {
+            needs_fp64,
+            lone: Lone { rows, cols, marks: [all_of_a, all_of_b], is_changed },
+            gains,
+        }
     }
 }
 
