@@ -6,9 +6,9 @@
 use super::layout::{CHUNK, Job, PANEL, STRIP};
 use super::strip::FinishedTile;
 use super::task::Task;
-use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
+use crate::matmul::lone::{Lines, NONE, RUNS, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, global, pinned, rolled, shared};
+use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::array::from_fn;
 
 /// Rows that are mended together.
@@ -86,6 +86,13 @@ impl Lone {
         }
         warp::sync();
     }
+}
+
+/// What takes the place of a `sum` in the line with this `place`.
+#[inline(always)]
+fn mended(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
+    // A zero that meets NaN gives NaN.
+    if (place == NONE) | sum.is_nan() { sum } else { fma(a, b, 0.0) }
 }
 
 /// A lane takes every fourth quad of its `row`. A load then touches few lines of L1, whichever way B

@@ -104,6 +104,7 @@ impl Kind {
     }
 }
 
+/// Its threads that have any column.
 #[inline(always)]
 pub fn splitter<const COLS: u32>() -> Team {
     Team { barrier: 3, threads: splitters(COLS) }

@@ -89,18 +89,18 @@ unsafe fn mend_rows<const SUMS: usize>(
     [a, (b, cols)]: [Lines; 2],
 ) {
     let (top, left) = wgmma::first_sum(fresh_thread_id() % LANES);
-    let (mut values, mut from_b) = ([0.0; 2], [0.0; SUMS]);
-    for row in 0..2 {
-        let present = pinned(if places[row] == NONE { 0 } else { cols.saturating_sub(left) });
-        let mut from = b.element((left as usize, places[row] as usize));
+    let present =
+        places.map(|place| pinned(if place == NONE { 0 } else { cols.saturating_sub(left) }));
+    let (mut from, mut from_b) =
+        (places.map(|place| b.element((left as usize, place as usize))), [0.0; SUMS]);
+    // SAFETY: the caller's promise.
+    let values = [0, 1].map(|row| unsafe { read(a, top + 8 * row as u32, places[row]) });
+    // Both rows read a column together, while L1 still has it.
+    for turn in 0..SUMS {
+        let (i, row) = (turn / 2, turn % 2);
         // SAFETY: the caller's promise, and the test keeps reads inside B.
-        unsafe {
-            values[row] = read(a, top + 8 * row as u32, places[row]);
-            for i in 0..SUMS / 2 {
-                from_b[index(row, i)] = global::load_or_zero!(from, col(i) < present);
-                from = global::ahead(from, b.row_stride * (col(i + 1) - col(i)) as usize);
-            }
-        }
+        from_b[index(row, i)] = unsafe { global::load_or_zero!(from[row], col(i) < present[row]) };
+        from[row] = global::ahead(from[row], b.row_stride * (col(i + 1) - col(i)) as usize);
     }
     for i in 0..SUMS {
         sums[i] = mended(sums[i], places[i / 2 % 2], [values[i / 2 % 2], from_b[i]]);

@@ -105,6 +105,7 @@ impl Column {
         surveys.map(|(_, lift)| if self.marks.are_lifted() { lift } else { 0.0 })
     }
 
+    /// For the `index`th stage, whose `values` are wide if they may be integers with low halves.
     #[inline(always)]
     fn update_offers<const COLS: u32>(&mut self, values: &[f32], index: u32, is_wide: bool) {
         if index == 0 {
@@ -133,7 +134,10 @@ impl Column {
         };
     }
 
-    /// What one warp offers with a `stage`, which may be read. Their words lie in different banks.
+    /// What one warp offers with a stage. Lanes take different warps' words, from different banks.
+    ///
+    /// # Safety
+    /// The `stage` may be read.
     #[inline(always)]
     pub unsafe fn offers_of<const COLS: u32>(stage: SplitStage<COLS>, lane: u32) -> Offers {
         let warp = lane % (splitters(COLS) / LANES);
