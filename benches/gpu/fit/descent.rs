@@ -36,6 +36,8 @@ pub struct Sample {
     pub kernel: usize,
     pub counts: Counts,
     pub micros: f32,
+    /// Its time if one operand's lines each have one value. It is reviewed, and not fitted.
+    pub mended: f32,
     pub is_offered: bool,
 }
 

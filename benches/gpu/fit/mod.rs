@@ -23,6 +23,8 @@ const FITTED: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../host/src/ops/matmul/algorithms/fitted.rs");
 /// The name under which cuBLAS's time is kept.
 const PEER: &str = "cuBLAS";
+/// What follows a setting's name, for its time with one value in each line of A, and of B.
+const LONE: [&str; 2] = [" with lone rows", " with lone columns"];
 
 /// A product to time.
 #[derive(Clone, Copy)]
@@ -130,7 +132,15 @@ fn read(path: &Path, names: &mut Vec<&'static str>) -> Result<(Vec<Task>, Vec<Tr
                     names.len() - 1
                 });
             let Setting { counts, is_offered, .. } = setting;
-            samples.extend(time(&name).map(|micros| Sample { kernel, counts, micros, is_offered }));
+            let Some(micros) = time(&name) else { continue };
+            let lone = LONE.iter().filter_map(|data| time(&format!("{name}{data}")));
+            samples.push(Sample {
+                kernel,
+                counts,
+                micros,
+                mended: lone.fold(micros, f32::max),
+                is_offered,
+            });
         }
         timed.push(task);
         trials.push(Trial { samples, peer });
@@ -161,21 +171,31 @@ pub fn fit(path: &Path) -> Result<()> {
     Ok(())
 }
 
+fn least<'a>(
+    samples: impl Iterator<Item = &'a Sample>,
+    key: impl Fn(&Sample) -> f32,
+) -> Option<&'a Sample> {
+    samples.min_by(|one, other| key(one).total_cmp(&key(other)))
+}
+
 /// Prints how the model would choose among the settings that were timed.
 fn review(tasks: &[Task], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
     for (task, Trial { samples, peer }) in tasks.iter().zip(trials) {
-        let least = |key: &dyn Fn(&Sample) -> f32| {
-            let offered = samples.iter().filter(|sample| sample.is_offered);
-            offered.min_by(|one, other| key(one).total_cmp(&key(other)))
-        };
-        let (Some(chosen), Some(best)) =
-            (least(&|sample| model.estimate(sample)), least(&|sample| sample.micros))
-        else {
+        let offered = || samples.iter().filter(|sample| sample.is_offered);
+        let estimate = |sample: &Sample| model.estimate(sample);
+        let kernels = (0..names.len()).filter_map(|kernel| {
+            least(offered().filter(|sample| sample.kernel == kernel), estimate)
+        });
+        let chosen = least(kernels, |sample| sample.counts.allowing_for_mending(estimate(sample)));
+        let Some((chosen, best)) = chosen.zip(least(offered(), |sample| sample.micros)) else {
             continue;
         };
         regret += (chosen.micros / best.micros).ln();
         *wins.entry(names[best.kernel]).or_insert(0) += 1;
+        if chosen.mended > chosen.micros.max(peer / 0.9) {
+            println!("{task} would run at {:.2} of cuBLAS with lone lines", peer / chosen.mended);
+        }
         if chosen.micros > *peer && task.1 == Precision::Auto {
             let [chosen, best] = [chosen, best]
                 .map(|sample| format!("{:.2} ({})", peer / sample.micros, names[sample.kernel]));

@@ -55,6 +55,19 @@ fn each_regime_gets_its_kernel() {
 }
 
 #[test]
+fn a_small_lead_is_given_up_where_mending_would_lose_more() {
+    let shape = [3119, 3103, 41];
+    let by_name =
+        Request { kernel: Some(&algorithms::split_f16::ALGORITHM.rung), ..Request::default() };
+    let (chosen, passed_over) = (auto(shape), pick(shape, &by_name, &Hardware::H100));
+    assert_eq!(chosen.kernel(), "staged-f64");
+    assert!(passed_over.micros < chosen.micros);
+
+    let scores = choose(&batch_of(192, [512, 512, 64]), &Request::default(), &Hardware::H100);
+    assert_eq!(scores.unwrap().kernel(), "split-tf32");
+}
+
+#[test]
 fn only_a_card_with_fast_fp64_gets_it_unasked() {
     assert_eq!(auto([128, 128, 1024]).kernel(), "direct-f64");
     assert_eq!(auto([2954, 813, 66]).kernel(), "staged-f64");
