@@ -5,7 +5,7 @@
 //! halves, the last bits take the place of the term that is zero.
 //!
 //! The splitter offers what a stage of B allows, and each multiplier chooses by its own rows of A. So
-//! that other data pays nothing, both look for 24 bits only in a task's first stage. A tile whose
+//! that other data pays little, both look for 24 bits only in a task's first stage. A tile whose
 //! last bits still went missing takes FP64.
 
 use super::layout::splitters;
