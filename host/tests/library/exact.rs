@@ -3,7 +3,7 @@
 use crate::case::{Case, Spacing};
 use crate::devices::{self, on, sized, tensor_kernels};
 use crate::hard_inputs::{Generator, changed};
-use crate::real_inputs::{EXACT_INPUTS, rounded, scattered, whole};
+use crate::real_inputs::{EXACT_INPUTS, is_in_pair, rounded, scattered, whole};
 use crate::reference::{first_difference, same_bits, sample};
 use itertools::iproduct;
 use warpline::{Device, Report, SimOptions};
@@ -113,7 +113,7 @@ fn signed(seed: f32, bits: u32) -> f32 {
 
 /// The `p`th value of a `line` that is ±1 in two of its `k` places.
 fn pair([line, p, k]: [usize; 3], seed: f32) -> f32 {
-    f32::from([line, line + 1].iter().any(|&line| p == scattered(line, k))).copysign(seed)
+    f32::from(is_in_pair(line, p, k)).copysign(seed)
 }
 
 /// Normal data times `scales`, in which every seventh row and every fifth column is lone.

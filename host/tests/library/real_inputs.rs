@@ -83,8 +83,12 @@ pub const EXACT_INPUTS: &[(&str, Generator)] = &[
 
 /// Each row of A adds two rows of a table of integers with so many `bits`.
 fn two_hot(shape @ [.., k]: [usize; 3], bits: u32) -> (Vec<f32>, Vec<f32>) {
-    let is_hot = |i, p| p == scattered(i, k) || p == scattered(i + 1, k);
-    changed(shape, |i, p, _| f32::from(is_hot(i, p)), |_, _, b| whole(b, bits))
+    changed(shape, |i, p, _| f32::from(is_in_pair(i, p, k)), |_, _, b| whole(b, bits))
+}
+
+/// Whether `p` is one of a `line`'s two places below `k`.
+pub fn is_in_pair(line: usize, p: usize, k: usize) -> bool {
+    p == scattered(line, k) || p == scattered(line + 1, k)
 }
 
 /// A place below `k` for each `line`.

@@ -5,7 +5,7 @@
 //! are. That reads one value for each such output, and other lines cost nothing. A line is judged
 //! in each slice of k by itself: the other slices give exact zeros.
 
-use crate::ptx::global;
+use crate::ptx::{fma, global};
 use crate::view::Strided;
 
 /// The place along k of a line that is not lone.
@@ -25,4 +25,11 @@ pub unsafe fn read((operand, lines): Lines, line: u32, place: u32) -> f32 {
     let from = operand.element((line as usize, place as usize));
     // SAFETY: the caller's promise, and the test.
     unsafe { global::load_or_zero!(from, (place != NONE) & (line < lines)) }
+}
+
+/// What takes the place of a `sum` in the line with this `place`. If it `MAY_BE_NAN`, that stays:
+/// a zero that meets NaN gives NaN.
+#[inline(always)]
+pub fn mended<const MAY_BE_NAN: bool>(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
+    if (place == NONE) | (MAY_BE_NAN && sum.is_nan()) { sum } else { fma(a, b, 0.0) }
 }

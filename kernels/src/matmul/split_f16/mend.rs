@@ -6,9 +6,9 @@
 use super::layout::{CHUNK, Job, PANEL, STRIP};
 use super::strip::FinishedTile;
 use super::task::Task;
-use crate::matmul::lone::{Lines, NONE, RUNS, read};
+use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, pinned, rolled, shared};
+use crate::ptx::{fresh_thread_id, global, pinned, rolled, shared};
 use core::array::from_fn;
 
 /// Rows that are mended together.
@@ -88,13 +88,6 @@ impl Lone {
     }
 }
 
-/// What takes the place of a `sum` in the line with this `place`.
-#[inline(always)]
-fn mended(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
-    // A zero that meets NaN gives NaN.
-    if (place == NONE) | sum.is_nan() { sum } else { fma(a, b, 0.0) }
-}
-
 /// A lane takes every fourth quad of its `row`. A load then touches few lines of L1, whichever way B
 /// is stored.
 #[inline(always)]
@@ -130,7 +123,10 @@ unsafe fn mend_row<const COLS: u32>(
             }
             for run in 0..quads / 2 {
                 let (sums, from_b) = (sums[run], from_b[2 * run + half]);
-                shared::store4!(cell(run), from_fn(|i| mended(sums[i], place, [value, from_b[i]])));
+                shared::store4!(
+                    cell(run),
+                    from_fn(|i| mended::<true>(sums[i], place, [value, from_b[i]]))
+                );
             }
         }
     }
@@ -173,7 +169,7 @@ unsafe fn mend_cols<const COLS: u32>(
             let sums: [f32; TEETH] = from_fn(|tooth| shared::load!(cell(tooth)));
             for tooth in 0..TEETH {
                 let factors = [from_a[comb][tooth], f32::from_bits(value)];
-                shared::store!(cell(tooth), mended(sums[tooth], place, factors));
+                shared::store!(cell(tooth), mended::<true>(sums[tooth], place, factors));
             }
         }
     }

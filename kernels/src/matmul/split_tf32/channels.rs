@@ -102,6 +102,14 @@ impl<const COLS: u32> Channels<COLS> {
         }
     }
 
+    /// The next stage of both rings, once the raw one may be read.
+    #[inline(always)]
+    pub fn await_next(&mut self) -> (RawStage, SplitStage<COLS>) {
+        let (raw, split) = (self.next_raw(), self.next_split());
+        raw.turn.await_contents();
+        (raw, split)
+    }
+
     /// A multiplying warp's own buffer for outputs.
     #[inline(always)]
     pub fn strip(warp: u32) -> shared::Tile {

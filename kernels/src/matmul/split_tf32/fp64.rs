@@ -58,8 +58,7 @@ pub unsafe fn sum_tile<const COLS: u32, const SUMS: usize>(
         len.div_ceil(STAGE),
         #[inline(always)]
         |_| unsafe {
-            let (raw, stage) = (channels.next_raw(), channels.next_split());
-            raw.turn.await_contents();
+            let (raw, stage) = channels.await_next();
             let (mut a, lane) = (fragments.read(raw.a), fresh_thread_id() % LANES);
             raw.turn.leave();
             stage.turn.await_contents();

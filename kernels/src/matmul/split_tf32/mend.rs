@@ -1,12 +1,13 @@
-//! Mends the [lone](crate::matmul::lone) lines of a warp's sums, in its registers.
+//! Mends the [lone](crate::matmul::lone) lines of a warp's sums, in its registers. Sums with NaN
+//! are not kept, since they take FP64.
 
 use super::channels::Channels;
 use super::layout::Job;
 use super::schedule::Task;
 use crate::halves::tf32::Marks;
-use crate::matmul::lone::{Lines, NONE, RUNS, read};
+use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, pinned, shared, wgmma};
+use crate::ptx::{fresh_thread_id, global, pinned, shared, wgmma};
 use core::array::from_fn;
 
 /// The places along k of the lone values that meet in a warp's sums.
@@ -63,12 +64,6 @@ impl Lone {
     }
 }
 
-/// What takes the place of a `sum` in the line with this `place`. None is NaN, which takes FP64.
-#[inline(always)]
-fn mended(sum: f32, place: u32, [a, b]: [f32; 2]) -> f32 {
-    if place == NONE { sum } else { fma(a, b, 0.0) }
-}
-
 /// A thread's `i`th column, from its first.
 #[inline(always)]
 fn col(i: usize) -> u32 {
@@ -103,7 +98,7 @@ unsafe fn mend_rows<const SUMS: usize>(
         from[row] = global::ahead(from[row], b.row_stride * (col(i + 1) - col(i)) as usize);
     }
     for i in 0..SUMS {
-        sums[i] = mended(sums[i], places[i / 2 % 2], [values[i / 2 % 2], from_b[i]]);
+        sums[i] = mended::<false>(sums[i], places[i / 2 % 2], [values[i / 2 % 2], from_b[i]]);
     }
 }
 
@@ -152,7 +147,7 @@ unsafe fn mend_cols<const SUMS: usize>(
                 }
                 for i in 0..8 {
                     let sum = &mut sums[index(row, 8 * run + i)];
-                    *sum = mended(*sum, places[i], [from_a[i], f32::from_bits(values[i])]);
+                    *sum = mended::<false>(*sum, places[i], [from_a[i], f32::from_bits(values[i])]);
                 }
             }
         }

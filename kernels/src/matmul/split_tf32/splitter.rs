@@ -56,8 +56,7 @@ unsafe fn split<const COLS: u32, const N: usize>(
         len.div_ceil(STAGE),
         #[inline(always)]
         |index| unsafe {
-            let (raw, stage) = (channels.next_raw(), channels.next_split());
-            raw.turn.await_contents();
+            let (raw, stage) = channels.await_next();
             let steps = source.read(raw.b);
             stage.turn.await_room();
             raw.turn.leave();
@@ -87,8 +86,7 @@ unsafe fn widen<const COLS: u32, const N: usize>(
         len.div_ceil(STAGE),
         #[inline(always)]
         |_| unsafe {
-            let (raw, stage) = (channels.next_raw(), channels.next_split());
-            raw.turn.await_contents();
+            let (raw, stage) = channels.await_next();
             stage.turn.await_room();
             rolled(N as u32, |i| {
                 let [values] = Steps::new::<COLS>(&b, col, first + i).read(raw.b);

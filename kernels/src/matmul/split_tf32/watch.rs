@@ -34,7 +34,7 @@ impl Count {
     /// Of some `values`, which each lie at their `offset` from `first`, within a stage.
     #[inline(always)]
     fn of(values: &[f32], first: u32, offset: impl Fn(u32) -> u32) -> u32 {
-        // Summed in a float's last bits, which is a far shorter chain than integers would give.
+        // Summed in a float's last bits, which is a shorter chain than integers would give.
         const WHOLE: f32 = (1 << 23) as f32;
         let add = |sum, i: usize| {
             fma(f32::from(values[i] != 0.0), (STAGE + offset(i as u32)) as f32, sum)

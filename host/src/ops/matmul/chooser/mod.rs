@@ -1,5 +1,6 @@
 //! The choice of a kernel for a product: the least estimated time among those of the catalog that
-//! the request and the GPU allow, with an allowance for mending. It knows no algorithm and no shape by name.
+//! the request and the GPU allow, with an allowance for mending. It knows no algorithm and no shape
+//! by name.
 
 pub(crate) mod recent;
 #[cfg(test)]

@@ -13,7 +13,7 @@
 //! last wave. Narrow tiles lose by A in registers, and by taking both of B's halves in one product.
 //! Thirds gain nothing by A in registers, or by prefetching what is to be rewritten.
 //! Mending lone lines in the multipliers loses if they are few, since no cache holds that code. If they
-//! are many it gains little: L1 sets the pace.
+//! are many it gains little.
 
 mod channels;
 mod format;
