@@ -56,8 +56,8 @@ pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
         {
             continue;
         }
+        let usual = gpu.operands(problem)?;
         for side in 0..2 {
-            let usual = gpu.operands(problem)?;
             operands[1 - side].copy_from(&usual[1 - side])?;
             operands[side].copy_from_host(&with_lone_lines(problem, side))?;
             for (name, setting) in &settings {

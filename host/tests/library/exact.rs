@@ -25,6 +25,12 @@ const EDGES: &[Inputs] = &[
         (a[k], b[1]) = (f32::NAN, f32::NAN);
         (a, b)
     }),
+    ("lone lines that have NaN too", |m, n, k| {
+        let (mut a, mut b) = some_lone([m, n, k], [1.0, 1.0]);
+        let beside = (scattered(0, k) + 1) % k;
+        (a[beside], b[beside * n], b[n - 1]) = (f32::NAN, f32::NAN, f32::NAN);
+        (a, b)
+    }),
     ("pairs that look lone", |m, n, k| {
         let value = |line, p, x| whole(x, 11) * f32::from([p, p ^ 4].contains(&scattered(line, k)));
         changed([m, n, k], value, |p, j, b| value(j, p, b))
@@ -197,6 +203,26 @@ fn each_width_of_split_tf32_is_exact_whichever_way_a_runs() {
         let report = compare(&device, Case { inputs, transposed: [a, !a, false], ..case }).unwrap();
         assert_eq!(report.simulated[0].entry, format!("split_tf32_{width}"));
     }
+}
+
+#[test]
+fn each_width_of_split_f16_is_exact_whichever_way_its_operands_run() {
+    let names = ["triangles", "lone lines that meet NaN", "lone lines that have NaN too"];
+    let widths = [("split_f16_narrow", 61), ("split_f16_wide", 125)];
+    for ((entry, n), inputs, a, b) in
+        iproduct!(widths, names.map(edge), [false, true], [false, true])
+    {
+        let device = Device::sim_with(SimOptions::new().multiprocessors(2));
+        let case = Case::new([189, n, 70], Some("split-f16"));
+        let report = compare(&device, Case { inputs, transposed: [a, b, false], ..case }).unwrap();
+        assert_eq!((&*report.simulated[2].entry, report.fell_back), (entry, Some(false)));
+    }
+}
+
+on!(gpu: large_strides_keep_lone_lines_exact);
+fn large_strides_keep_lone_lines_exact(device: &Device) {
+    let (inputs, gaps) = (edge("a few lone lines"), [0, 1 << 30, 0]);
+    compare(device, Case { inputs, gaps, ..Case::new([64, 64, 2], Some("split-f16")) }).unwrap();
 }
 
 #[test]

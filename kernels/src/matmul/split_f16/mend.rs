@@ -1,26 +1,28 @@
 //! Mends the [lone](crate::matmul::lone) lines of a warp's strip of a finished tile.
 //!
-//! One warp issues few instructions a cycle, and this code is seldom in any cache. So it is kept short,
-//! and takes a part of the strip at a time, with all that part's loads in flight at once.
+//! Each output's other factor is copied over its sum, and then multiplied by the lone value. The
+//! copies need no registers, so the warp waits for memory once. A few lines, as at a triangle's tip,
+//! go one by one instead, since no cache holds this code and theirs is the shortest.
 
-use super::layout::{CHUNK, Job, PANEL, STRIP};
-use super::strip::FinishedTile;
+use super::layout::{CHUNK, PANEL, STRIP};
+use super::strip::Strip;
 use super::task::Task;
 use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fresh_thread_id, global, pinned, rolled, shared};
+use crate::ptx::{async_copy, fma, fresh_thread_id, global, pinned, rolled, shared};
 use core::array::from_fn;
 
-/// Rows that are mended together.
-const ROWS: u32 = 8;
+/// Rows, or columns, go one by one if at most so many lanes have any.
+const FEW: u32 = 3;
+
+/// A word for the line with this lane's number, in each run of 32. The rows are one run.
+type ByLane<T = u32> = [T; RUNS];
 
 /// The places along k of the lone values that meet in a strip.
 #[derive(Clone, Copy)]
 pub struct Lone {
-    /// For the row that has this lane's number,
     row: u32,
-    /// and for that column in each run of 32.
-    cols: [u32; RUNS],
+    cols: ByLane,
 }
 
 impl Lone {
@@ -41,136 +43,212 @@ impl Lone {
         }
     }
 
+    /// For a slice that starts at this `chunk`.
+    ///
     /// # Safety
-    /// The whole warp calls this, after a barrier, and that strip is its alone, and starts inside C.
-    /// It ends with a barrier.
+    /// The whole warp calls this, after a barrier, and the strip is its alone. It ends with a barrier.
     #[inline(always)]
-    pub unsafe fn mend<const COLS: u32>(
-        mut self,
-        (job, task): (&Job, &Task),
-        tile: FinishedTile<COLS>,
-        top: u32,
-    ) {
-        if !warp::any(self.cols.iter().fold(self.row, |all, place| all & place) != NONE) {
-            return;
-        }
-        let start = job.depth.slice(task.slice).start as usize * CHUNK as usize;
-        let [a, b] = [(job.a, task.top + top), (job.b, task.left)].map(|(operand, line)| {
-            let source = operand.source.of_matrix(pinned(task.matrix));
-            (source.from((line as usize, start)), operand.lines.saturating_sub(line))
-        });
-        // SAFETY: the caller's promise, and the survey found those places.
-        unsafe {
-            rolled(
-                STRIP / ROWS,
-                #[inline(always)]
-                |part| {
-                    let row = part * ROWS + fresh_thread_id() % LANES / 4;
-                    let place = warp::read_lane(self.row, row);
-                    if place != NONE {
-                        mend_row(tile, top, (row, place), [a, b]);
+    pub unsafe fn mend<const COLS: u32>(self, strip: &Strip<COLS>, chunk: u32) {
+        rolled(
+            2,
+            #[inline(always)]
+            |side| {
+                let are_rows = side == 0;
+                let places = if are_rows { [self.row, NONE, NONE, NONE] } else { self.cols };
+                let all = places.iter().fold(NONE, |all, place| all & place);
+                let count = warp::ballot(all != NONE).count_ones();
+                if count == 0 {
+                    return;
+                }
+                let operands @ [_, (other, _)] =
+                    strip.operands(are_rows, chunk as usize * CHUNK as usize);
+                // The copies count a stride's bytes in 32 bits.
+                let is_vast = (other.row_stride | other.col_stride) >> 30 != 0;
+                // SAFETY: the caller's promise, and the survey found those places.
+                unsafe {
+                    if (count <= FEW) | is_vast {
+                        mend_each(strip, are_rows, places, operands);
+                    } else {
+                        mend_together(strip, are_rows, places, operands);
                     }
-                },
-            );
-            warp::sync();
-            rolled(
-                COLS / LANES,
-                #[inline(always)]
-                |run| {
-                    if warp::any(self.cols[0] != NONE) {
-                        mend_cols(tile, top, (run * LANES, self.cols[0]), [a, b]);
-                    }
-                    self.cols = from_fn(|i| self.cols[(i + 1) % RUNS]);
-                },
-            );
-        }
+                }
+                warp::sync();
+            },
+        );
+    }
+}
+
+/// Calls `work` for each run of the strip's columns, with its number and this lane's word.
+#[inline(always)]
+fn for_each_run<const COLS: u32, T: Copy>(mut words: ByLane<T>, mut work: impl FnMut(u32, T)) {
+    rolled(
+        COLS / LANES,
+        #[inline(always)]
+        |run| {
+            work(run, words[0]);
+            words = from_fn(|i| words[(i + 1) % RUNS]);
+        },
+    );
+}
+
+/// The `operands` are the lone lines' and the other.
+#[inline(always)]
+unsafe fn mend_each<const COLS: u32>(
+    strip: &Strip<COLS>,
+    are_rows: bool,
+    places: ByLane,
+    operands: [Lines; 2],
+) {
+    for_each_run::<COLS, _>(
+        places,
+        #[inline(always)]
+        |run, own| {
+            let mut lanes = warp::ballot(own != NONE);
+            while lanes != 0 {
+                let lane = lanes.trailing_zeros();
+                let (line, place) = (run * LANES + lane, warp::read_lane(own, lane));
+                let mend = |sum, factors| mended::<true>(sum, place, factors);
+                // SAFETY: the caller's promise, and no two of these lines cross.
+                unsafe { strip.revise(are_rows, (line, place as usize), operands, mend) };
+                lanes &= lanes - 1;
+            }
+        },
+    );
+}
+
+/// Likewise.
+#[inline(always)]
+unsafe fn mend_together<const COLS: u32>(
+    strip: &Strip<COLS>,
+    are_rows: bool,
+    places: ByLane,
+    [lone, (other, len)]: [Lines; 2],
+) {
+    let lines: ByLane = from_fn(|run| run as u32 * LANES + fresh_thread_id() % LANES);
+    let present = lines.map(|line| if line < len { line } else { NONE });
+    // Between them, an output's row and column give a place and a line of the other operand.
+    let [mut rows, mut cols] = if are_rows { [places, present] } else { [present, places] };
+    let is_along_k = other.col_stride == 1;
+    let stride = if is_along_k { other.row_stride } else { other.col_stride };
+    let source = (other.first, 4 * stride as u32);
+    // SAFETY: the caller's promise. The sums are read again once every lane's copies have landed.
+    unsafe {
+        leave_nan(strip, &mut rows[0], &mut cols);
         warp::sync();
-    }
-}
-
-/// A lane takes every fourth quad of its `row`. A load then touches few lines of L1, whichever way B
-/// is stored.
-#[inline(always)]
-unsafe fn mend_row<const COLS: u32>(
-    tile: FinishedTile<COLS>,
-    top: u32,
-    (row, place): (u32, u32),
-    [a, (b, cols)]: [Lines; 2],
-) {
-    let (left, quads) = (fresh_thread_id() % 4 * 4, COLS as usize / 16);
-    let present = pinned(cols.saturating_sub(left));
-    let (mut from, mut from_b) = (b.element((left as usize, place as usize)), [[0.0; 4]; 2 * RUNS]);
-    // SAFETY: the caller's promise. The tests keep reads inside B, and each quad has one lane.
-    unsafe {
-        let value = read(a, row, place);
-        if b.transposed().is_in_quads() & cols.is_multiple_of(4) {
-            for quad in 0..quads {
-                let is_present = 16 * (quad as u32) < present;
-                from_b[quad] = global::load4_or_zero!(from.wrapping_add(16 * quad), is_present);
-            }
+        // L1 takes a cycle for each of its lines that a copy touches, so the lanes go the way that
+        // the other operand runs.
+        if are_rows == is_along_k {
+            gather::<COLS, true>(strip, rows, cols, source);
         } else {
-            for index in 0..4 * quads {
-                let (quad, i) = (index / 4, index % 4);
-                from_b[quad][i] = global::load_or_zero!(from, ((16 * quad + i) as u32) < present);
-                from = global::ahead(from, b.row_stride * if i == 3 { 13 } else { 1 });
-            }
+            gather::<COLS, false>(strip, cols, rows, source);
         }
-        for half in 0..2 {
-            let first = pinned(tile.at(top + row, left + 16 * half as u32));
-            let (cell, mut sums) = (|run| first + 4 * LANES * run as u32, [[0.0; 4]; RUNS]);
-            for run in 0..quads / 2 {
-                sums[run] = shared::load4!(cell(run));
-            }
-            for run in 0..quads / 2 {
-                let (sums, from_b) = (sums[run], from_b[2 * run + half]);
-                shared::store4!(
-                    cell(run),
-                    from_fn(|i| mended::<true>(sums[i], place, [value, from_b[i]]))
-                );
-            }
-        }
+        async_copy::commit();
+        let values: ByLane<f32> = from_fn(|run| read(lone, lines[run], places[run]));
+        let values = from_fn(|run| if places[run] == NONE { 1.0 } else { values[run] });
+        let [rows, cols] = if are_rows { [values, [1.0; RUNS]] } else { [[1.0; RUNS], values] };
+        async_copy::wait(0);
+        warp::sync();
+        scale(strip, rows[0], cols);
     }
 }
 
-/// For the run from column `left`, where each lane has the `place` of its own. A lane makes four
-/// *combs*, each of every fourth row in a column. They lie so that a load touches few lines of L1.
+/// Sets to [`NONE`] this lane's `row` and `cols` that have a NaN. It is in every sum of such a line,
+/// since a zero that meets it gives NaN.
 #[inline(always)]
-unsafe fn mend_cols<const COLS: u32>(
-    tile: FinishedTile<COLS>,
-    top: u32,
-    (left, place): (u32, u32),
-    [(a, rows), b]: [Lines; 2],
-) {
-    const TEETH: usize = STRIP as usize / 4;
+unsafe fn leave_nan<const COLS: u32>(strip: &Strip<COLS>, row: &mut u32, cols: &mut ByLane) {
     let lane = fresh_thread_id() % LANES;
-    let corners: [_; 4] = from_fn(|comb| match a.col_stride {
-        1 => (comb as u32, lane),
-        _ => (lane % 4, 8 * comb as u32 + lane / 4),
-    });
-    let mut from_a = [[0.0; TEETH]; 4];
-    // SAFETY: the caller's promise. Reads stay inside A, and each output has one lane.
-    unsafe {
-        let value = read(b, left + lane, place);
-        // ptxas would wait for each load if it had a test, so those that are not needed read elsewhere.
-        for comb in 0..4 {
-            let (row, col) = corners[comb];
-            let place = warp::read_lane(if place == NONE { 0 } else { place }, col);
-            let column = a.from((0, place as usize));
-            for tooth in 0..TEETH {
-                let row = (row + 4 * tooth as u32).min(rows - 1);
-                from_a[comb][tooth] = global::load!(column.element((row as usize, 0)));
-            }
-        }
-        for comb in 0..4 {
-            let (row, col) = corners[comb];
-            let [value, place] = [value.to_bits(), place].map(|own| warp::read_lane(own, col));
-            let first = pinned(tile.at(top + row, left + col));
-            let cell = |tooth: usize| first + 4 * tooth as u32 * COLS * 4;
-            let sums: [f32; TEETH] = from_fn(|tooth| shared::load!(cell(tooth)));
-            for tooth in 0..TEETH {
-                let factors = [from_a[comb][tooth], f32::from_bits(value)];
-                shared::store!(cell(tooth), mended::<true>(sums[tooth], place, factors));
-            }
-        }
+    // SAFETY: the caller's promise.
+    let is_nan = |row, col| unsafe { f32::is_nan(shared::load!(strip.at(row, col))) };
+    let in_row = |row| -> ByLane<bool> {
+        from_fn(|run| run as u32 * LANES < COLS && is_nan(row, run as u32 * LANES + lane))
+    };
+    if warp::any(in_row(0).iter().fold(is_nan(lane, 0), |any, is| any | is)) {
+        let mut nan_cols = [NONE; RUNS];
+        rolled(
+            STRIP,
+            #[inline(always)]
+            |index| {
+                let are_nan = in_row(index);
+                nan_cols = from_fn(|run| if are_nan[run] { nan_cols[run] } else { 0 });
+                let has_number = are_nan[..(COLS / LANES) as usize].contains(&false);
+                if !warp::any(has_number) & (index == lane) {
+                    *row = NONE;
+                }
+            },
+        );
+        *cols = from_fn(|run| cols[run] | nan_cols[run]);
     }
+}
+
+/// Starts to copy `first[own + stride * stepped]` over each sum for which neither is [`NONE`].
+///
+/// A lane's `own` lines are a row if it `HAS_ROW`, and otherwise columns. The warp steps through the
+/// lines that cross those, for 32 copies a lane in each part.
+#[inline(always)]
+unsafe fn gather<const COLS: u32, const HAS_ROW: bool>(
+    strip: &Strip<COLS>,
+    own: ByLane,
+    stepped: ByLane,
+    (first, stride_bytes): (*mut f32, u32),
+) {
+    let runs = if HAS_ROW { 1 } else { COLS / LANES };
+    let from = own.map(|index| first.wrapping_add(index as usize));
+    // A bit for each copy. Tested any other way, each would wait 13 cycles for its predicate.
+    let owned = (0..runs).fold(0, |bits, run| bits | u32::from(own[run as usize] != NONE) << run);
+    let owned = owned * (u32::MAX / ((1 << runs) - 1));
+    for_each_run::<COLS, _>(
+        if HAS_ROW { stepped } else { [stepped[0]; RUNS] },
+        #[inline(always)]
+        |part, stepped| {
+            let (lane, start) = (fresh_thread_id() % LANES, pinned(part * (LANES / runs)));
+            let of_step =
+                |step| warp::read_lane(stepped, if HAS_ROW { step } else { start + step });
+            // The tile's pattern repeats every 8 rows and 32 columns.
+            let corners = [0, 1, 2, 3, 4, 5, 6, 7].map(|i| match HAS_ROW {
+                true => pinned(strip.at(lane, 4 * i) + 4 * start),
+                false => pinned(strip.at(i, lane) + 4 * start * COLS),
+            });
+            let wanted = pinned(owned & warp::ballot(of_step(lane / runs) != NONE));
+            let mut index = 0;
+            for copy in 0..LANES {
+                let (step, run) = (copy / runs, copy % runs);
+                if run == 0 {
+                    index = of_step(step);
+                }
+                let to = match HAS_ROW {
+                    true => corners[step as usize / 4] + 4 * (step % 4),
+                    false => corners[step as usize % 8] + 4 * (step / 8 * 8 * COLS + run * LANES),
+                };
+                let bytes = index as usize * pinned(stride_bytes) as usize;
+                let from = from[run as usize].wrapping_byte_add(bytes);
+                // SAFETY: the caller's promise, and each sum has one lane.
+                unsafe { async_copy::start_if!(to, from, wanted & 1 << copy) };
+            }
+        },
+    );
+}
+
+/// Multiplies each sum by a factor for its `row` and one for its column, of which one is 1.
+#[inline(always)]
+unsafe fn scale<const COLS: u32>(strip: &Strip<COLS>, row: f32, cols: ByLane<f32>) {
+    let lane = fresh_thread_id() % LANES;
+    let (top, left) = (lane / 8, lane % 8 * 4);
+    let of_lane = |own: f32, lane| f32::from_bits(warp::read_lane(own.to_bits(), lane));
+    let rows: [_; STRIP as usize / 4] = from_fn(|i| of_lane(row, top + 4 * i as u32));
+    for_each_run::<COLS, _>(
+        cols,
+        #[inline(always)]
+        |run, col| {
+            let corners = [0, 4].map(|down| pinned(strip.at(top + down, left) + 4 * run * LANES));
+            let cell = |i: usize| corners[i % 2] + 4 * (i as u32 / 2 * 8) * COLS;
+            let cols = [0, 1, 2, 3].map(|i| of_lane(col, left + i));
+            // SAFETY: the caller's promise, and each quad has one lane.
+            unsafe {
+                let quads: [[f32; 4]; STRIP as usize / 4] = from_fn(|i| shared::load4!(cell(i)));
+                for i in 0..quads.len() {
+                    shared::store4!(cell(i), from_fn(|j| fma(quads[i][j], rows[i] * cols[j], 0.0)));
+                }
+            }
+        },
+    );
 }

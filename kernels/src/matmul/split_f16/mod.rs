@@ -31,6 +31,8 @@ pub(super) mod factors;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 mod mend;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
+mod outliers;
+#[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 pub(super) mod strip;
 #[cfg(any(feature = "sm_80", feature = "sm_90a"))]
 mod survey;

@@ -32,6 +32,20 @@ macro_rules! __async_copy_start4 {
 }
 pub use __async_copy_start4 as start4;
 
+/// Starts to copy one float if `wanted`, with no branch.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __async_copy_start_if {
+    ($to:expr, $from:expr, $wanted:expr) => {
+        $crate::asm!(
+            "{{ .reg .pred wanted; setp.ne.u32 wanted, {2}, 0;",
+            "@wanted cp.async.ca.shared.global [{0}], [{1}], 4; }}",
+            in(reg32) $to, in(reg64) $from, in(reg32) u32::from($wanted),
+        )
+    };
+}
+pub use __async_copy_start_if as start_if;
+
 /// Starts to copy an aligned quad if `wanted`, with no branch. With `"ca"` it goes through L1, which
 /// merges a warp's requests where quads do not line up with sectors. With `"cg"` it needs no room there.
 #[macro_export]
