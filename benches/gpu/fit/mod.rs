@@ -183,11 +183,7 @@ fn review(tasks: &[Task], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
     for (task, Trial { samples, peer }) in tasks.iter().zip(trials) {
         let offered = || samples.iter().filter(|sample| sample.is_offered);
-        let estimate = |sample: &Sample| model.estimate(sample);
-        let kernels = (0..names.len()).filter_map(|kernel| {
-            least(offered().filter(|sample| sample.kernel == kernel), estimate)
-        });
-        let chosen = least(kernels, |sample| sample.counts.allowing_for_mending(estimate(sample)));
+        let chosen = least(offered(), |it| it.counts.allowing_for_mending(model.estimate(it)));
         let Some((chosen, best)) = chosen.zip(least(offered(), |sample| sample.micros)) else {
             continue;
         };

@@ -120,7 +120,7 @@ impl Counts {
         self.mended > 0.0
     }
 
-    /// What an `estimate` counts as beside other algorithms'. It is more only if k is short.
+    /// What an `estimate` counts as beside others. It is more only if k is short.
     pub fn allowing_for_mending(&self, estimate: f32) -> f32 {
         let is_aligned = self.reads[1] + self.reads[2] + self.outputs[1] == 0.0;
         estimate.max(

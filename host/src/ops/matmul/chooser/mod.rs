@@ -1,6 +1,5 @@
 //! The choice of a kernel for a product: the least estimated time among those of the catalog that
-//! the request and the GPU allow, with an allowance for mending. It knows no algorithm and no shape
-//! by name.
+//! the request and the GPU allow. It knows no algorithm and no shape by name.
 
 pub(crate) mod recent;
 #[cfg(test)]
@@ -74,19 +73,14 @@ pub(crate) fn choose(
         return Ok(plan(asked, Candidate { reason: BY_NAME, ..candidate }));
     }
     let ask = Ask { scratch_limit: scratch_limit.min(share_of_scratch(&ask.gemm)), ..ask };
-    let rank = |Candidate { method, micros, .. }: &Candidate| {
-        let cost = method.cost(&ask.gemm, hardware);
-        cost.map_or(*micros, |cost| cost.counts.allowing_for_mending(*micros))
-    };
-    let (_, algorithm, candidate) = ALGORITHMS
+    let (algorithm, candidate) = ALGORITHMS
         .iter()
         .copied()
         .filter(|Algorithm { rung, .. }| {
             rung.needs.met_by(hardware) && (rung.is_ordered || !ordered)
         })
         .filter_map(|algorithm| Some((algorithm, (algorithm.candidates)(&ask).pop()?)))
-        .map(|(algorithm, candidate)| (rank(&candidate), algorithm, candidate))
-        .min_by(|one, other| one.0.total_cmp(&other.0))
+        .min_by(|one, other| one.1.micros.total_cmp(&other.1.micros))
         .expect("every GPU has an ordered kernel that needs no scratch");
     let reason = match request.kernel {
         Some(_) => {

@@ -61,7 +61,8 @@ fn a_small_lead_is_given_up_where_mending_would_lose_more() {
         Request { kernel: Some(&algorithms::split_f16::ALGORITHM.rung), ..Request::default() };
     let (chosen, passed_over) = (auto(shape), pick(shape, &by_name, &Hardware::H100));
     assert_eq!(chosen.kernel(), "staged-f64");
-    assert!(passed_over.micros < chosen.micros);
+    let cost = passed_over.method.cost(&passed_over.gemm, &Hardware::H100).unwrap();
+    assert!(cost.counts.micros(&cost.prices.1, &algorithms::fitted::SHARED) < chosen.micros);
 
     let scores = choose(&batch_of(192, [512, 512, 64]), &Request::default(), &Hardware::H100);
     assert_eq!(scores.unwrap().kernel(), "split-tf32");
