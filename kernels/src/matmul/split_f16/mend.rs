@@ -46,7 +46,7 @@ impl Lone {
     /// For a slice that starts at this `chunk`.
     ///
     /// # Safety
-    /// The whole warp calls this, after a barrier, and the strip is its alone. It ends with a barrier.
+    /// As for [`Strip::finish`]. It ends with a barrier.
     #[inline(always)]
     pub unsafe fn mend<const COLS: u32>(self, strip: &Strip<COLS>, chunk: u32) {
         rolled(
@@ -133,6 +133,7 @@ unsafe fn mend_together<const COLS: u32>(
     let source = (other.first, 4 * stride as u32);
     // SAFETY: the caller's promise. The sums are read again once every lane's copies have landed.
     unsafe {
+        strip.await_sums();
         leave_nan(strip, &mut rows[0], &mut cols);
         warp::sync();
         // L1 takes a cycle for each of its lines that a copy touches, so the lanes go the way that

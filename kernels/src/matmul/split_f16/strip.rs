@@ -7,8 +7,8 @@ use super::outliers::Outliers;
 use super::task::Task;
 use crate::matmul::Output;
 use crate::matmul::lone::{Lines, RUNS, read};
-use crate::ptx::warp::LANES;
 use crate::ptx::{fresh_thread_id, global, pinned, rolled, shared};
+use crate::ptx::{mbarrier::Barrier, warp::LANES};
 use core::array::from_fn;
 
 /// Stores that a thread prepares at a time.
@@ -49,6 +49,8 @@ pub struct Strip<'a, const COLS: u32> {
     tile: FinishedTile<COLS>,
     /// Its first row in the tile.
     pub top: u32,
+    /// If other warps store its sums, the barrier and parity that say when they have.
+    stored: Option<(Barrier, u32)>,
 }
 
 /// What a strip needs beyond the tensor cores' sums.
@@ -81,12 +83,26 @@ impl Extras {
 
 impl<'a, const COLS: u32> Strip<'a, COLS> {
     #[inline(always)]
-    pub fn new(job: &'a Job, task: &'a Task, tile: FinishedTile<COLS>, top: u32) -> Self {
-        Self { job, task, tile, top }
+    pub fn new(
+        job: &'a Job,
+        task: &'a Task,
+        tile: FinishedTile<COLS>,
+        top: u32,
+        stored: Option<(Barrier, u32)>,
+    ) -> Self {
+        Self { job, task, tile, top, stored }
+    }
+
+    /// Each step calls this as late as it can, so that its code and its loads are fetched meanwhile.
+    #[inline(always)]
+    pub fn await_sums(&self) {
+        if let Some((barrier, parity)) = self.stored {
+            barrier.wait(parity);
+        }
     }
 
     /// # Safety
-    /// The whole warp calls this, after a barrier that follows the storing of the task's sums. The
+    /// The whole warp calls this, and the task's sums are stored once it has awaited them. The
     /// strip starts inside C. It and its part of C are this warp's alone.
     #[inline(always)]
     pub unsafe fn finish(&self, Extras { outliers, lone }: Extras) {
@@ -96,7 +112,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
             if let Some(lone) = lone {
                 lone.mend(self, self.job.depth.slice(self.task.slice).start);
             }
-            self.write(self.task);
+            self.write();
         }
     }
 
@@ -140,6 +156,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
             let other = (other.from((0, p)), len);
             let others: [_; RUNS] = from_fn(|run| read(other, run as u32 * LANES + lane, 0));
             let first = if is_row { self.at(line, lane) } else { self.at(lane, line) };
+            self.await_sums();
             for run in 0..COLS / LANES {
                 let (cell, factors) = (first + 4 * run * LANES, [value, others[run as usize]]);
                 if is_row | (run == 0) {
@@ -150,8 +167,9 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
     }
 
     #[inline(always)]
-    unsafe fn write(&self, task: &Task) {
-        let mut output = self.job.output.of_slice(task.matrix, task.slice);
+    unsafe fn write(&self) {
+        let Self { job, task, .. } = *self;
+        let mut output = job.output.of_slice(task.matrix, task.slice);
         output.c.col_stride = 1;
         // SAFETY: the caller's promise.
         unsafe {
@@ -172,6 +190,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
             (self.top + first / COLS, first % COLS, N as u32 * each / COLS);
         let Output { c, rows, cols, .. } = output.window(task.top + row, task.left + col);
         let mut to = c.first;
+        self.await_sums();
         rolled(STRIP / rows_a_batch, |batch| {
             let step =
                 |i: usize| (batch * rows_a_batch + i as u32 * each / COLS, i as u32 * each % COLS);
@@ -198,6 +217,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
     unsafe fn write_by<const WIDTH: usize>(&self, task: &Task, output: &Output) {
         let rows_a_batch = (BATCH * WIDTH) as u32 * LANES / COLS;
         let first = fresh_thread_id() % LANES * WIDTH as u32;
+        self.await_sums();
         rolled(STRIP / rows_a_batch, |batch| {
             let (row, col) = (self.top + batch * rows_a_batch + first / COLS, first % COLS);
             let steps: [(u32, u32); BATCH] = from_fn(|i| {

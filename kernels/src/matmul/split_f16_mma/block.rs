@@ -52,7 +52,7 @@ pub unsafe fn split_f16_mma(job: Job, settings: Settings) {
             let extras = Extras::of::<COLS>(job, &task, strip, [true; 2]);
             sums.store(tile, strip);
             warp::sync();
-            Strip::new(job, &task, tile, strip).finish(extras);
+            Strip::new(job, &task, tile, strip, None).finish(extras);
         }
     }
 }

@@ -27,9 +27,12 @@ pub unsafe fn run<const COLS: u32>(job: &Job, channels: Channels<COLS>, format: 
                 let results = channels.results(top / wgmma::ROWS);
                 let extras =
                     Extras::of::<COLS>(job, task, top, [ruling.has_outliers(), ruling.has_lone()]);
-                results.full.wait(parity);
+                let strip =
+                    Strip::new(job, task, channels.finished(), top, Some((results.full, parity)));
                 if !ruling.is_refused() && task.top + top < job.output.rows {
-                    Strip::new(job, task, channels.finished(), top).finish(extras);
+                    strip.finish(extras);
+                } else {
+                    strip.await_sums();
                 }
                 results.empty.arrive();
                 parity ^= 1;
