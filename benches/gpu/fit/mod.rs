@@ -183,7 +183,7 @@ fn review(tasks: &[Task], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
     for (task, Trial { samples, peer }) in tasks.iter().zip(trials) {
         let offered = || samples.iter().filter(|sample| sample.is_offered);
-        let chosen = least(offered(), |it| it.counts.allowing_for_mending(model.estimate(it)));
+        let chosen = least(offered(), |it| model.estimate(it));
         let Some((chosen, best)) = chosen.zip(least(offered(), |sample| sample.micros)) else {
             continue;
         };

@@ -17,7 +17,9 @@ use crate::problem::Problem;
 const LIKELY: f32 = 1.9;
 /// and it is among so many of its kernel's best.
 const EACH_KERNEL: usize = 12;
-/// One that mends is also timed with lone lines if it is within this factor,
+/// These kernels mend lone lines, so they are also timed with those
+const MENDERS: [&str; 2] = ["SPLIT_F16", "SPLIT_TF32"];
+/// if they are within this factor,
 const CLOSE: f32 = 1.4;
 /// unless k is too long for that to show,
 const LONGEST_K: usize = 2048;
@@ -49,7 +51,9 @@ pub fn time_settings(gpu: &Gpu, path: &Path) -> Result<()> {
             writeln!(table, "{task}\t{name}\t{:.2}", time(setting)?)?;
         }
 
-        settings.retain(|(_, setting)| setting.counts.mends() && setting.estimate() < CLOSE * best);
+        settings.retain(|(_, setting)| {
+            MENDERS.contains(&setting.kernel) && setting.estimate() < CLOSE * best
+        });
         if settings.is_empty()
             || problem.sizes[2] > LONGEST_K
             || operands.iter().any(|x| x.len() > MOST_VALUES)

@@ -31,6 +31,21 @@ const EDGES: &[Inputs] = &[
         (a[beside], b[beside * n], b[n - 1]) = (f32::NAN, f32::NAN, f32::NAN);
         (a, b)
     }),
+    ("a selection from a table with NaN", |m, n, k| {
+        let (a, mut b) = selection([m, n, k]);
+        b[k / 2 * n + n / 2] = f32::NAN;
+        (a, b)
+    }),
+    ("a selection with NaN among its zeros", |m, n, k| {
+        let (mut a, b) = selection([m, n, k]);
+        a[k - 1] = f32::NAN;
+        (a, b)
+    }),
+    ("a selection but for its last row", |m, n, k| {
+        let (mut a, b) = selection([m, n, k]);
+        a[(m - 1) * k..].fill(0.3);
+        (a, b)
+    }),
     ("pairs that look lone", |m, n, k| {
         let value = |line, p, x| whole(x, 11) * f32::from([p, p ^ 4].contains(&scattered(line, k)));
         changed([m, n, k], value, |p, j, b| value(j, p, b))
@@ -129,6 +144,11 @@ fn some_lone(shape @ [.., k]: [usize; 3], scales: [f32; 2]) -> (Vec<f32>, Vec<f3
     changed(shape, |i, p, a| a * scales[0] * kept(i, 7, p), |p, j, b| b * scales[1] * kept(j, 5, p))
 }
 
+/// Normal data, but each third row of A is zero, and the others have one value.
+fn selection(shape @ [.., k]: [usize; 3]) -> (Vec<f32>, Vec<f32>) {
+    changed(shape, |i, p, a| a * f32::from(i % 3 != 0 && p == scattered(i, k)), |_, _, b| b)
+}
+
 /// A simulated Hopper leaves the last to simulated Amperes.
 fn kernels(device: &Device) -> impl Iterator<Item = &'static str> + Clone {
     tensor_kernels(device).iter().copied().take(sized(device, 3, 4))
@@ -216,6 +236,23 @@ fn each_width_of_split_f16_is_exact_whichever_way_its_operands_run() {
         let case = Case::new([189, n, 70], Some("split-f16"));
         let report = compare(&device, Case { inputs, transposed: [a, b, false], ..case }).unwrap();
         assert_eq!((&*report.simulated[2].entry, report.fell_back), (entry, Some(false)));
+    }
+}
+
+#[test]
+fn selections_take_no_sums_on_split_f16() {
+    let inputs: [Inputs; 2] = [("a selection", |m, n, k| selection([m, n, k])), THROUGHOUT[1]];
+    let widths = [("split_f16_narrow", 61), ("split_f16_wide", 253)];
+    for ((entry, n), inputs, a) in iproduct!(widths, inputs, [false, true]) {
+        let device = Device::sim_with(SimOptions::new().multiprocessors(2));
+        let case = Case {
+            inputs,
+            transposed: [a, a, false],
+            ..Case::new([445, n, 40], Some("split-f16"))
+        };
+        let main = &compare(&device, case).unwrap().simulated[2];
+        assert_eq!(main.entry, entry);
+        assert!(main.report.totals.flops < 445 * n as u64 * 10, "{case:?}");
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Trait {
     Lone,
     /// Some value is no integer. Only a sample is tested, so this may be missed.
     Fractional,
+    /// Some value is NaN.
+    Nan,
 }
 
 /// A piece is uneven if its peak is over this many times the mean of its held magnitudes,
@@ -43,6 +45,8 @@ const WEIGHT: f32 = 1.0 / 32.0;
 /// An FP16 value's bits, read as a fixed-point number, are just under its logarithm plus 15. This
 /// many of them are dropped, so that a thread's sum fits 16 bits.
 const DROPPED_BITS: u32 = 4;
+/// Bits for a piece's sum of those. Its threads that have NaN are counted above them.
+const LOG_BITS: u32 = 24;
 /// Bits for a count that goes up to a chunk's length. One of a piece's threads takes half as many.
 const COUNT_BITS: u32 = 10;
 
@@ -84,12 +88,14 @@ impl Tally {
     /// thread's values.
     #[inline(always)]
     pub fn totals(&self, tiny: u32, sample: f32) -> [u32; 4] {
-        let total = |pair| Pair::from_bits(pair).to_f32().iter().sum::<f32>() as i32 as u32;
+        let [magnitudes, net] = [self.magnitudes, self.net]
+            .map(|pair| Pair::from_bits(pair).to_f32().iter().sum::<f32>());
+        let logs = (self.logs & 0xffff) + (self.logs >> 16) + (u32::from(net.is_nan()) << LOG_BITS);
         let threads = u32::from(Pair::from_bits(self.lows).abs().to_bits() != 0)
             | u32::from(is_fractional(sample)) << (COUNT_BITS / 2);
         let counts =
             self.held.count_ones() | (tiny.count_ones() | threads << COUNT_BITS) << COUNT_BITS;
-        [counts, (self.logs & 0xffff) + (self.logs >> 16), total(self.magnitudes), total(self.net)]
+        [counts, logs, magnitudes as i32 as u32, net as i32 as u32]
     }
 }
 
@@ -121,6 +127,7 @@ impl Piece {
         is_listed: bool,
     ) -> Self {
         let [held, tiny, threads] = fields(counts);
+        let (logs, has_nan) = (logs % (1 << LOG_BITS), logs >> LOG_BITS != 0);
         let (inexact, fractional) =
             (threads % (1 << (COUNT_BITS / 2)), threads >> (COUNT_BITS / 2));
         let (scale, magnitudes, net) =
@@ -142,7 +149,8 @@ impl Piece {
                     << Trait::Solid as u32
                 | u32::from(is_listed && tiny > 0) << Trait::Outlying as u32
                 | u32::from(inexact > 0) << Trait::Inexact as u32
-                | u32::from(fractional > 0) << Trait::Fractional as u32,
+                | u32::from(fractional > 0) << Trait::Fractional as u32
+                | u32::from(has_nan) << Trait::Nan as u32,
         }
     }
 

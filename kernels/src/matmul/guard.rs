@@ -49,6 +49,8 @@ pub struct Profile {
     pub depth: f32,
     /// The largest magnitude in a line that has several values, if they may all be integers.
     pub whole_peak: f32,
+    /// 2 if a line has NaN, or else 1 if one has several values. Below a sum of 2, two panels need no sums.
+    pub fullness: f32,
 }
 
 /// The verdict and the profiles of a call, in scratch.
@@ -164,9 +166,10 @@ mod device {
         pub unsafe fn read(both: [*mut Self; 2]) -> [Self; 2] {
             both.map(|from| {
                 // SAFETY: the caller's promise.
-                let ([peak, loss, missing, depth], whole_peak) =
-                    unsafe { (global::load4!(from), global::load!(&raw const (*from).whole_peak)) };
-                Self { peak, loss, missing, depth, whole_peak }
+                let ([peak, loss, missing, depth], [whole_peak, fullness]) = unsafe {
+                    (global::load4!(from), global::load2!(&raw const (*from).whole_peak))
+                };
+                Self { peak, loss, missing, depth, whole_peak, fullness }
             })
         }
     }

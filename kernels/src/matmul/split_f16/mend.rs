@@ -210,17 +210,17 @@ unsafe fn gather<const COLS: u32, const HAS_ROW: bool>(
                 false => pinned(strip.at(i, lane) + 4 * start * COLS),
             });
             let wanted = pinned(owned & warp::ballot(of_step(lane / runs) != NONE));
-            let mut index = 0;
+            let mut indices = [0; LANES as usize];
+            for step in 0..LANES / runs {
+                indices[step as usize] = of_step(step);
+            }
             for copy in 0..LANES {
                 let (step, run) = (copy / runs, copy % runs);
-                if run == 0 {
-                    index = of_step(step);
-                }
                 let to = match HAS_ROW {
                     true => corners[step as usize / 4] + 4 * (step % 4),
                     false => corners[step as usize % 8] + 4 * (step / 8 * 8 * COLS + run * LANES),
                 };
-                let bytes = index as usize * pinned(stride_bytes) as usize;
+                let bytes = indices[step as usize] as usize * pinned(stride_bytes) as usize;
                 let from = from[run as usize].wrapping_byte_add(bytes);
                 // SAFETY: the caller's promise, and each sum has one lane.
                 unsafe { async_copy::start_if!(to, from, wanted & 1 << copy) };

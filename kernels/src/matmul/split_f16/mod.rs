@@ -12,7 +12,8 @@
 //! 3. `multiply` sums the three products, or two if an operand has no low halves, and adds the
 //!    outliers' products in FP32. It skips the tiles that the [guard](super::guard) refuses, and
 //!    `split-tf32` is queued behind for those. If they are most of the product, it writes the
-//!    operands again in a format with more range, and multiplies that.
+//!    operands again in a format with more range, and multiplies that. A product with a
+//!    one-hot or diagonal operand takes no sums at all.
 //!
 //! All but `multiply` also serves [`split-f16-mma`](super::split_f16_mma), which is the place to
 //! start. docs/accuracy.md has the error argument.

@@ -7,7 +7,7 @@ use super::layout::*;
 use super::strip::Strip;
 use super::task::Task;
 use crate::ptx::warp::{self, LANES};
-use crate::ptx::{fma, fresh_thread_id, global, pinned};
+use crate::ptx::{fma, fresh_thread_id, global};
 use core::{array::from_fn, ops::Range};
 
 /// A task's, in A and in B.
@@ -21,7 +21,7 @@ impl Outliers {
     #[inline(always)]
     pub unsafe fn of(job: &Job, task: &Task, may_have_any: bool) -> Self {
         let mut chunks = job.depth.slice(task.slice);
-        chunks.end = pinned(if may_have_any { chunks.end } else { 0 });
+        chunks.end = if may_have_any { chunks.end } else { 0 };
         // SAFETY: the caller's promise.
         Self([task.a, task.b].map(|panel| unsafe { List::open(&panel, chunks.clone()) }))
     }

@@ -191,25 +191,30 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
         let Output { c, rows, cols, .. } = output.window(task.top + row, task.left + col);
         let mut to = c.first;
         self.await_sums();
-        rolled(STRIP / rows_a_batch, |batch| {
-            let step =
-                |i: usize| (batch * rows_a_batch + i as u32 * each / COLS, i as u32 * each % COLS);
-            let cell = |(down, across)| self.tile.at(row + down, col + across);
-            // SAFETY: the cells are in this warp's strip, each has one lane, and the test keeps them inside C.
-            unsafe {
-                let sums: [[f32; WIDTH]; N] =
-                    from_fn(|i| shared::load_floats!(cell(step(i)), WIDTH));
-                for i in 0..N {
-                    let (down, across) = step(i);
-                    if (down < rows) & (across < cols) {
-                        global::store_floats!(to.wrapping_add(across as usize), sums[i]);
-                    }
-                    if across + each >= COLS {
-                        to = global::ahead(to, each.div_ceil(COLS) as usize * c.row_stride);
+        rolled(
+            STRIP / rows_a_batch,
+            #[inline(always)]
+            |batch| {
+                let step = |i: usize| {
+                    (batch * rows_a_batch + i as u32 * each / COLS, i as u32 * each % COLS)
+                };
+                let cell = |(down, across)| self.tile.at(row + down, col + across);
+                // SAFETY: the cells are in this warp's strip, each has one lane, and the test keeps them inside C.
+                unsafe {
+                    let sums: [[f32; WIDTH]; N] =
+                        from_fn(|i| shared::load_floats!(cell(step(i)), WIDTH));
+                    for i in 0..N {
+                        let (down, across) = step(i);
+                        if (down < rows) & (across < cols) {
+                            global::store_floats!(to.wrapping_add(across as usize), sums[i]);
+                        }
+                        if across + each >= COLS {
+                            to = global::ahead(to, each.div_ceil(COLS) as usize * c.row_stride);
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Writes the strip `WIDTH` floats a lane, with neighbouring lanes on neighbouring addresses.
@@ -218,20 +223,24 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
         let rows_a_batch = (BATCH * WIDTH) as u32 * LANES / COLS;
         let first = fresh_thread_id() % LANES * WIDTH as u32;
         self.await_sums();
-        rolled(STRIP / rows_a_batch, |batch| {
-            let (row, col) = (self.top + batch * rows_a_batch + first / COLS, first % COLS);
-            let steps: [(u32, u32); BATCH] = from_fn(|i| {
-                let skipped = (i * WIDTH) as u32 * LANES;
-                (skipped / COLS, skipped % COLS)
-            });
-            let output = output.window(task.top + row, task.left + col);
-            let places = steps.map(|(down, across)| output.place(down, across));
-            let cells = steps.map(|(down, across)| (row + down, col + across));
-            // SAFETY: the cells are in this warp's strip, and each has one lane.
-            unsafe {
-                let read = |(row, col)| shared::load_floats!(self.tile.at(row, col), WIDTH);
-                output.write::<BATCH, WIDTH>(places, cells.map(read));
-            }
-        });
+        rolled(
+            STRIP / rows_a_batch,
+            #[inline(always)]
+            |batch| {
+                let (row, col) = (self.top + batch * rows_a_batch + first / COLS, first % COLS);
+                let steps: [(u32, u32); BATCH] = from_fn(|i| {
+                    let skipped = (i * WIDTH) as u32 * LANES;
+                    (skipped / COLS, skipped % COLS)
+                });
+                let output = output.window(task.top + row, task.left + col);
+                let places = steps.map(|(down, across)| output.place(down, across));
+                let cells = steps.map(|(down, across)| (row + down, col + across));
+                // SAFETY: the cells are in this warp's strip, and each has one lane.
+                unsafe {
+                    let read = |(row, col)| shared::load_floats!(self.tile.at(row, col), WIDTH);
+                    output.write::<BATCH, WIDTH>(places, cells.map(read));
+                }
+            },
+        );
     }
 }

@@ -67,9 +67,10 @@ unsafe fn run(job: Job, await_split: impl Fn([usize; 5])) {
     // SAFETY: the caller's promise. A profile is changed atomically, and all else has one writer.
     unsafe {
         let found = walk(piece, factor, chunks.len() as u32);
-        let Profile { peak, loss, missing, depth, whole_peak } = found.profile(len);
+        let Profile { peak, loss, missing, depth, whole_peak, fullness } = found.profile(len);
         // None is negative, so their bits rank as they do.
-        let worst = [peak, loss, missing, depth, whole_peak].map(|x| warp::largest(x.to_bits()));
+        let worst =
+            [peak, loss, missing, depth, whole_peak, fullness].map(|x| warp::largest(x.to_bits()));
         let traits = found.traits
             | u32::from(found.is_plain()) << Trait::Plain as u32
             | u32::from(found.non_zero == 1) << Trait::Lone as u32;
@@ -120,8 +121,9 @@ impl Line {
     #[inline(always)]
     fn profile(&self, len: u32) -> Profile {
         let Self { peak, logs, held, .. } = *self;
+        let fullness = if self.has(Trait::Nan) { 2.0 } else { f32::from(self.non_zero > 1) };
         if peak == 0.0 {
-            return Profile::default();
+            return Profile { fullness, ..Profile::default() };
         }
         Profile {
             peak,
@@ -133,6 +135,7 @@ impl Line {
             missing: (len - held) as f32,
             depth: (held as f32 * log2_ceiling(peak) - logs).abs(),
             whole_peak: if self.non_zero > 1 && !self.has(Trait::Fractional) { peak } else { 0.0 },
+            fullness,
         }
     }
 }

@@ -10,11 +10,6 @@ use bytemuck::{Pod, Zeroable};
 const CLOCK: f32 = 1980.0;
 /// Operands of up to the first size stay in L2 from call to call, and past the second none do.
 const CACHED_BYTES: [f32; 2] = [20e6, 55e6];
-/// Cycles for each 32 outputs that are mended, as measured with a k up to 128.
-const MENDING: f32 = 14.0;
-/// A kernel that mends may then take this many times as long as one that need not, if any matrix is
-/// ragged and if none is. Those lead cuBLAS by about 1.1 and 1.3, and exact products may be at 0.9.
-const LEEWAY: [f32; 2] = [1.2, 1.45];
 
 /// The prices of one kernel.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -76,8 +71,6 @@ pub struct Counts {
     reads: [f32; 3],
     /// outputs of its tiles, and those inside C that are ragged and that go by columns,
     outputs: [f32; 3],
-    /// those that it mends if an operand's lines each have one value,
-    mended: f32,
     /// and the tiles and stages that it takes one after another.
     tiles: f32,
     stages: f32,
@@ -113,20 +106,6 @@ impl Counts {
             + overlapped.iter().sum::<f64>().sqrt() as f32
             + finish
     }
-
-    /// Whether lines that have one value slow it.
-    #[cfg(feature = "tuning")]
-    pub fn mends(&self) -> bool {
-        self.mended > 0.0
-    }
-
-    /// What an `estimate` counts as beside others. It is more only if k is short.
-    pub fn allowing_for_mending(&self, estimate: f32) -> f32 {
-        let is_aligned = self.reads[1] + self.reads[2] + self.outputs[1] == 0.0;
-        estimate.max(
-            (estimate + MENDING * self.mended / 32.0 / CLOCK) / LEEWAY[usize::from(is_aligned)],
-        )
-    }
 }
 
 pub(crate) struct Cost {
@@ -155,8 +134,6 @@ pub(super) struct Division {
     pub spread: [f32; 2],
     /// What a pass before the main kernel writes, and its waves of blocks.
     pub split: (u64, f32),
-    /// Whether it reads the operands again for lines that have one value.
-    pub mends: bool,
 }
 
 impl Division {
@@ -200,7 +177,6 @@ impl Division {
                 written * f32::from(gemm.c.transposed),
             ]
             .map(|each| each * busiest * runs),
-            mended: busiest * outputs * f32::from(self.mends),
             tiles: waves * runs,
             stages: waves * stages,
             missing,

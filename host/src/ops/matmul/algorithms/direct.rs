@@ -176,7 +176,6 @@ impl<C: Borrow<Code> + fmt::Debug + Send + Sync> Method for Direct<C> {
             warps: code.block.iter().product::<u32>() as f32 / (32 * code.tiles_a_block) as f32,
             spread: (code.spread)(code, &gemm),
             split: (0, 0.0),
-            mends: false,
         };
         Some(division.cost(&gemm, hardware, code.prices))
     }

@@ -5,9 +5,9 @@
 use super::cost::{Cost, Fitted, Prices, Shared};
 
 impl Cost {
-    /// The estimate at these prices, with its allowance for mending.
+    /// The estimate at these prices.
     pub fn micros(&self) -> f32 {
-        self.counts.allowing_for_mending(self.counts.micros(&self.prices.1, &SHARED))
+        self.counts.micros(&self.prices.1, &SHARED)
     }
 }
 

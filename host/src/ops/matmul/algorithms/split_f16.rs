@@ -128,7 +128,6 @@ impl Method for SplitF16 {
             warps: 8.0,
             spread: [1.0; 2],
             split: (panels.saturating_mul(halves), waves),
-            mends: true,
         };
         // A cluster's second block is busy even if it lies below C.
         let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;

@@ -125,7 +125,6 @@ impl Method for SplitTf32 {
             warps: 8.0,
             spread: [1.0; 2],
             split: (0, 0.0),
-            mends: true,
         };
         Some(division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32))
     }

@@ -55,15 +55,8 @@ fn each_regime_gets_its_kernel() {
 }
 
 #[test]
-fn a_small_lead_is_given_up_where_mending_would_lose_more() {
-    let shape = [3119, 3103, 41];
-    let by_name =
-        Request { kernel: Some(&algorithms::split_f16::ALGORITHM.rung), ..Request::default() };
-    let (chosen, passed_over) = (auto(shape), pick(shape, &by_name, &Hardware::H100));
-    assert_eq!(chosen.kernel(), "staged-f64");
-    let cost = passed_over.method.cost(&passed_over.gemm, &Hardware::H100).unwrap();
-    assert!(cost.counts.micros(&cost.prices.1, &algorithms::fitted::SHARED) < chosen.micros);
-
+fn a_short_k_takes_the_tensor_cores_if_c_is_large() {
+    assert_eq!(auto([17108, 4462, 36]).kernel(), "split-f16");
     let scores = choose(&batch_of(192, [512, 512, 64]), &Request::default(), &Hardware::H100);
     assert_eq!(scores.unwrap().kernel(), "split-tf32");
 }

@@ -119,6 +119,13 @@ impl<const COLS: u32> Channels<COLS> {
     pub fn finished(self) -> FinishedTile<COLS> {
         FinishedTile(self.first + Self::RESULTS)
     }
+
+    /// One of four more, in the place of a ring that is not used.
+    #[inline(always)]
+    pub fn in_ring<const WIDTH: u32>(self, index: u32) -> FinishedTile<WIDTH> {
+        const { assert!(4 * PANEL * WIDTH * 4 <= Self::RESULTS) };
+        FinishedTile(self.first + index * PANEL * WIDTH * 4)
+    }
 }
 
 impl<const COLS: u32> Ring<COLS> {

@@ -23,6 +23,7 @@ mod multiplier;
 mod rewrite;
 mod ruling;
 mod schedule;
+mod selection;
 mod terms;
 mod writer;
 
@@ -69,19 +70,22 @@ where
     // SAFETY: the caller's promise. Each warpgroup takes one branch as a whole.
     unsafe {
         let channels = Channels::<COLS>::open();
-        let (format, has_halves) = schedule::list_tasks(&job, channels);
+        let (format, has_sums) = schedule::list_tasks(&job, channels);
         if core::intrinsics::unlikely(format != Format::HALVES) {
             schedule::amend(channels, format);
             rewrite::run(&job, channels, format);
-        } else if !has_halves {
-            return;
         }
         // The block has 512 registers for each four threads. A launch seems to fetch only 64 KiB of
         // code ahead, and ptxas lays these out backwards. So what lies beyond is the writer's, which
-        // has time to wait for it.
-        if warp::agreed(warpgroup == 1) {
-            hopper::shrink_registers::<104>();
-            writer::run(&job, channels, format);
+        // has time to wait for it, and that for selections.
+        let is_selection = (format == Format::HALVES) & !has_sums;
+        if warp::agreed((warpgroup == 1) | is_selection) {
+            if warp::agreed(!is_selection) {
+                hopper::shrink_registers::<104>();
+                writer::run(&job, channels, format);
+            } else {
+                selection::run(&job, channels);
+            }
         } else if warpgroup == 0 {
             hopper::shrink_registers::<40>();
             if thread::thread_idx_x() < warp::LANES {

@@ -4,11 +4,11 @@ use super::format::Format;
 use crate::halves::piece::Trait;
 use crate::halves::truncation::{Census, SumLength};
 use crate::matmul::guard::{Profile, Route, suits_thirds};
-use crate::matmul::split_f16::layout::{Job, PANEL};
+use crate::matmul::split_f16::layout::{Job, PANEL, PART};
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::hopper;
 
-/// Nine flags, and above them the length of the tensor cores' sums.
+/// Ten flags, and above them the parts in each of the tensor cores' sums: 16 bits at most.
 #[derive(Clone, Copy)]
 pub struct Ruling(pub u32);
 
@@ -21,7 +21,8 @@ impl Ruling {
     const HAS_OUTLIERS: u32 = 64;
     const SUITS_THIRDS: u32 = 128;
     const NEEDS_LOW_TERMS: u32 = 256;
-    const LENGTH_SHIFT: u32 = 9;
+    const SELECTION: u32 = 512;
+    const LENGTH_SHIFT: u32 = 10;
     pub const NONE: Self = Self(0);
 
     /// Waits for the survey. Also notes a refusal in the call's verdict.
@@ -50,6 +51,8 @@ impl Ruling {
             if is_refused {
                 job.guard.refuse(task.matrix);
             }
+            let are_few = profiles.map(|[a, b]| a.fullness + b.fullness < 2.0);
+            let is_selection = are_few[0] & are_few[1] & !is_refused & !partners_route.is_refused();
             let length = SumLength::choose(len, &a, &b);
             // The cluster's blocks share B, so its ruling must not depend on their A.
             let without_lows = match [&a, &b].map(|census| census.any(Trait::Inexact)) {
@@ -67,7 +70,8 @@ impl Ruling {
                         * Self::HAS_OUTLIERS)
                     | (u32::from(suits_thirds(profiles[0], len)) * Self::SUITS_THIRDS)
                     | (u32::from(route == Route::Fp16InFourTerms) * Self::NEEDS_LOW_TERMS)
-                    | length.0 << Self::LENGTH_SHIFT,
+                    | (u32::from(is_selection) * Self::SELECTION)
+                    | (length.0 / PART) << Self::LENGTH_SHIFT,
             )
         }
     }
@@ -92,6 +96,12 @@ impl Ruling {
     #[inline(always)]
     pub fn is_skipped(self) -> bool {
         self.0 & Self::SKIPPED != 0
+    }
+
+    /// Both blocks' tiles are [selections](super::selection).
+    #[inline(always)]
+    pub fn is_selection(self) -> bool {
+        self.0 & Self::SELECTION != 0
     }
 
     #[inline(always)]
@@ -131,6 +141,6 @@ impl Ruling {
 
     #[inline(always)]
     pub fn sum_length(self) -> SumLength {
-        SumLength(self.0 >> Self::LENGTH_SHIFT)
+        SumLength((self.0 >> Self::LENGTH_SHIFT) * PART)
     }
 }

@@ -14,7 +14,7 @@ use cuda_std::thread;
 const END: u32 = u32::MAX;
 
 /// Waits for the survey. Then lists the block's tasks, and rules on them, with a thread for each.
-/// Gives the format that its last warp elects, and whether the cluster has any task left in halves.
+/// Gives the format that its last warp elects, and whether the cluster has sums left to take in halves.
 ///
 /// # Safety
 /// The whole block calls this, and the survey came before.
@@ -48,8 +48,10 @@ pub unsafe fn list_tasks<const COLS: u32>(job: &Job, channels: Channels<COLS>) -
             let words = [top, left, pack(slice, ruling), if is_task { matrix } else { END }];
             shared::store4!(channels.task(turn), words.map(f32::from_bits));
         }
-        let has_halves = warp::agreed(sync_threads_or(is_task && !ruling.is_skipped()));
-        (Format(warp::read_lane(shared::load!(channels.format()), 0)), has_halves)
+        let has_sums = warp::agreed(sync_threads_or(
+            is_task && !ruling.is_skipped() && !ruling.is_selection(),
+        ));
+        (Format(warp::read_lane(shared::load!(channels.format()), 0)), has_sums)
     }
 }
 
