@@ -5,6 +5,7 @@ takes that only as an argument. Arguments that name a `--compatibility` are left
 """
 
 import platform
+import subprocess
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +38,12 @@ def _uses_zig(settings: Settings) -> bool:
     return platform.libc_ver()[0] == "glibc" and "--compatibility" not in given
 
 
+def _system_unwinder() -> str:
+    """PyTorch's exceptions pass through the library, and would crash the unwinder that zig builds in."""
+    find = ["cc", "-print-file-name=libgcc_s.so.1"]
+    return subprocess.check_output(find, text=True).strip()
+
+
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     zig = ["ziglang==0.17.1"] if _uses_zig(config_settings) else []
     return [*maturin.get_requires_for_build_wheel(config_settings), *zig]
@@ -48,5 +55,6 @@ def build_wheel(
     arguments = maturin.get_maturin_pep517_args(config_settings)
     if _uses_zig(config_settings):
         arguments = ["--zig", "--compatibility", "manylinux_2_28", *arguments]
+        arguments += ["--", f"-Clink-arg={_system_unwinder()}"]
     settings = {"maturin.build-args": arguments}
     return str(maturin.build_wheel(wheel_directory, settings, metadata_directory))

@@ -228,6 +228,16 @@ def test_a_captured_graph_draws_anew_at_each_replay(gpu, heads):
         assert are_equal(results, draw)
 
 
+def test_a_backward_pass_that_fails_raises(stage):
+    """The exception is C++'s, and passes through Rust."""
+    q, aten = torch.randn(1, 2, 64, 32, device=stage.device), torch.ops.aten
+    results = aten._scaled_dot_product_efficient_attention(q, q, q, None, True)
+    with pytest.raises(RuntimeError, match="not those of its forward pass"):
+        aten._scaled_dot_product_efficient_attention_backward(
+            q, q, q.double(), q, None, *results, 0.0, [True, True, True, False]
+        )
+
+
 def test_a_backward_pass_without_memory_raises_pytorchs_error(gpu):
     case = cases.normal((1, 1, 1), (2**18, 2**18), (8, 8))
     mask = torch.zeros(2**18, device="cuda", requires_grad=True)
