@@ -131,7 +131,9 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
                 true => (job.a.source, job.a.lines, task.top + top, STRIP),
                 false => (job.b.source, job.b.lines, task.left, COLS),
             };
-            let source = source.of_matrix(pinned(task.matrix)).from((first as usize, start));
+            // Pinned in `split-f16-mma`, it makes ptxas drop uniform registers from both main loops.
+            let matrix = if cfg!(feature = "sm_90a") { pinned(task.matrix) } else { task.matrix };
+            let source = source.of_matrix(matrix).from((first as usize, start));
             (source, most.min(lines.saturating_sub(first)))
         })
     }
