@@ -39,7 +39,7 @@ def _uses_zig(settings: Settings) -> bool:
 
 
 def _system_unwinder() -> str:
-    """PyTorch's exceptions pass through the library, and would crash the unwinder that zig builds in."""
+    """PyTorch's exceptions pass through the library, and would crash zig's own unwinder."""
     find = ["cc", "-print-file-name=libgcc_s.so.1"]
     return subprocess.check_output(find, text=True).strip()
 
