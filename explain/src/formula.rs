@@ -19,9 +19,12 @@ impl Formula {
                 let sector = number.repeat(32 / size);
                 Arc::new(move |_, bytes| bytes.copy_from_slice(&sector))
             }
-            Self::Ones(ref ones) => {
-                let ones = ones.clone();
-                Arc::new(move |at, bytes| bytes.fill(if ones.contains(&at) { 0xff } else { 0 }))
+            Self::Patches(ref patches) => {
+                let patches = patches.clone();
+                Arc::new(move |at, bytes| {
+                    *bytes =
+                        patches.iter().find(|it| it.0.contains(&at)).map_or([0; 32], |it| it.1);
+                })
             }
             Self::Ramp => of_position(Box::new(|at| at as f64)),
             Self::Random(seed) => {

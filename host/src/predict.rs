@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::Arc;
 
+use kernels::matmul::guard::Profile;
 use kernels::matmul::split_f16::Job;
 
 use crate::device::simulator::{planned, shipped_module};
@@ -13,6 +14,9 @@ use crate::ops::add::algorithms::Add;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Problem, Request, Rung};
 use crate::{Error, Kernel, Op, Result, SimOptions};
+
+/// Ranges of bytes, each with what all its sectors hold.
+type Patches = Vec<(Range<u64>, [u8; 32])>;
 
 /// The shapes of `a`, `b` and `c`, for a length or for m, n and k. One size stands for all three.
 pub(crate) fn operand_shapes(op: Op, sizes: &[u64]) -> Result<[Vec<u64>; 3]> {
@@ -26,13 +30,13 @@ pub(crate) fn operand_shapes(op: Op, sizes: &[u64]) -> Result<[Vec<u64>; 3]> {
 }
 
 /// The launches of `kernel` on dense operands. `scratch` gives the address of so many bytes,
-/// and is told their [`outlier_lists`].
+/// and is told their [`dense_findings`].
 pub(crate) fn launches<E: From<Error>>(
     (kernel, block): (&'static Rung, Option<[u32; 2]>),
     shapes: &[Vec<u64>; 3],
     [a, b, c]: [u64; 3],
     hardware: &Hardware,
-    scratch: impl FnOnce(u64, Range<u64>) -> Result<u64, E>,
+    scratch: impl FnOnce(u64, Patches) -> Result<u64, E>,
 ) -> Result<Vec<Launch>, E> {
     let request = Request { kernel: Some(kernel), block, ..Request::default() };
     match kernel.op {
@@ -44,19 +48,25 @@ pub(crate) fn launches<E: From<Error>>(
             Ok(choice.launches(if bytes == 0 {
                 0
             } else {
-                scratch(bytes, outlier_lists(&choice.launches(0)))?
+                scratch(bytes, dense_findings(&choice.launches(0)))?
             }))
         }
     }
 }
 
 /// A sampled split pass leaves most of the scratch unwritten. Zeros will do for what it would have
-/// put there, except in these bytes, where a list of no outliers is all ones.
-fn outlier_lists(launches: &[Launch]) -> Range<u64> {
+/// put there, except that a list of no outliers is all ones, and that a profile of zeros needs no sums.
+fn dense_findings(launches: &[Launch]) -> Patches {
     let split = launches.iter().find(|launch| launch.entry == "split_f16_split");
-    let Some(job) = split.and_then(|launch| launch.args().next()) else { return 0..0 };
+    let Some(job) = split.and_then(|launch| launch.args().next()) else { return Vec::new() };
     let table = |at: usize| bytemuck::pod_read_unaligned::<u64>(&job[at..][..8]);
-    table(offset_of!(Job, a.outliers))..table(offset_of!(Job, a.traits))
+    let mut profile = [0_f32; size_of::<Profile>() / 4];
+    profile[offset_of!(Profile, fullness) / 4] = 1.0;
+    vec![
+        (table(offset_of!(Job, a.outliers))..table(offset_of!(Job, a.traits)), [0xff; 32]),
+        // Only the slices' results follow them.
+        (table(offset_of!(Job, guard.profiles))..u64::MAX, bytemuck::cast(profile)),
+    ]
 }
 
 impl Kernel {
@@ -73,9 +83,9 @@ impl Kernel {
             machine.imagine(bytes, Arc::new(|_, sector| *sector = bytemuck::cast([1_f32; 8])))
         };
         let addresses = [operand(0)?, operand(1)?, operand(2)?];
-        let scratch = |bytes, ones: Range<u64>| {
+        let scratch = |bytes, patches: Patches| {
             let contents = move |at, sector: &mut [u8; 32]| {
-                sector.fill(if ones.contains(&at) { 0xff } else { 0 })
+                *sector = patches.iter().find(|it| it.0.contains(&at)).map_or([0; 32], |it| it.1);
             };
             Ok::<_, Error>(machine.imagine(bytes, Arc::new(contents))?)
         };

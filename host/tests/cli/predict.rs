@@ -38,6 +38,18 @@ fn a_pair_is_compared_and_the_line_at_fault_is_named() {
 }
 
 #[test]
+fn split_f16_is_predicted_for_data_that_needs_its_sums() {
+    let run = Folder::new().run("predict split-f16 --shape 4096x4096x4096 --json");
+    let options = warpline::SimOptions::new();
+    let kernel = warpline::Kernel::all().find(|kernel| kernel.name() == "split-f16").unwrap();
+    let launches = kernel.predict(&[4096], options).unwrap();
+    // Three FP16 products, at an H100's peak of about 1e9 operations a microsecond.
+    let least = 3.0 * 2.0 * 4096_f64.powi(3) / 1.1e9;
+    let times = [time(&json(run)), launches.iter().map(|launch| launch.microseconds).sum()];
+    assert!(times.iter().all(|&time| time > least), "{times:?} beside {least}");
+}
+
+#[test]
 fn buffers_may_be_larger_than_the_machine() {
     let add = json(folder().run(&format!("predict {HUGE_ADD} --grid 4194304 --block 256 --json")));
     let terabytes_a_second = 12.0 * 2_f64.powi(32) / time(&add) / 1e6;

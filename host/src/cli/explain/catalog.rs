@@ -93,9 +93,9 @@ impl Ladder {
         if !self.is_imagined {
             workload.expect("c", c)?;
         }
-        let scratch = |bytes, ones| {
+        let scratch = |bytes, patches| {
             let array = match self.is_imagined {
-                true => Array::imagined(Element::U8, &[bytes], Formula::Ones(ones)),
+                true => Array::imagined(Element::U8, &[bytes], Formula::Patches(patches)),
                 false => budget
                     .take(Element::F32, &[bytes / 4])
                     .map(|()| Array::uninitialised(Element::U8, &[bytes]))?,
