@@ -171,20 +171,17 @@ pub fn fit(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn least<'a>(
-    samples: impl Iterator<Item = &'a Sample>,
-    key: impl Fn(&Sample) -> f32,
-) -> Option<&'a Sample> {
-    samples.min_by(|one, other| key(one).total_cmp(&key(other)))
-}
-
 /// Prints how the model would choose among the settings that were timed.
 fn review(tasks: &[Task], trials: &[Trial], model: &Model, names: &[&str]) {
     let (mut regret, mut wins) = (0.0, BTreeMap::new());
     for (task, Trial { samples, peer }) in tasks.iter().zip(trials) {
-        let offered = || samples.iter().filter(|sample| sample.is_offered);
-        let chosen = least(offered(), |it| model.estimate(it));
-        let Some((chosen, best)) = chosen.zip(least(offered(), |sample| sample.micros)) else {
+        let least = |key: &dyn Fn(&Sample) -> f32| {
+            let offered = samples.iter().filter(|sample| sample.is_offered);
+            offered.min_by(|one, other| key(one).total_cmp(&key(other)))
+        };
+        let (Some(chosen), Some(best)) =
+            (least(&|sample| model.estimate(sample)), least(&|sample| sample.micros))
+        else {
             continue;
         };
         regret += (chosen.micros / best.micros).ln();

@@ -210,6 +210,7 @@ unsafe fn gather<const COLS: u32, const HAS_ROW: bool>(
                 false => pinned(strip.at(i, lane) + 4 * start * COLS),
             });
             let wanted = pinned(owned & warp::ballot(of_step(lane / runs) != NONE));
+            // All at once, or each shuffle would queue behind the copy before it.
             let mut indices = [0; LANES as usize];
             for step in 0..LANES / runs {
                 indices[step as usize] = of_step(step);

@@ -176,21 +176,21 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
         // SAFETY: the caller's promise.
         unsafe {
             match (output.is_plain(), output.is_in_quads()) {
-                (true, true) => self.copy_out::<4, 8>(task, &output),
-                (true, false) => self.copy_out::<1, 16>(task, &output),
-                (false, true) => self.write_by::<4>(task, &output),
-                (false, false) => self.write_by::<1>(task, &output),
+                (true, true) => self.copy_out::<4, 8>(&output),
+                (true, false) => self.copy_out::<1, 16>(&output),
+                (false, true) => self.write_by::<4>(&output),
+                (false, false) => self.write_by::<1>(&output),
             }
         }
     }
 
     /// As [`Self::write_by`] for plain results, `N` stores at a time, in a third of the instructions.
     #[inline(always)]
-    unsafe fn copy_out<const WIDTH: usize, const N: usize>(&self, task: &Task, output: &Output) {
+    unsafe fn copy_out<const WIDTH: usize, const N: usize>(&self, output: &Output) {
         let (first, each) = (fresh_thread_id() % LANES * WIDTH as u32, WIDTH as u32 * LANES);
         let (row, col, rows_a_batch) =
             (self.top + first / COLS, first % COLS, N as u32 * each / COLS);
-        let Output { c, rows, cols, .. } = output.window(task.top + row, task.left + col);
+        let Output { c, rows, cols, .. } = output.window(self.task.top + row, self.task.left + col);
         let mut to = c.first;
         self.await_sums();
         rolled(
@@ -221,7 +221,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
 
     /// Writes the strip `WIDTH` floats a lane, with neighbouring lanes on neighbouring addresses.
     #[inline(always)]
-    unsafe fn write_by<const WIDTH: usize>(&self, task: &Task, output: &Output) {
+    unsafe fn write_by<const WIDTH: usize>(&self, output: &Output) {
         let rows_a_batch = (BATCH * WIDTH) as u32 * LANES / COLS;
         let first = fresh_thread_id() % LANES * WIDTH as u32;
         self.await_sums();
@@ -234,7 +234,7 @@ impl<'a, const COLS: u32> Strip<'a, COLS> {
                     let skipped = (i * WIDTH) as u32 * LANES;
                     (skipped / COLS, skipped % COLS)
                 });
-                let output = output.window(task.top + row, task.left + col);
+                let output = output.window(self.task.top + row, self.task.left + col);
                 let places = steps.map(|(down, across)| output.place(down, across));
                 let cells = steps.map(|(down, across)| (row + down, col + across));
                 // SAFETY: the cells are in this warp's strip, and each has one lane.

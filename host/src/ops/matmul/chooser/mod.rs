@@ -80,7 +80,7 @@ pub(crate) fn choose(
             rung.needs.met_by(hardware) && (rung.is_ordered || !ordered)
         })
         .filter_map(|algorithm| Some((algorithm, (algorithm.candidates)(&ask).pop()?)))
-        .min_by(|one, other| one.1.micros.total_cmp(&other.1.micros))
+        .min_by(|(_, one), (_, other)| one.micros.total_cmp(&other.micros))
         .expect("every GPU has an ordered kernel that needs no scratch");
     let reason = match request.kernel {
         Some(_) => {
