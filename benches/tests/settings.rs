@@ -4,10 +4,17 @@ use std::collections::HashSet;
 
 use warpline::{Device, Matrix, Precision, SimOptions, tuning};
 
-/// A batch, m, n and k, with every size ragged: a vector times matrices of each narrow width, and a
-/// product that has three stages and ragged tiles of each width.
-const PROBLEMS: [[usize; 4]; 5] =
-    [[3, 1, 3, 190], [3, 1, 7, 150], [2, 1, 13, 70], [2, 1, 35, 41], [1, 35, 101, 71]];
+/// A batch, m, n and k. A vector times matrices of each narrow width, with a k that the largest teams
+/// share, and in aligned quads. Then a product that has three stages and ragged tiles of each width.
+const PROBLEMS: [[usize; 4]; 7] = [
+    [3, 1, 3, 190],
+    [2, 1, 7, 1150],
+    [2, 1, 13, 70],
+    [2, 1, 35, 41],
+    [2, 1, 12, 100],
+    [1, 1, 140, 270],
+    [1, 35, 101, 71],
+];
 
 /// Runs each setting of each problem, on small integers, whose product is exact in any order.
 fn check(device: &Device) {
@@ -43,8 +50,9 @@ fn check(device: &Device) {
         let mut seen = HashSet::new();
         for setting in tuning::settings(matrices, Precision::Auto).unwrap() {
             let name = format!("{} {}", setting.kernel, setting.words);
-            // One way to slice k stands for the others.
-            if !seen.insert(name.split(" k in ").next().unwrap().to_owned()) {
+            // One way to slice k stands for the others. Settings that slice none may share a name.
+            let is_new = seen.insert(name.split(" k in ").next().unwrap().to_owned());
+            if !is_new && name.contains(" k in ") {
                 continue;
             }
             c.fill(f32::NAN).unwrap();

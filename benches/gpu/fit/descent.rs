@@ -12,7 +12,7 @@ const LEAST: Prices = Prices {
     read: 0.1,
     output: 1.0,
     ragged: 0.1,
-    stage: 10.0,
+    stage: 100.0,
     tile: 0.05,
     missed: 0.5,
 };
@@ -24,6 +24,9 @@ const REGRET: f32 = 2.0;
 /// How much more it counts for each share by which it passes [`SAFE`] of cuBLAS's time.
 const LOSING: f32 = 15.0;
 const SAFE: f32 = 0.95;
+/// The same for its time with lone lines. More would cost dense data more than it saves those.
+const LOSING_IF_MENDED: f32 = 7.0;
+const SAFE_IF_MENDED: f32 = 1.05;
 
 #[derive(Clone)]
 pub struct Model {
@@ -36,7 +39,7 @@ pub struct Sample {
     pub kernel: usize,
     pub counts: Counts,
     pub micros: f32,
-    /// Its time if one operand's lines each have one value. It is reviewed, and not fitted.
+    /// Its time if one operand's lines each have one value. It bears on the choice, not the estimate.
     pub mended: f32,
     pub is_offered: bool,
 }
@@ -83,12 +86,12 @@ impl Model {
 }
 
 impl Trial {
-    pub fn best(&self) -> f32 {
-        self.samples.iter().map(|sample| sample.micros).fold(f32::INFINITY, f32::min)
+    fn least(&self, time: fn(&Sample) -> f32) -> f32 {
+        self.samples.iter().map(time).fold(f32::INFINITY, f32::min)
     }
 
     fn loss(&self, model: &Model) -> f64 {
-        let best = self.best();
+        let (best, best_mended) = (self.least(|it| it.micros), self.least(|it| it.mended));
         let (mut errors, mut weights, mut regret, mut chances) = (0.0, 0.0, 0.0, 0.0);
         for sample in &self.samples {
             let (estimate, slowness) = (model.estimate(sample), sample.micros / best);
@@ -97,8 +100,12 @@ impl Trial {
             let weight = slowness.powi(-3).max(if error < 0.0 { 0.3 } else { 0.0 });
             (errors, weights) = (errors + weight * error * error, weights + slowness.powi(-3));
             let chance = f64::from(best / estimate).powi((1.0 / TIE) as i32);
-            let lost = (sample.micros / best.max(SAFE * self.peer) - 1.0).max(0.0);
-            regret += chance * f64::from(slowness - 1.0 + LOSING * lost);
+            let past = |time: f32, best: f32, safe: f32| {
+                (time / best.max(safe * self.peer) - 1.0).max(0.0)
+            };
+            let lost = LOSING * past(sample.micros, best, SAFE)
+                + LOSING_IF_MENDED * past(sample.mended, best_mended, SAFE_IF_MENDED);
+            regret += chance * f64::from(slowness - 1.0 + lost);
             chances += chance;
         }
         // A poor choice matters most where it would lose to cuBLAS.

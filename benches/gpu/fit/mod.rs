@@ -66,6 +66,15 @@ fn tasks() -> impl Iterator<Item = Task> {
             ..Problem::new(m, n.min(20_000_000 / m), 12 * draw_size(random, 160.0).isqrt() + m % 12)
         }
     };
+    // There the tensor cores' kernels meet, with a k of a few stages.
+    let close: fn(_, &mut Random) -> _ = |problem: Problem, random| {
+        let mut around = |middle: f32, reach: f32| (middle * reach.powf(random.signed())) as usize;
+        let (k, outputs, side) = (around(130.0, 3.0), around(1.5e6, 4.0), around(200.0, 10.0));
+        let batch = around(1.0, 100.0).max(1);
+        let sides = [side, (outputs / batch).div_ceil(side)];
+        let [m, n] = [0, 1].map(|i| sides[i ^ (problem.sizes[0] % 2)]);
+        Problem { sizes: [m, n, k], batch, ..problem }
+    };
     let tiny: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
         sizes: [(); 3].map(|()| draw_size(random, 20.0)),
         batch: 1000 * draw_size(random, 300.0),
@@ -76,9 +85,26 @@ fn tasks() -> impl Iterator<Item = Task> {
         batch: 100 * draw_size(random, 400.0),
         ..problem
     };
+    // A matrix about as large as L2, where cuBLAS too runs at the speed of memory.
+    let streamed: fn(_, &mut Random) -> _ = |problem: Problem, random| {
+        let (side, values) =
+            (255 + draw_size(random, 20_000.0), 16e6 * 5_f32.powf(random.signed()));
+        let [m, n] = if problem.sizes[0] < problem.sizes[1] { [1, side] } else { [side, 1] };
+        Problem { sizes: [m, n, values as usize / side], ..problem }
+    };
     // Programs' sizes are mostly round, and here the tensor cores' kernels are closest.
     let middling: fn(_, &mut Random) -> _ = |problem: Problem, random| Problem {
         sizes: [(); 3].map(|()| 64 * (10.0 * 2.5_f32.powf(random.signed())) as usize),
+        ..problem
+    };
+    // Attention's scores, and a layer's weights times one token.
+    let heads: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
+        sizes: [32.0, 32.0, 4.0].map(|most| 32 * (1 + draw_size(random, most))),
+        batch: 4 * draw_size(random, 100.0),
+        ..problem
+    };
+    let layers: fn(_, &mut _) -> _ = |problem: Problem, random| Problem {
+        sizes: [1, 1024 * draw_size(random, 16.0), 1024 * draw_size(random, 16.0)],
         ..problem
     };
     let families = [
@@ -90,6 +116,10 @@ fn tasks() -> impl Iterator<Item = Task> {
         family(106, 80, tiny),
         family(108, 140, vectors),
         family(109, 300, middling),
+        family(110, 200, streamed),
+        family(111, 900, close),
+        family(112, 300, heads),
+        family(113, 100, layers),
     ];
     // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
     let ordered =

@@ -28,6 +28,8 @@ pub(crate) struct Launch {
     /// The kernel waits for the launch before it by itself, so its blocks may start early. Set
     /// only on Hopper; running it in plain stream order is also right.
     pub overlaps_previous: bool,
+    /// The most blocks that a multiprocessor may hold, or 0 if they need all of its L1.
+    resident: u32,
     /// The address of a `u32` that, after this launch, is non-zero if a guard
     /// [fell back](crate::Report::fell_back).
     pub fallback_flag: Option<u64>,
@@ -44,6 +46,7 @@ impl Launch {
             block,
             shared_bytes: 0,
             overlaps_previous: false,
+            resident: 0,
             fallback_flag: None,
             arg_bytes: SmallVec::new(),
             arg_ends: SmallVec::new(),
@@ -52,6 +55,21 @@ impl Launch {
 
     pub fn shared(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    pub fn resident(self, resident: u32) -> Self {
+        Self { resident, ..self }
+    }
+
+    /// The blocks to which each of so many `multiprocessors` should be held, if it has room for more.
+    ///
+    /// Blocks that start early go wherever there is room. The first multiprocessors to end the launch
+    /// before would take more than their share, and then finish up to a third later.
+    pub fn fair_share(&self, multiprocessors: u32) -> Option<u32> {
+        let blocks = self.grid.into_iter().fold(1, u32::saturating_mul);
+        let share = blocks.div_ceil(multiprocessors);
+        (self.overlaps_previous && share < self.resident && blocks > multiprocessors / 2)
+            .then_some(share)
     }
 
     pub fn arg(mut self, value: impl NoUninit) -> Self {
@@ -86,4 +104,23 @@ pub(crate) fn pieces(len: u64, most: u64) -> impl Iterator<Item = (u64, u64)> + 
 /// Cuts `0..len` into ranges of at most `step`.
 pub(crate) fn steps(len: usize, step: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
     (0..len).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Launch;
+
+    #[test]
+    fn only_an_early_launch_that_could_crowd_is_held_to_its_share() {
+        let share = |grid, resident, overlaps_previous| {
+            let launch = Launch::new("", grid, [32, 1, 1]).resident(resident);
+            Launch { overlaps_previous, ..launch }.fair_share(132)
+        };
+        assert_eq!(share([128, 1, 1], 2, true), Some(1));
+        assert_eq!(share([98, 4, 1], 4, true), Some(3));
+        assert_eq!(share([98, 4, 1], 3, true), None);
+        assert_eq!(share([98, 4, 1], 4, false), None);
+        // So few leave room for another stream's.
+        assert_eq!(share([20, 1, 1], 4, true), None);
+    }
 }

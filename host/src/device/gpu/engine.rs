@@ -9,7 +9,7 @@ use super::scratch::Scratch;
 use super::symbols::{cuDeviceGetAttribute, cuDeviceGetName};
 use crate::device::execute::Executor;
 use crate::device::lock;
-use crate::launch::{Hardware, Launch};
+use crate::launch::{Geometry, Hardware, Launch};
 use crate::{Error, Options, Report, Result, ptx};
 use cust::sys::{CUdevice, CUstream};
 use smallvec::SmallVec;
@@ -101,6 +101,13 @@ impl Engine {
             self.context.mark_destroyed();
         }
         self.scratch.has_lost_its_context()
+    }
+
+    /// With shared memory that it never uses, if that holds it to its [share](Launch::fair_share).
+    pub fn geometry(&self, launch: &Launch, kernel: &Loaded) -> Geometry {
+        let share = launch.fair_share(self.hardware.multiprocessors);
+        let least = share.map(|it| kernel.function.shared_bytes_to_hold(it, self.shared_bytes));
+        launch.geometry().shared_bytes(launch.shared_bytes.max(least.unwrap_or(0)))
     }
 
     /// The kernels that `launches` name, once their arguments and their shared memory are known
@@ -202,7 +209,8 @@ impl OnQueue<'_> {
             // In a graph only a kernel can be overlapped, and anything may precede the first.
             let may_overlap = !capturing || (index > 0 && self.engine.captures_overlap);
             let overlap = launch.overlaps_previous && may_overlap;
-            let (geometry, mut args) = (launch.geometry(), pointers_to_args(launch));
+            let (geometry, mut args) =
+                (self.engine.geometry(launch, &kernel), pointers_to_args(launch));
             // SAFETY: the arguments fit the parameters, and a plan stays inside its checked
             // operands and its scratch.
             unsafe { kernel.function.launch(self.queue, geometry, overlap, &mut args) }?;

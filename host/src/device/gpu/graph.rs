@@ -54,7 +54,8 @@ impl Graph {
             cuGraphCreate(&mut draft, 0).check("starting a graph")?;
             let draft = Draft(draft);
             for (launch, kernel) in launches.iter().zip(kernels) {
-                let (geometry, mut args) = (launch.geometry(), pointers_to_args(launch));
+                let (geometry, mut args) =
+                    (engine.geometry(launch, &kernel), pointers_to_args(launch));
                 let node = kernel.function.add_to(draft.0, geometry, &mut args)?;
                 if let Some(previous) = previous.replace(node) {
                     let edge =

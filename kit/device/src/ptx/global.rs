@@ -81,15 +81,15 @@ macro_rules! __global_store {
 pub use __global_store as store;
 
 /// Reads one `f32` or `u32` if `present`, and otherwise gives zero. It has no branch, so several
-/// can be in flight together.
+/// can be in flight together. A last argument of `".cs"` tells the caches to evict it first.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __global_load_or_zero {
-    ($address:expr, $present:expr) => {{
+    ($address:expr, $present:expr $(, $caching:literal)?) => {{
         let value;
         $crate::asm!(
             "{{ .reg .pred present; setp.ne.u32 present, {2}, 0; mov.b32 {0}, 0;",
-            "@present ld.global.b32 {0}, [{1}]; }}",
+            concat!("@present ld.global", $($caching,)? ".b32 {0}, [{1}]; }}"),
             out(reg32) value, in(reg64) $address, in(reg32) u32::from($present),
         );
         value
@@ -163,16 +163,20 @@ macro_rules! __global_store_u16 {
 }
 pub use __global_store_u16 as store_u16;
 
-/// As [`load4`] if `present`, and otherwise zeros. It has L2 fetch the rest of the 256 bytes.
+/// As [`load4`] if `present`, and otherwise zeros. It has L2 fetch the rest of the 256 bytes,
+/// unless a last argument says how else to cache it.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __global_load4_or_zero {
-    ($address:expr, $present:expr) => {{
+    ($address:expr, $present:expr) => {
+        $crate::ptx::global::load4_or_zero!($address, $present, ".L2::256B")
+    };
+    ($address:expr, $present:expr, $caching:literal) => {{
         let (x, y, z, w);
         $crate::asm!(
             "{{ .reg .pred present; setp.ne.u32 present, {5}, 0;",
             "mov.b32 {0}, 0; mov.b32 {1}, 0; mov.b32 {2}, 0; mov.b32 {3}, 0;",
-            "@present ld.global.L2::256B.v4.b32 {{{0}, {1}, {2}, {3}}}, [{4}]; }}",
+            concat!("@present ld.global", $caching, ".v4.b32 {{{0}, {1}, {2}, {3}}}, [{4}]; }}"),
             out(reg32) x, out(reg32) y, out(reg32) z, out(reg32) w,
             in(reg64) $address, in(reg32) u32::from($present),
         );

@@ -41,8 +41,6 @@ pub struct Shared {
     pub ragged_along_k: f32,
     /// or across it.
     pub ragged_across_k: f32,
-    /// Cycles more for each 32 outputs, if C is written by columns.
-    pub output_by_columns: f32,
     /// What a wait costs more, as a share, if L2 holds none of the operands.
     pub uncached_wait: f32,
     /// The time of a split pass's bytes, over their time from memory.
@@ -69,10 +67,10 @@ pub struct Counts {
     arithmetic: f32,
     /// values that it reads, all of them and the ragged ones along k and across it,
     reads: [f32; 3],
-    /// outputs of its tiles, and those inside C that are ragged and that go by columns,
-    outputs: [f32; 3],
+    /// outputs of its tiles, and those inside C that are ragged,
+    outputs: [f32; 2],
     /// and the tiles and stages that it takes one after another.
-    tiles: f32,
+    pub(super) tiles: f32,
     stages: f32,
     /// The share of its operands that L2 does not hold, and their bytes.
     missing: f32,
@@ -86,13 +84,10 @@ pub struct Counts {
 impl Counts {
     /// The estimate. Instructions, waits and memory overlap, though never wholly.
     pub fn micros(&self, own: &Prices, shared: &Shared) -> f32 {
-        let ([reads, along_k, across_k], [outputs, ragged_outputs, by_columns]) =
-            (self.reads, self.outputs);
+        let ([reads, along_k, across_k], [outputs, ragged_outputs]) = (self.reads, self.outputs);
         let reads = own.read
             * (reads + shared.ragged_along_k * along_k + shared.ragged_across_k * across_k);
-        let outputs = own.output * outputs
-            + own.ragged * ragged_outputs
-            + shared.output_by_columns * by_columns;
+        let outputs = own.output * outputs + own.ragged * ragged_outputs;
         let instructions = own.arithmetic * self.arithmetic + (reads + outputs) / 32.0 / CLOCK;
         let waits = own.stage * self.stages / CLOCK + own.tile * self.tiles;
         let waits = waits * (1.0 + shared.uncached_wait * self.missing);
@@ -142,9 +137,7 @@ impl Division {
         let (down, across) = (gemm.m.div_ceil(rows.into()), gemm.n.div_ceil(cols.into()));
         let tasks = [across, gemm.batch, slices.count].into_iter().fold(down, u64::saturating_mul);
         let busiest = tasks.div_ceil(hardware.multiprocessors.into());
-        // A last wave that is not full partly overlaps the one before.
-        let waves = (busiest as f32 / self.resident as f32).max(1.0);
-        let waves = waves.midpoint(waves.ceil());
+        let waves = busiest.div_ceil(self.resident.into()) as f32;
         // Its warps are shared among four schedulers, and the busiest of those counts.
         let busiest = (busiest as f32 * self.warps / 4.0).ceil() * 4.0 / self.warps;
         let len = slices.len.min(gemm.k);
@@ -171,12 +164,8 @@ impl Division {
         let counts = Counts {
             arithmetic: busiest * outputs * self.depth as f32 * stages / self.rate,
             reads: [from_a * self.spread[0] + from_b * self.spread[1], ragged(true), ragged(false)],
-            outputs: [
-                outputs * self.sharers as f32,
-                written * f32::from(!gemm.is_in_quads()),
-                written * f32::from(gemm.c.transposed),
-            ]
-            .map(|each| each * busiest * runs),
+            outputs: [outputs * self.sharers as f32, written * f32::from(!gemm.is_in_quads())]
+                .map(|each| each * busiest * runs),
             tiles: waves * runs,
             stages: waves * stages,
             missing,

@@ -30,7 +30,7 @@ pub(super) struct Code {
     /// The blocks that a multiprocessor holds at once.
     pub resident: u32,
     pub tiles_a_block: u32,
-    /// Adds what its entry needs besides the product: a second parameter, or more shared memory.
+    /// Adds what its entry needs besides the product: a second parameter, or other resources.
     pub complete: fn(Launch, &Self, &Gemm) -> Launch,
     /// As [`Division::spread`].
     pub spread: fn(&Self, &Gemm) -> [f32; 2],
@@ -199,7 +199,7 @@ impl<C: Borrow<Code> + fmt::Debug + Send + Sync> Method for Direct<C> {
         };
         let (grid, block) = ([blocks as u32, self.slices.count as u32, 1], code.block);
         let launch = Launch::new(entry, grid, block).shared(code.shared_bytes).arg(product);
-        launches.push((code.complete)(launch, code, gemm));
+        launches.push((code.complete)(launch.resident(code.resident), code, gemm));
         launches.extend(self.slices.finish(gemm, scratch));
     }
 }

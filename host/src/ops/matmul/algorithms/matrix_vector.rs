@@ -3,17 +3,19 @@
 use super::cost::Fitted;
 use super::direct::{self, Code};
 use super::{Algorithm, Ask, Candidate, fitted, lead};
-use crate::launch::Needs;
+use crate::launch::{Launch, Needs};
 use crate::ops::matmul::Gemm;
 use crate::ops::{Op, Rung};
-use kernels::matmul::matrix_vector::{ACROSS, ALONG, GROUP_COLS, NARROW_BATCH, THREADS, WARPS};
+use kernels::matmul::matrix_vector::{
+    ACROSS, ALONG, CELL_BYTES, NARROW, SHORT, Sharing, THREADS, WARPS,
+};
 
 pub(crate) static ALGORITHM: Algorithm = Algorithm {
     rung: Rung {
         name: "matrix-vector",
         op: Op::Matmul,
         teaches: "With nothing to reuse, stream the matrix once",
-        source: "kernels/src/matmul/matrix_vector.rs",
+        source: "kernels/src/matmul/matrix_vector/mod.rs",
         needs: Needs::AnyGpu,
         is_ordered: false,
         is_resizable: false,
@@ -27,21 +29,48 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-static CODES: [Code; 4] = [
-    along(ALONG[0], &fitted::MATRIX_VECTOR_SHORT),
-    along(ALONG[1], &fitted::MATRIX_VECTOR_ALONG),
-    across(ACROSS[0]),
-    across(ACROSS[1]),
-];
+/// Threads in a block, if B is stored along k. Larger blocks would load the multiprocessors less evenly.
+const ALONG_THREADS: u32 = 128;
+/// Threads in a block that has a multiprocessor to itself.
+const LONE_THREADS: u32 = 512;
+
+fn candidates(ask: &Ask) -> Vec<Candidate> {
+    let Gemm { m, n, k, batch, a, b, .. } = ask.gemm;
+    if !ask.is_by_name && m.min(n) > FEW {
+        return Vec::new();
+    }
+    let shorts = [8, 16, 32].map(|sharers| along(SHORT, sharers, &fitted::MATRIX_VECTOR_SHORT));
+    let longs = [32, 64, 128].map(|sharers| along(ALONG, sharers, &fitted::MATRIX_VECTOR_ALONG));
+    // The threads abreast for the fewest equal parts of the matrix's side that need at most so many.
+    let side = m.max(n).div_ceil(NARROW.cols.into());
+    let [few, many] = [16, 32].map(|most| side.div_ceil(side.div_ceil(most)) as u32);
+    let widths = [few].into_iter().chain((many > few).then_some(many));
+    let narrows = widths.flat_map(|width| [32, 64, 128, 256].map(|threads| narrow(width, threads)));
+    // Or a part for each multiprocessor, in whole lines, which needs no slices.
+    let width = side.saturating_mul(batch).div_ceil(ask.hardware.multiprocessors.into());
+    let lone =
+        (side > 32 && width <= 64).then(|| narrow(width.next_multiple_of(8) as u32, LONE_THREADS));
+    // Beyond a warp, most of a thread's loads must have something to read.
+    let teams = shorts.into_iter().chain(longs).chain(narrows).chain(lone).filter(|code| {
+        let threads = code.block[0] * code.block[1] / code.tiles_a_block;
+        u64::from(code.depth) < if threads > 32 { 2 * k } else { (8 * k).max(128) }
+    });
+    // Loads of quads always beat the first of these.
+    let is_in_quads = if m > n { a } else { b }.is_in_quads() && m.max(n).is_multiple_of(4);
+    let acrosses = ACROSS.into_iter().skip(is_in_quads.into()).map(across);
+    let codes: Vec<_> = acrosses.chain(teams).collect();
+    let reason = "one operand is a vector, or a few, so the cost is reading the other";
+    direct::candidates(ask, &codes, reason)
+}
 
 /// `sharers` threads share each output, and each takes a `batch` of k at a time.
-const fn walk([rows, cols, batch]: [u32; 3], sharers: u32, prices: &'static Fitted) -> Code {
+fn walk([rows, cols, batch]: [u32; 3], sharers: u32, prices: &'static Fitted) -> Code {
     let depth = sharers * batch;
     Code { chains: depth, ..Code::for_any_layout("", [rows, cols, depth], THREADS, prices) }
 }
 
-/// For a B that is stored across k.
-const fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
+/// For a wide B that is stored across k.
+fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
     Code {
         entries: [[Some(entry), None]; 2],
         resident: 3,
@@ -49,49 +78,44 @@ const fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
     }
 }
 
-/// For a narrow B that is stored across k. A warp takes `cols` columns, in as many rows as fit.
-fn narrow(cols: u32) -> Code {
+/// For any B that is stored across k. Up to so many `threads` lie `width` abreast.
+fn narrow(width: u32, threads: u32) -> Code {
+    let (Sharing { entry, cols, batch, resident, .. }, sharers) = (NARROW, threads / width);
     Code {
-        entries: [[Some("matrix_vector_narrow"), None]; 2],
-        resident: 3,
-        tiles_a_block: WARPS,
-        complete: |launch, code, _| launch.arg(code.cols),
-        // Each load of A brings as few values as a load of B brings rows.
-        spread: |code, _| [code.cols as f32, 1.0],
-        flips: true,
-        ..walk([1, cols, NARROW_BATCH as u32], 32 / cols, &fitted::MATRIX_VECTOR_NARROW)
+        entries: [[Some(entry), None]; 2],
+        block: [width, sharers, 1],
+        shared_bytes: threads * CELL_BYTES,
+        resident: resident / threads,
+        complete: with_all_of_l1,
+        // Each load of A brings as few values as a load of B brings rows. Only quads fill their lines.
+        spread: |&Code { block: [width, ..], .. }, gemm| {
+            let is_in_quads = gemm.b.is_in_quads() && gemm.n.is_multiple_of(4);
+            [width as f32, if is_in_quads { 1.0 } else { (32.0 / width as f32).clamp(1.0, 4.0) }]
+        },
+        ..walk([1, cols * width, batch], sharers, &fitted::MATRIX_VECTOR_NARROW)
     }
 }
 
-/// For a B that is stored along k. A tile is what so many `lanes` take.
-const fn along(
-    (entry, [lanes, batch, resident]): (&'static str, [u32; 3]),
-    prices: &'static Fitted,
-) -> Code {
+/// For a B that is stored along k. A tile is what so many `sharers` take.
+fn along(sharing: Sharing, sharers: u32, prices: &'static Fitted) -> Code {
+    let Sharing { entry, cols, batch, lanes, resident } = sharing;
+    let any = walk([1, cols, batch], sharers, prices);
     Code {
         entries: [[None, Some(entry)]; 2],
-        resident,
-        tiles_a_block: THREADS / lanes,
+        block: [sharers, ALONG_THREADS / sharers, 1],
+        shared_bytes: if sharers > lanes { ALONG_THREADS * CELL_BYTES } else { 0 },
+        resident: resident / ALONG_THREADS,
+        tiles_a_block: ALONG_THREADS / sharers,
+        complete: if lanes < 32 { with_all_of_l1 } else { any.complete },
         // They read all of A along k, however it is stored.
         spread: |_, Gemm { a, .. }| {
             [if a.transposed { a.stride.clamp(1, 32) as f32 } else { 1.0 }, 1.0]
         },
-        ..walk([1, GROUP_COLS, batch], lanes, prices)
+        ..any
     }
 }
 
-fn candidates(ask: &Ask) -> Vec<Candidate> {
-    if !ask.is_by_name && ask.gemm.m.min(ask.gemm.n) > FEW {
-        return Vec::new();
-    }
-    // The fewest equal parts of the matrix's side that are at most so wide.
-    let side = ask.gemm.m.max(ask.gemm.n);
-    let [few, many] = [8, 32].map(|most| side.div_ceil(side.div_ceil(most)) as u32);
-    let widths = [few].into_iter().chain((many > few).then_some(many));
-    let codes: Vec<_> = CODES.into_iter().chain(widths.map(narrow)).collect();
-    direct::candidates(
-        ask,
-        &codes,
-        "one operand is a vector, or a few, so the cost is reading the other",
-    )
+/// For loads that take part of a line, and leave the rest in L1 for the next.
+fn with_all_of_l1(launch: Launch, _: &Code, _: &Gemm) -> Launch {
+    launch.resident(0)
 }

@@ -126,7 +126,10 @@ impl Method for SplitTf32 {
             spread: [1.0; 2],
             split: (0, 0.0),
         };
-        Some(division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32))
+        let mut cost = division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32);
+        // A ragged tile's last stage is copied float by float, which takes as long as another start.
+        cost.counts.tiles *= if gemm.a.is_in_quads() && gemm.b.is_in_quads() { 1.0 } else { 2.0 };
+        Some(cost)
     }
 
     fn launch_count(&self) -> u32 {

@@ -28,7 +28,7 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 const WARPS: [&[[u32; 3]]; 4] = [
     &[[1, 2, 1], [1, 4, 1], [1, 4, 2], [1, 2, 4]],
     &[[1, 2, 1], [2, 1, 1], [1, 4, 2]],
-    &[[2, 2, 1], [4, 2, 1], [1, 4, 1], [2, 1, 2], [1, 2, 4]],
+    &[[2, 2, 1], [1, 4, 1], [2, 1, 2]],
     &[[1, 2, 1], [2, 2, 1], [1, 1, 4]],
 ];
 /// With fewer multiply-adds it seldom wins, and is not worth the host's time to estimate.
@@ -96,7 +96,8 @@ fn with_staging(launch: Launch, code: &Code, gemm: &Gemm) -> Launch {
     let counts = [gemm.tiles(rows, cols) / gemm.batch, gemm.n.div_ceil(cols.into())];
     let [tiles, across] = counts.map(|count| Divisor::new(count as u32));
     let staging = Staging { a, b, depth, bytes, tiles, across };
-    launch.shared(code.shared_bytes.max(stages * bytes)).arg(staging)
+    // The estimate of the stages' size errs high, so one more block may fit.
+    launch.shared(code.shared_bytes.max(stages * bytes)).resident(code.resident + 1).arg(staging)
 }
 
 /// A's part of a stage, from byte `offset` on, and where that ends.
