@@ -4,7 +4,7 @@ use crate::mock::{Mock, current_context, driver, set_context};
 use warpline::{Device, DeviceArray, Error, ErrorKind, Matrix, Options, Precision, Report};
 
 /// A k long enough to be split across blocks, which takes scratch.
-pub const LONG_K: usize = 4096;
+pub const LONG_K: usize = 16_384;
 
 /// Queues the dot product of the first `k` of `x` with themselves.
 pub fn dot(

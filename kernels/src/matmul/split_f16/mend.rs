@@ -5,7 +5,7 @@
 //! go one by one instead, since no cache holds this code and theirs is the shortest.
 
 use super::layout::{CHUNK, PANEL, STRIP};
-use super::strip::Strip;
+use super::strip::{FinishedTile, Strip};
 use super::task::Task;
 use crate::matmul::lone::{Lines, NONE, RUNS, mended, read};
 use crate::ptx::warp::{self, LANES};
@@ -204,10 +204,10 @@ unsafe fn gather<const COLS: u32, const HAS_ROW: bool>(
             let (lane, start) = (fresh_thread_id() % LANES, pinned(part * (LANES / runs)));
             let of_step =
                 |step| warp::read_lane(stepped, if HAS_ROW { step } else { start + step });
-            // The tile's pattern repeats every 8 rows and 32 columns.
+            let repeat = FinishedTile::<COLS>::repeat;
             let corners = [0, 1, 2, 3, 4, 5, 6, 7].map(|i| match HAS_ROW {
-                true => pinned(strip.at(lane, 4 * i) + 4 * start),
-                false => pinned(strip.at(i, lane) + 4 * start * COLS),
+                true => pinned(strip.at(lane, 4 * i) + repeat(0, start)),
+                false => pinned(strip.at(i, lane) + repeat(start, 0)),
             });
             let wanted = pinned(owned & warp::ballot(of_step(lane / runs) != NONE));
             // All at once, or each shuffle would queue behind the copy before it.
@@ -219,7 +219,7 @@ unsafe fn gather<const COLS: u32, const HAS_ROW: bool>(
                 let (step, run) = (copy / runs, copy % runs);
                 let to = match HAS_ROW {
                     true => corners[step as usize / 4] + 4 * (step % 4),
-                    false => corners[step as usize % 8] + 4 * (step / 8 * 8 * COLS + run * LANES),
+                    false => corners[step as usize % 8] + repeat(step / 8 * 8, run * LANES),
                 };
                 let bytes = indices[step as usize] as usize * pinned(stride_bytes) as usize;
                 let from = from[run as usize].wrapping_byte_add(bytes);
@@ -241,8 +241,10 @@ unsafe fn scale<const COLS: u32>(strip: &Strip<COLS>, row: f32, cols: ByLane<f32
         cols,
         #[inline(always)]
         |run, col| {
-            let corners = [0, 4].map(|down| pinned(strip.at(top + down, left) + 4 * run * LANES));
-            let cell = |i: usize| corners[i % 2] + 4 * (i as u32 / 2 * 8) * COLS;
+            let repeat = FinishedTile::<COLS>::repeat;
+            let corners =
+                [0, 4].map(|down| pinned(strip.at(top + down, left) + repeat(0, run * LANES)));
+            let cell = |i: usize| corners[i % 2] + repeat(i as u32 / 2 * 8, 0);
             let cols = [0, 1, 2, 3].map(|i| of_lane(col, left + i));
             // SAFETY: the caller's promise, and each quad has one lane.
             unsafe {

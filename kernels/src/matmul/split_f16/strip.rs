@@ -26,6 +26,13 @@ impl<const COLS: u32> FinishedTile<COLS> {
         self.0 + (row * COLS + col / 32 * 32 + ((col % 32) ^ ((row % 4 * 8) | (row & 4)))) * 4
     }
 
+    /// The bytes from any sum to that so far `down` and `across`. The pattern repeats every 8 rows
+    /// and 32 columns, and these are multiples of those, so most of each address can be a constant.
+    #[inline(always)]
+    pub fn repeat(down: u32, across: u32) -> u32 {
+        4 * (down * COLS + across)
+    }
+
     /// Stores a thread's sums for two rows, in the tensor cores' order, from the first one's place.
     ///
     /// # Safety
@@ -33,9 +40,8 @@ impl<const COLS: u32> FinishedTile<COLS> {
     #[inline(always)]
     pub unsafe fn store<const SUMS: usize>(self, (row, col): (u32, u32), sums: &[f32; SUMS]) {
         for pair in 0..SUMS as u32 / 2 {
-            // The pattern repeats every 8 rows and 32 columns, so most of each address is constant.
             let (down, across) = (pair % 2 * 8, pair / 2 * 8);
-            let to = self.at(row, col + across % 32) + (down * COLS + across / 32 * 32) * 4;
+            let to = self.at(row, col + across % 32) + Self::repeat(down, across / 32 * 32);
             // SAFETY: the caller's promise.
             unsafe { shared::store2!(to, sums.as_chunks().0[pair as usize]) };
         }
