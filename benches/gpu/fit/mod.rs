@@ -119,7 +119,7 @@ fn tasks() -> impl Iterator<Item = Task> {
         family(110, 200, streamed),
         family(111, 900, close),
         family(112, 300, heads),
-        family(113, 100, layers),
+        family(113, 300, layers),
     ];
     // Under `auto`, the FP32 kernels are seldom worth timing on a large product.
     let ordered =

@@ -1,5 +1,5 @@
 //! A thread takes a few columns, and shares their k with others of its block. The block's x goes
-//! the way that B is stored, so the launch can shape it to any matrix.
+//! the way that B is stored, so the launch can shape it to any matrix. Each of its z takes a tile.
 
 use super::walk::{Walk, is_vast, locate, tiles};
 use super::{ALONG, CELL_BYTES, NARROW, SHORT, Sharing};
@@ -17,7 +17,7 @@ macro_rules! along {
 
         /// # Safety
         /// `product` describes live memory, with B's row stride 1, and runs are shorter than 2³¹.
-        /// Blocks are whole warps with their cells, and the grid has a y for each tile.
+        /// Blocks are whole warps with their cells, and between them have a z for each tile.
         #[kernel]
         pub unsafe fn $entry(product: Product) {
             let share = Share::<{ $sizes.cols as usize }>::along(product);
@@ -33,8 +33,8 @@ along!(matrix_vector_short, SHORT);
 launch_bounds!(matrix_vector_narrow, threads = NARROW.resident, blocks = 1);
 
 /// # Safety
-/// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹. There
-/// is a block in x for each tile, with its cells.
+/// `product` describes live memory, with B's column stride 1, and runs are shorter than 2³¹. The
+/// blocks have their cells, and between them a z for each tile.
 #[kernel]
 pub unsafe fn matrix_vector_narrow(mut product: Product) {
     const BATCH: usize = NARROW.batch as usize;
@@ -48,6 +48,16 @@ pub unsafe fn matrix_vector_narrow(mut product: Product) {
             Share::narrow(product, false).run::<BATCH, false>(NARROW);
         }
     }
+}
+
+/// The product and the corner of this thread's tile, which has so many `cols`.
+#[inline(always)]
+fn locate_own(product: Product, cols: u32) -> (Product, (u32, u32)) {
+    let index = thread::block_idx_x() * thread::block_dim_z() + thread::thread_idx_z();
+    let last = tiles(&product, [1, cols]) * product.batch as u32 - 1;
+    let (product, (row, left)) = locate(product, index.min(last), [1, cols]);
+    // Those past the end stay for the barriers, in a row outside C.
+    (product, (if index <= last { row } else { product.output.rows }, left))
 }
 
 /// A thread's `N` outputs, and its place among their sharers.
@@ -69,8 +79,7 @@ impl Share<{ NARROW.cols as usize }> {
     #[inline(always)]
     fn narrow(product: Product, is_in_quads: bool) -> Self {
         let (x, apart) = (thread::thread_idx_x(), thread::block_dim_x());
-        let (product, (row, left)) =
-            locate(product, thread::block_idx_x(), [1, NARROW.cols * apart]);
+        let (product, (row, left)) = locate_own(product, NARROW.cols * apart);
         let (left, gap) = if is_in_quads { (left + NARROW.cols * x, 1) } else { (left + x, apart) };
         let (sharer, sharers) = (thread::thread_idx_y(), thread::block_dim_y());
         Self { product, row, left, gap, sharer, sharers, apart }
@@ -78,15 +87,11 @@ impl Share<{ NARROW.cols as usize }> {
 }
 
 impl<const N: usize> Share<N> {
-    /// A tile is a thread's columns, and a block takes one for each of its y.
+    /// A tile is a thread's columns.
     #[inline(always)]
     fn along(mut product: Product) -> Self {
         product.b.row_stride = 1;
-        let index = thread::block_idx_x() * thread::block_dim_y() + thread::thread_idx_y();
-        let last = tiles(&product, [1, N as u32]) * product.batch as u32 - 1;
-        let (product, (row, left)) = locate(product, index.min(last), [1, N as u32]);
-        // Those past the end stay for the barriers, in a row outside C.
-        let row = if index <= last { row } else { product.output.rows };
+        let (product, (row, left)) = locate_own(product, N as u32);
         let (sharer, sharers) = (thread::thread_idx_x(), thread::block_dim_x());
         Self { product, row, left, gap: 1, sharer, sharers, apart: 1 }
     }
@@ -156,7 +161,8 @@ impl<const N: usize> Share<N> {
     unsafe fn total(&self, sums: [f32; N], lanes: u32) -> [f32; N] {
         let mut sums = sums.map(|sum| warp::sum_of(sum, lanes));
         let (group, mut groups) = (self.sharer / lanes, self.sharers / lanes);
-        let id = thread::thread_idx_y() * thread::block_dim_x() + thread::thread_idx_x();
+        let y = thread::thread_idx_z() * thread::block_dim_y() + thread::thread_idx_y();
+        let id = y * thread::block_dim_x() + thread::thread_idx_x();
         let cell = |ahead: u32| shared::dynamic() + (id + ahead * lanes * self.apart) * CELL_BYTES;
         // SAFETY: the caller's promise. Barriers part each cell's write from its read.
         unsafe {

@@ -49,7 +49,7 @@ pub struct Shared {
     pub split_wave: f32,
     /// The time of `finish`'s bytes, over their time from memory,
     pub finished: f32,
-    /// and microseconds for its launch.
+    /// and microseconds for its launch, which double if L2 holds none of the operands.
     pub finish: f32,
 }
 
@@ -93,8 +93,8 @@ impl Counts {
         let waits = waits * (1.0 + shared.uncached_wait * self.missing);
         let memory = own.missed * self.missed;
         let overlapped = [instructions, waits, memory].map(|time| f64::from(time).powi(2));
-        let finish =
-            if self.finished > 0.0 { shared.finish + shared.finished * self.finished } else { 0.0 };
+        let finish = shared.finish * (1.0 + self.missing) + shared.finished * self.finished;
+        let finish = if self.finished > 0.0 { finish } else { 0.0 };
         own.start
             + shared.split * self.split
             + shared.split_wave * self.split_waves

@@ -171,7 +171,7 @@ impl<C: Borrow<Code> + fmt::Debug + Send + Sync> Method for Direct<C> {
             resident: code.resident * code.tiles_a_block,
             rate: hardware.rates().fp32,
             slices,
-            sharers: code.block[2],
+            sharers: code.block[2].div_ceil(code.tiles_a_block),
             runs: slices.len.div_ceil(self.run_len),
             warps: code.block.iter().product::<u32>() as f32 / (32 * code.tiles_a_block) as f32,
             spread: (code.spread)(code, &gemm),

@@ -29,8 +29,9 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 /// Up to so many rows, reading the matrix again for each may be quickest.
 const FEW: u64 = 16;
 
-/// Threads in a block, if B is stored along k. Larger blocks would load the multiprocessors less evenly.
-const ALONG_THREADS: u32 = 128;
+/// Smaller teams share a block of so many threads. Larger blocks would load the multiprocessors less
+/// evenly, and smaller ones could not be started fast enough.
+const LEAST_THREADS: u32 = 128;
 /// Threads in a block that has a multiprocessor to itself.
 const LONE_THREADS: u32 = 512;
 
@@ -52,7 +53,7 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
         (side > 32 && width <= 64).then(|| narrow(width.next_multiple_of(8) as u32, LONE_THREADS));
     // Beyond a warp, most of a thread's loads must have something to read.
     let teams = shorts.into_iter().chain(longs).chain(narrows).chain(lone).filter(|code| {
-        let threads = code.block[0] * code.block[1] / code.tiles_a_block;
+        let threads = code.block[0] * code.block[1];
         u64::from(code.depth) < if threads > 32 { 2 * k } else { (8 * k).max(128) }
     });
     // Loads of quads always beat the first of these.
@@ -81,11 +82,13 @@ fn across((entry, tile): (&'static str, [u32; 3])) -> Code {
 /// For any B that is stored across k. Up to so many `threads` lie `width` abreast.
 fn narrow(width: u32, threads: u32) -> Code {
     let (Sharing { entry, cols, batch, resident, .. }, sharers) = (NARROW, threads / width);
+    let tiles_a_block = LEAST_THREADS.div_ceil(threads);
     Code {
         entries: [[Some(entry), None]; 2],
-        block: [width, sharers, 1],
-        shared_bytes: threads * CELL_BYTES,
-        resident: resident / threads,
+        block: [width, sharers, tiles_a_block],
+        shared_bytes: tiles_a_block * threads * CELL_BYTES,
+        resident: resident / (tiles_a_block * threads),
+        tiles_a_block,
         complete: with_all_of_l1,
         // Each load of A brings as few values as a load of B brings rows. Only quads fill their lines.
         spread: |&Code { block: [width, ..], .. }, gemm| {
@@ -102,10 +105,10 @@ fn along(sharing: Sharing, sharers: u32, prices: &'static Fitted) -> Code {
     let any = walk([1, cols, batch], sharers, prices);
     Code {
         entries: [[None, Some(entry)]; 2],
-        block: [sharers, ALONG_THREADS / sharers, 1],
-        shared_bytes: if sharers > lanes { ALONG_THREADS * CELL_BYTES } else { 0 },
-        resident: resident / ALONG_THREADS,
-        tiles_a_block: ALONG_THREADS / sharers,
+        block: [sharers, 1, LEAST_THREADS / sharers],
+        shared_bytes: if sharers > lanes { LEAST_THREADS * CELL_BYTES } else { 0 },
+        resident: resident / LEAST_THREADS,
+        tiles_a_block: LEAST_THREADS / sharers,
         complete: if lanes < 32 { with_all_of_l1 } else { any.complete },
         // They read all of A along k, however it is stored.
         spread: |_, Gemm { a, .. }| {

@@ -4,7 +4,7 @@ use super::format::Format;
 use crate::halves::piece::Trait;
 use crate::halves::truncation::{Census, SumLength};
 use crate::matmul::guard::{Profile, Route, suits_thirds};
-use crate::matmul::split_f16::layout::{Job, PANEL, PART};
+use crate::matmul::split_f16::layout::{Job, PANEL, PART, STEP};
 use crate::matmul::split_f16::task::Task;
 use crate::ptx::hopper;
 
@@ -52,7 +52,11 @@ impl Ruling {
                 job.guard.refuse(task.matrix);
             }
             let are_few = profiles.map(|[a, b]| a.fullness + b.fullness < 2.0);
-            let is_selection = are_few[0] & are_few[1] & !is_refused & !partners_route.is_refused();
+            // The writer's stores are wider, so a short sum of zeros is quicker than a selection.
+            let are_blank = profiles.map(|[a, b]| a.peak * b.peak == 0.0);
+            let would_gain = !(are_blank[0] & are_blank[1]) | (len > 2 * STEP);
+            let is_selection =
+                are_few[0] & are_few[1] & would_gain & !is_refused & !partners_route.is_refused();
             let length = SumLength::choose(len, &a, &b);
             // The cluster's blocks share B, so its ruling must not depend on their A.
             let without_lows = match [&a, &b].map(|census| census.any(Trait::Inexact)) {
