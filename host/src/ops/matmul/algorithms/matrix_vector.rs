@@ -33,10 +33,10 @@ const FEW: u64 = 16;
 /// evenly, and smaller ones could not be started fast enough.
 const LEAST_THREADS: u32 = 128;
 /// Threads in a block that has a multiprocessor to itself.
-const LONE_THREADS: u32 = 512;
+const MOST_THREADS: u32 = 512;
 
 fn candidates(ask: &Ask) -> Vec<Candidate> {
-    let Gemm { m, n, k, batch, a, b, .. } = ask.gemm;
+    let Gemm { m, n, k, batch, .. } = ask.gemm;
     if !ask.is_by_name && m.min(n) > FEW {
         return Vec::new();
     }
@@ -49,19 +49,24 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     let narrows = widths.flat_map(|width| [32, 64, 128, 256].map(|threads| narrow(width, threads)));
     // Or a part for each multiprocessor, in whole lines, which needs no slices.
     let width = side.saturating_mul(batch).div_ceil(ask.hardware.multiprocessors.into());
-    let lone =
-        (side > 32 && width <= 64).then(|| narrow(width.next_multiple_of(8) as u32, LONE_THREADS));
+    let largest =
+        (side > 32 && width <= 64).then(|| narrow(width.next_multiple_of(8) as u32, MOST_THREADS));
     // Beyond a warp, most of a thread's loads must have something to read.
-    let teams = shorts.into_iter().chain(longs).chain(narrows).chain(lone).filter(|code| {
-        let threads = code.block[0] * code.block[1];
-        u64::from(code.depth) < if threads > 32 { 2 * k } else { (8 * k).max(128) }
+    let teams = shorts.into_iter().chain(longs).chain(narrows).chain(largest).filter(|code| {
+        let (threads, depth) = (code.block[0] * code.block[1], u64::from(code.depth));
+        if threads > 32 { depth / 2 < k } else { depth / 8 < k.max(16) }
     });
-    // Loads of quads always beat the first of these.
-    let is_in_quads = if m > n { a } else { b }.is_in_quads() && m.max(n).is_multiple_of(4);
-    let acrosses = ACROSS.into_iter().skip(is_in_quads.into()).map(across);
+    // Loads of quads seldom lose to the first of these.
+    let acrosses =
+        ACROSS.into_iter().skip(is_in_quads(&ask.gemm.flipped(m > n)).into()).map(across);
     let codes: Vec<_> = acrosses.chain(teams).collect();
     let reason = "one operand is a vector, or a few, so the cost is reading the other";
     direct::candidates(ask, &codes, reason)
+}
+
+/// Whether B's rows are whole, aligned quads.
+fn is_in_quads(gemm: &Gemm) -> bool {
+    gemm.b.is_in_quads() && gemm.n.is_multiple_of(4)
 }
 
 /// `sharers` threads share each output, and each takes a `batch` of k at a time.
@@ -92,8 +97,10 @@ fn narrow(width: u32, threads: u32) -> Code {
         complete: with_all_of_l1,
         // Each load of A brings as few values as a load of B brings rows. Only quads fill their lines.
         spread: |&Code { block: [width, ..], .. }, gemm| {
-            let is_in_quads = gemm.b.is_in_quads() && gemm.n.is_multiple_of(4);
-            [width as f32, if is_in_quads { 1.0 } else { (32.0 / width as f32).clamp(1.0, 4.0) }]
+            [
+                width as f32,
+                if is_in_quads(gemm) { 1.0 } else { (32.0 / width as f32).clamp(1.0, 4.0) },
+            ]
         },
         ..walk([1, cols * width, batch], sharers, &fitted::MATRIX_VECTOR_NARROW)
     }
