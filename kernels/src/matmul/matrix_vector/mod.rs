@@ -1,8 +1,8 @@
 //! `matrix-vector`: one row of A, or a few, times B, at the speed of memory.
 //!
 //! Each element of B is used once, so shared memory has nothing to offer. All that counts is to
-//! read B in whole lines, with many loads in flight. There are entries
-//! for both ways that B can be stored. A matrix times a column is the same product, transposed.
+//! read B in whole lines, with many loads in flight. There are entries for both ways that B can be
+//! stored. A matrix times a column is the same product, transposed.
 //!
 //! These gain nothing: prefetching while the launch before ends, and loads that skip L1.
 

@@ -58,8 +58,8 @@ impl<const N: usize> Walk<N> {
         turn: u32,
     ) -> [[f32; N]; DEPTH] {
         // SAFETY: the caller's promise.
-        self.take(present, turn, |from, is| {
-            from.map(|from| unsafe { global::load_or_zero!(from, is) })
+        self.take(present, turn, |from, is| unsafe {
+            from.map(|from| global::load_or_zero!(from, is))
         })
     }
 
