@@ -88,6 +88,22 @@ const EDGES: &[Inputs] = &[
         let b = |p, _, b| signed(b, if p + 1 == k { 1 } else { 24 });
         changed([m, n, k], |i, p, a| if p + 1 == k { 4097.0 } else { pair([i, p, k], a) }, b)
     }),
+    ("strays in A", |m, n, k| {
+        changed([m, n, k], |i, p, a| with_strays([i, p, k], a), |_, _, b| signed(b, 1))
+    }),
+    ("strays in B", |m, n, k| {
+        changed([m, n, k], |_, _, a| signed(a, 1), |p, j, b| with_strays([j, p, k], b))
+    }),
+    ("strays in both, beside low halves", |m, n, k| {
+        let value = |at @ [_, p, _]: [usize; 3], x| match p % 16 {
+            7 if at[0].is_multiple_of(3) && p + 16 >= at[2] => 2049.0,
+            _ => with_strays(at, x),
+        };
+        changed([m, n, k], |i, p, a| value([i, p, k], a), |p, j, b| value([j, p, k], b))
+    }),
+    ("counts with a long tail", |m, n, k| {
+        changed([m, n, k], |_, p, a| count(p, a), |_, _, b| signed(b, 1))
+    }),
     ("powers of two select from a table that turns fractional", |m, n, k| {
         let a = |i, p, _| f32::from(p == scattered(i, k)) * 2_f32.powi(i as i32 % 60 - 30);
         changed([m, n, k], a, |p, j, b| if p > k / 2 && j < 9 { b } else { signed(b, 24) })
@@ -135,6 +151,17 @@ fn signed(seed: f32, bits: u32) -> f32 {
 /// The `p`th value of a `line` that is ±1 in two of its `k` places.
 fn pair([line, p, k]: [usize; 3], seed: f32) -> f32 {
     f32::from(is_in_pair(line, p, k)).copysign(seed)
+}
+
+/// The `p`th value of a `line` of signs. Every fifth has an odd integer of 24 bits in the later half of its `k`.
+fn with_strays([line, p, k]: [usize; 3], seed: f32) -> f32 {
+    let is_stray = line.is_multiple_of(5) && p == k - 1 - scattered(line / 5, k / 2);
+    if is_stray { (8_388_609.0 + 2.0 * whole(seed, 21)).copysign(seed) } else { signed(seed, 1) }
+}
+
+/// The `p`th of a line of counts, most of which are tiny beside the first.
+fn count(p: usize, seed: f32) -> f32 {
+    if p == 0 { 4_194_304.0 + whole(seed, 22) } else { whole(seed, 3) }
 }
 
 /// Normal data times `scales`, in which every seventh row and every fifth column is lone.
@@ -275,6 +302,37 @@ fn tables_of_24_bits_take_no_more_products_on_split_tf32() {
         let [wide, usual] = reports.map(|report| report.simulated[0].report.totals.flops as f64);
         assert!(wide / usual < 1.05, "{}, {width} wide: {wide} beside {usual}", inputs.0);
     }
+}
+
+#[test]
+fn strays_take_no_second_pass_on_split_tf32() {
+    let inputs = ["strays in A", "strays in B", "strays in both, beside low halves"].map(edge);
+    for (width, inputs, a) in iproduct!([32, 64, 96, 128], inputs, [false, true]) {
+        let device = Device::sim_with(SimOptions::new().multiprocessors(1));
+        let usual = Case {
+            transposed: [a, !a, false],
+            ..Case::new([123, width - 3, 190], Some("split-tf32"))
+        };
+        let reports = [compare(&device, Case { inputs, ..usual }).unwrap(), usual.check(&device).1];
+        let [with, usual] = reports.map(|report| report.simulated[0].report.totals.global_load.bytes);
+        assert_eq!(with, usual, "{}, {width} wide", inputs.0);
+    }
+}
+
+#[test]
+fn tiny_values_stay_on_fp16_if_high_halves_hold_them() {
+    let fell_back = |inputs| {
+        let case = Case { inputs, ..Case::new([40, 40, 300], Some("split-f16")) };
+        case.check(&devices::sim_small()).1.fell_back.unwrap()
+    };
+    // The large counts meet zeros.
+    assert!(!fell_back(("counts", |m, n, k| {
+        changed([m, n, k], |_, p, a| count(p, a), |p, _, b| b * f32::from(p > 0))
+    })));
+    assert!(fell_back(("counts and a few fractions", |m, n, k| {
+        let a = |_, p, a| count(p, a) + f32::from(p % 8 == 5) * 4.0 / 3.0;
+        changed([m, n, k], a, |p, _, b| b * f32::from(p > 0))
+    })));
 }
 
 #[test]

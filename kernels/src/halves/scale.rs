@@ -5,6 +5,9 @@ const PEAK_EXPONENT: i32 = 15;
 /// From here up, a scaled value is *held*: its halves are within 2⁻²² of it. Anything smaller, but
 /// for zero, is *tiny*. NaN is neither, and passes through the halves as it should.
 pub const SMALLEST_HELD: f32 = 0.125;
+/// FP16's smallest normal value. Its multiples below [`SMALLEST_HELD`] fit a high half, so they may
+/// count as held too.
+pub const SMALLEST_NORMAL: f32 = 1.0 / (1 << 14) as f32;
 /// The most that the halves lose of a scaled tiny value: half of FP16's finest spacing.
 pub const TINY_ERROR: f32 = 1.0 / (1 << 25) as f32;
 /// Peaks lie within 2 to the ± this, so that the product of two units is a normal float.

@@ -5,9 +5,9 @@
 
 use super::operand::*;
 use super::piece::{Piece, Tally, value_of_bit};
-use super::scale::{SMALLEST_HELD, Scale};
+use super::scale::{SMALLEST_HELD, SMALLEST_NORMAL, Scale};
 use super::share::{OCTETS, Share, Values};
-use super::{Halves, fp16};
+use super::{Halves, fp16, is_fractional};
 use crate::ptx::global;
 use crate::ptx::shared::{self, Tile};
 use core::array::from_fn;
@@ -91,12 +91,16 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
             thread::sync_threads();
 
             let scale = Scale::for_peak(shared::load!(table.peak(self.line)));
-            let tally = self.write_halves(&panel, &values, scale);
+            let mut tally = self.write_halves(&panel, &values, scale);
             let (smallest, mut tiny) = (smallest(&values), 0);
             if scale.apply(smallest) < SMALLEST_HELD {
                 let non_zero =
                     |bit| u32::from(values[value_of_bit(bit) as usize].abs() > 0.0) << bit;
                 tiny = (0..u32::BITS).map(non_zero).sum::<u32>() & !tally.held;
+                if are_exact(&values, smallest, scale) {
+                    // The tally has taken each as 2⁻¹⁵, which keeps the guard's bound.
+                    tally.held |= core::mem::take(&mut tiny);
+                }
                 self.list(table, tiny);
             }
             if (tally.held | tiny).count_ones() == 1 {
@@ -105,7 +109,7 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
                 });
             }
             // The smallest value is the likeliest to be fractional.
-            let totals = tally.totals(tiny, f32::from_bits(smallest.to_bits() + 1));
+            let totals = tally.totals(tiny, smallest);
             for index in 0..totals.len() {
                 shared::reduce!("add", table.total(self.line, index), totals[index]);
             }
@@ -188,12 +192,21 @@ impl<const ALONG_K: bool> Share<ALONG_K> {
     }
 }
 
-/// Just under the smallest magnitude that is not zero, or NaN if there is none.
+/// The smallest magnitude that is not zero, or NaN if there is none.
 #[inline(always)]
 fn smallest(values: &Values) -> f32 {
     // Doubling drops the sign, and taking 1 away makes zero the largest of all.
     let ranks = values.iter().map(|value| (value.to_bits() << 1).wrapping_sub(1));
-    f32::from_bits(ranks.fold(u32::MAX, u32::min) >> 1)
+    f32::from_bits((ranks.fold(f32::NAN.to_bits() << 1, u32::min) >> 1) + 1)
+}
+
+/// Whether high halves alone hold the `values` that would be tiny, as they do small counts among large.
+#[inline(always)]
+fn are_exact(values: &Values, smallest: f32, scale: Scale) -> bool {
+    let steps = scale.apply(1.0) / SMALLEST_NORMAL;
+    // The smallest rules out most other data at once.
+    (smallest * steps >= 1.0) & !is_fractional(smallest * steps)
+        && !values.iter().fold(false, |is, value| is | is_fractional(value * steps))
 }
 
 /// Writes the outlier in `slot` to its place in `list`. They were found in no fixed order, and are

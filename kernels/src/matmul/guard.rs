@@ -181,7 +181,7 @@ mod device {
         pub fn between([a, b]: [Profile; 2], len: u32) -> Self {
             let (len, overlap) = (len as f32, Overlap::of(a, b, len as f32));
             let [in_three_terms, in_four_terms] = integers_are_safe(a, b, overlap);
-            let suits_tf32 = in_four_terms & is_in_range([a, b], len, LARGEST_VALUE);
+            let suits_tf32 = is_in_range([a, b], len, LARGEST_VALUE);
             match (in_four_terms & halves_suffice(a, b, overlap, len), in_three_terms, suits_tf32) {
                 (true, true, _) => Self::Fp16,
                 (true, false, _) => Self::Fp16InFourTerms,

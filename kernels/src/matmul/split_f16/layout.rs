@@ -5,6 +5,8 @@ use crate::matmul::guard::{Guard, Profile};
 
 pub use crate::halves::operand::*;
 
+/// The blocks of the split pass that a multiprocessor holds at once.
+pub const SPLIT_BLOCKS: u32 = 2;
 /// Threads in a block of the main kernel: four warpgroups.
 pub const MULTIPLY_THREADS: u32 = 512;
 /// The most tasks that one of its blocks can take.

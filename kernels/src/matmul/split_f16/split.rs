@@ -1,12 +1,12 @@
 //! The first launch: [splits](crate::halves::split) both operands, and clears the guard.
 
-use super::layout::{Job, SPLIT_THREADS, STRIPS};
+use super::layout::{Job, SPLIT_BLOCKS, SPLIT_THREADS, STRIPS};
 use crate::halves::split::{self, Table};
 use crate::matmul::guard::{Profile, Verdict};
 use crate::ptx::launch_bounds;
 use cuda_std::{kernel, thread};
 
-launch_bounds!(split_f16_split, threads = SPLIT_THREADS, blocks = 2);
+launch_bounds!(split_f16_split, threads = SPLIT_THREADS, blocks = SPLIT_BLOCKS);
 
 /// # Safety
 /// `job` describes live memory, and there is a block for each chunk of each strip of A, then of B.

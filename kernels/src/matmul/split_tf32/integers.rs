@@ -5,8 +5,8 @@
 //! halves, the last bits take the place of the term that is zero.
 //!
 //! The splitter offers what a stage of B allows, and each multiplier chooses by its own rows of A. So
-//! that other data pays little, both look for 24 bits only in a task's first stage. A tile whose
-//! last bits still went missing takes FP64.
+//! that other data pays little, both judge by a task's first stage whether last bits are likely. Those
+//! that come unforeseen are [strays](super::strays).
 
 use super::layout::splitters;
 use crate::halves::is_fractional;
@@ -45,8 +45,10 @@ impl Offers {
     }
 }
 
-/// Marks a [`Kind`] that is judged again whenever it weighs an offer.
-const MAY_CHANGE: u32 = 1 << 28;
+/// Integers that have any of these bits are over 2²⁰, so others near them may well have 24.
+const NEARLY_FULL: u32 = 0b1111;
+/// Marks a [`Kind`] that is judged again whenever it weighs an offer. No offer has this bit.
+const MAY_CHANGE: u32 = Marks::PRESENT;
 
 /// What a multiplier's values of A are known to be.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -58,7 +60,7 @@ pub enum Kind {
     Short = Self::Long as u32 | MAY_CHANGE,
     /// They have, and may be integers,
     Long = Terms::WithLows as u32 | Terms::LastBitsOfB as u32,
-    /// even of 24 bits.
+    /// even of about 24 bits.
     Full = Self::Long as u32 | Terms::LastBitsOfA as u32,
     Fractional = 0,
 }
@@ -79,7 +81,7 @@ impl Kind {
                 Self::Short
             } else if in_any(team, is_fractional(sample) | is_fractional(f32::from_bits(bits))) {
                 Self::Fractional
-            } else if in_any(team, Marks(bits).has(Marks::FULL)) {
+            } else if in_any(team, Marks(bits).has(NEARLY_FULL)) {
                 Self::Full
             } else {
                 Self::Long
@@ -110,13 +112,13 @@ pub fn splitter<const COLS: u32>() -> Team {
     Team { barrier: 3, threads: splitters(COLS) }
 }
 
-/// Whether a task's first stage of B is of integers that have up to 24 bits, and some all. The whole
-/// splitter calls this, each thread with its `values` and their `marks`.
+/// Whether a task's first stage of B is of integers that have up to 24 bits, and some nearly all. The
+/// whole splitter calls this, each thread with its `values` and their `marks`.
 #[inline(always)]
 pub fn has_last_bits<const COLS: u32>(values: &[f32], marks: Marks) -> bool {
     let peak = || (0..values.len()).fold(0.0, |peak, i| values[i].abs().max(peak));
     !in_any(splitter::<COLS>(), marks.has(Marks::FRACTIONAL))
-        && in_any(splitter::<COLS>(), marks.has(Marks::FULL))
+        && in_any(splitter::<COLS>(), marks.has(NEARLY_FULL))
         && !in_any(splitter::<COLS>(), peak() > (1 << 24) as f32)
 }
 

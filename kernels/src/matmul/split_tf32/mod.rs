@@ -15,8 +15,7 @@
 //!          '--> splitter --(halves)---'     split A in registers
 //! ```
 //!
-//! What is left is Inf, sums near overflow, and some integers of 24 bits. Those tiles go the same
-//! way in a second pass, in FP64.
+//! What is left is Inf, and sums near overflow. Those tiles go the same way in a second pass, in FP64.
 
 #[cfg(feature = "sm_90a")]
 mod block;
@@ -41,6 +40,8 @@ mod raw;
 mod schedule;
 #[cfg(feature = "sm_90a")]
 mod splitter;
+#[cfg(feature = "sm_90a")]
+mod strays;
 #[cfg(feature = "sm_90a")]
 mod strip;
 #[cfg(feature = "sm_90a")]

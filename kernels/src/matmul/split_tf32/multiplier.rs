@@ -6,8 +6,9 @@
 use super::channels::{CORE_ROW_BYTES, Channels, LOW_OFFSET, SplitStage};
 use super::integers::Terms::{self, *};
 use super::layout::*;
-use super::raw::Fragments;
+use super::raw::{Eights, Fragments};
 use super::schedule::{Pass, Tasks};
+use super::strays;
 use super::watch::{Column, Findings, Rows};
 use super::{fp64, strip};
 use crate::halves::tf32::{self, UNIT};
@@ -94,9 +95,9 @@ where
                 add(&mut totals[totals.len() - 1], &mut products[1]);
                 // A last step that would be all padding is left out.
                 let is_short = rest <= STEP;
-                let (has_news, mut terms) = (rows.glance(factors.a), Usual);
+                let ((has_news, may_stray), mut terms) = (rows.glance(factors.a, offers), Usual);
                 // All that is rare hides behind one branch.
-                let is_rare = warp::any(has_news | is_short | is_asked);
+                let is_rare = warp::any(has_news | is_short | is_asked | may_stray);
                 raw.turn.leave_if(!is_rare);
                 let is_unusual = unlikely(is_rare) && {
                     rows.count(factors.a, index, has_news);
@@ -104,6 +105,10 @@ where
                         terms = rows.choose(offers, factors.a[0][0]);
                     }
                     raw.turn.leave_if(terms != LastBitsOfB);
+                    if warp::any(may_stray & matches!(terms, Usual | WithLows)) {
+                        let eights = rows.find_strays(factors.a, offers, totals.as_flattened());
+                        factors.add_strays(eights, totals, &mut products);
+                    }
                     is_short | (terms != Usual)
                 };
                 let products = &mut products;
@@ -133,11 +138,11 @@ where
     }
 }
 
-/// A thread's part of a full stage. A whole warpgroup calls one of its `unsafe` methods, which takes
-/// a product for each step and each of the `totals` across the tile.
+/// A thread's part of a full stage. Unless it says otherwise, a whole warpgroup calls one of its `unsafe`
+/// methods, which takes a product for each step and each of the `totals` across the tile.
 #[derive(Clone, Copy)]
 struct Factors<const COLS: u32> {
-    a: [[f32; 4]; (STAGE / 8) as usize],
+    a: Eights,
     b: SplitStage<COLS>,
     /// Where B has them, if they are offered.
     last_bits: u32,
@@ -187,6 +192,26 @@ impl<const COLS: u32> Factors<COLS> {
             unsafe { self.start::<{ Usual }>(product, a, (0, 2 * N * part), false) };
             wgmma::wait_for_all_but::<0>();
             add(&mut totals[part], product);
+        }
+    }
+
+    /// Only the strays of some `eights`, for one whole warp. They are summed apart, since the tensor
+    /// cores would cut the totals.
+    #[inline(always)]
+    unsafe fn add_strays<const N: usize>(
+        self,
+        eights: u32,
+        totals: &mut [[f32; N]],
+        products: &mut [[f32; N]; 2],
+    ) where
+        [f32; N]: Accumulator,
+    {
+        if eights != 0 {
+            *products = [[0.0; N]; 2];
+            let sums = products[..totals.len()].as_flattened_mut();
+            // SAFETY: as above.
+            unsafe { strays::add(sums, self.a, self.b, eights) };
+            (0..totals.len()).for_each(|part| add(&mut totals[part], &mut products[part]));
         }
     }
 

@@ -109,6 +109,9 @@ impl Steps {
     }
 }
 
+/// A thread's values of A for each 8 of a stage's k, as the tensor cores take them.
+pub type Eights = [[f32; 4]; (STAGE / 8) as usize];
+
 /// Where a multiplier's thread finds its values of a task's A, in any stage.
 #[derive(Clone, Copy)]
 pub struct Fragments {
@@ -127,12 +130,10 @@ impl Fragments {
         Self { is_in_cores, first: pinned(raw.at(top + row, p)), strides: raw.strides() }
     }
 
-    /// Its values for each 8 of k, as the tensor cores take them.
-    ///
     /// # Safety
     /// The whole warp calls this, and `stage` is A's part of a full stage.
     #[inline(always)]
-    pub unsafe fn read(self, stage: u32) -> [[f32; 4]; (STAGE / 8) as usize] {
+    pub unsafe fn read(self, stage: u32) -> Eights {
         let (first, (to_line, to_value)) = (stage + self.first, self.strides);
         // SAFETY: the caller's promise.
         unsafe {

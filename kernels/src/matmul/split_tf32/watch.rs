@@ -8,6 +8,8 @@ use super::channels::SplitStage;
 use super::integers::{self, Kind, Offers, Terms};
 use super::layout::{STAGE, STEP, sharers, splitters};
 use super::mend::Lone;
+use super::raw::Eights;
+use super::strays;
 use crate::halves::is_fractional;
 use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::truncation::{Gain, Loss};
@@ -18,8 +20,9 @@ use core::{array::from_fn, intrinsics::unlikely};
 
 /// What the sums lose if B has no low halves. Fitted: see docs/accuracy.md.
 const UNLIFTED_LOSS: Loss = Loss::of(5.6e-8);
-/// The least result that integers need not give exactly, with room for what halves would round.
-const BEYOND_INTEGERS: f32 = ((1 << 24) + 16) as f32;
+
+/// Takes the place of the sign among [`Rows::bits`], since a multiplier has no register to spare.
+const IGNORES_STRAYS: u32 = 1 << 31;
 
 /// The sum, over a line's values that are not zero, of [`Self::ONE`] and the value's place. It stops
 /// at [`Self::MANY`].
@@ -89,7 +92,8 @@ impl Column {
     ) -> [f32; N] {
         let surveys = steps.map(tf32::bits_and_lift);
         let bits = surveys.iter().fold(0, |bits, survey| bits | survey.0);
-        self.marks.0 = self.marks.0 & !(Terms::WithLows as u32) | bits & Marks::MANTISSA;
+        self.marks.0 =
+            self.marks.0 & !(Terms::WithLows as u32 | strays::MARKS) | bits & Marks::MANTISSA;
         let is_settled = |marks: Marks| marks.has(Marks::FRACTIONAL | Terms::LastBitsOfB as u32);
         let is_wide = |marks: Marks| (bits & Marks::LONG != 0) & !is_settled(marks);
         if unlikely(any((index == 0) | self.count.would_change(bits) | is_wide(self.marks))) {
@@ -100,14 +104,20 @@ impl Column {
                 }
             }
             self.marks.0 |= u32::from(tf32::has_fraction(steps[0], bits)) * Marks::FRACTIONAL;
-            self.update_offers::<COLS>(steps.as_flattened(), index, is_wide(self.marks));
+            self.update_offers::<COLS>(steps.as_flattened(), [index, first], is_wide(self.marks));
         }
         surveys.map(|(_, lift)| if self.marks.are_lifted() { lift } else { 0.0 })
     }
 
-    /// For the `index`th stage, whose `values` are wide if they may be integers with low halves.
+    /// For the `index`th stage's `values` from its `first` step, which are wide if they may be integers with
+    /// low halves.
     #[inline(always)]
-    fn update_offers<const COLS: u32>(&mut self, values: &[f32], index: u32, is_wide: bool) {
+    fn update_offers<const COLS: u32>(
+        &mut self,
+        values: &[f32],
+        [index, first]: [u32; 2],
+        is_wide: bool,
+    ) {
         if index == 0 {
             self.has_last_bits = integers::has_last_bits::<COLS>(values, self.marks);
             self.marks.0 |=
@@ -117,8 +127,11 @@ impl Column {
         if any(self.marks.has(Marks::LONG | Marks::FRACTIONAL)) {
             self.marks.0 &= !(Terms::LastBitsOfA as u32);
         }
-        if any(is_wide) && any(is_wide & tf32::needs_low_terms(values)) {
-            self.marks.0 |= Terms::WithLows as u32;
+        if any(is_wide) {
+            self.marks.0 |= strays::marks(values, first * STEP, self.marks);
+            if any(is_wide & tf32::needs_low_terms(values)) {
+                self.marks.0 |= Terms::WithLows as u32;
+            }
         }
     }
 
@@ -178,17 +191,32 @@ pub struct Findings {
 }
 
 impl Rows {
-    /// Takes in this thread's fragments of a stage, and says whether they must be counted.
+    /// Takes in this thread's fragments of a stage. Says whether they must be counted, and whether the
+    /// stage may have strays.
     #[inline(always)]
-    pub fn glance(&mut self, a: [[f32; 4]; (STAGE / 8) as usize]) -> bool {
+    pub fn glance(&mut self, a: Eights, offers: Offers) -> (bool, bool) {
         let bits = [0, 1].map(|row| pinned(tf32::joined(Self::values(a, row))));
-        self.bits |= bits[0] | bits[1];
-        self.counts[0].would_change(bits[0]) | self.counts[1].would_change(bits[1])
+        self.bits |= (bits[0] | bits[1]) & !IGNORES_STRAYS;
+        let has_news = self.counts[0].would_change(bits[0]) | self.counts[1].would_change(bits[1]);
+        let is_heeding = self.bits & IGNORES_STRAYS == 0;
+        (has_news, is_heeding & strays::are_possible(offers, bits[0] | bits[1]))
+    }
+
+    /// A bit for each eight of a stage whose strays count. Once the `sums` show that no result can be
+    /// exact, the task looks no more. The whole warp calls this.
+    #[inline(always)]
+    pub fn find_strays(&mut self, a: Eights, offers: Offers, sums: &[f32]) -> u32 {
+        let is_fractional = (self.kind == Kind::Fractional) | offers.0.has(Marks::FRACTIONAL);
+        if any(is_fractional) || !strays::may_be_exact(sums) {
+            self.bits |= IGNORES_STRAYS;
+            return 0;
+        }
+        strays::search(a, offers)
     }
 
     /// Counts those of the task's `index`th stage, if any lane `has_news`. The whole warp calls this.
     #[inline(always)]
-    pub fn count(&mut self, a: [[f32; 4]; (STAGE / 8) as usize], index: u32, has_news: bool) {
+    pub fn count(&mut self, a: Eights, index: u32, has_news: bool) {
         if any(has_news) {
             let first = index * STAGE + fresh_thread_id() % 4;
             for row in 0..2 {
@@ -205,7 +233,7 @@ impl Rows {
     }
 
     #[inline(always)]
-    fn values(a: [[f32; 4]; (STAGE / 8) as usize], row: usize) -> [f32; 8] {
+    fn values(a: Eights, row: usize) -> [f32; 8] {
         from_fn(|i| a[i / 2][i % 2 * 2 + row])
     }
 
@@ -231,28 +259,21 @@ impl Rows {
         }
         let (all_of_a, b) = (Marks(self.bits & Marks::MANTISSA), Marks(warp::joined(b)));
         let has_a = self.counts[0].is_many() | self.counts[1].is_many();
-        let a = Marks(if has_a { all_of_a.0 | Marks::PRESENT } else { 0 });
         // SAFETY: the caller's promise.
         let [kept_a, kept_b] = self.kind.with_last_bits(unsafe { Column::offers_of(last, lane) });
-        let lost_bits =
-            |a: Marks, b: Marks| a.has(Marks::FULL) & !kept_a | b.has(Marks::FULL) & !kept_b;
-
-        // As in the guard. Inf, or any overflow, leaves its mark on the sums.
-        let may_round = || {
-            b.has(Marks::PRESENT) & !b.has(Marks::FRACTIONAL)
-                && any(a.has(Marks::PRESENT) & lost_bits(a, b))
-                && look_like_integers(sums)
-        };
-        let needs_fp64 = any(!are_finite(sums)) || may_round();
+        // Inf, or any overflow, leaves its mark on the sums.
+        let needs_fp64 = any(!are_finite(sums));
 
         let mut gains = [1.0; 2];
         if b.has(Marks::PRESENT) & !b.are_lifted() {
             gains = [0, 2].map(|first| {
                 let sum = sums[first] * UNIT;
-                Gain::new(a.has(Marks::LONG) & is_fractional(sum), sum).next(UNLIFTED_LOSS)
+                Gain::new(has_a & all_of_a.has(Marks::LONG) & is_fractional(sum), sum)
+                    .next(UNLIFTED_LOSS)
             });
         }
-        let is_changed = lost_bits(all_of_a, all_of_b)
+        let is_changed = all_of_a.has(Marks::FULL) & !kept_a
+            | all_of_b.has(Marks::FULL) & !kept_b
             | all_of_b.has(Marks::FRACTIONAL)
             | (gains[0] * gains[1] != 1.0);
         let rows = self.counts.map(Count::place);
@@ -270,12 +291,4 @@ fn are_finite(sums: &[f32]) -> bool {
     let quads = sums.as_chunks::<4>().0.iter();
     let zeros = quads.fold([0.0; 4], |zeros, quad| from_fn(|i| fma(quad[i], 0.0, zeros[i])));
     (zeros[0] + zeros[1]) + (zeros[2] + zeros[3]) == 0.0
-}
-
-/// Whether a sample of the warp's results are integers, and any is small enough that it must be exact.
-#[inline(always)]
-fn look_like_integers(sums: &[f32]) -> bool {
-    !any((0..sums.len() / 9).fold(false, |is, i| is | is_fractional(sums[9 * i] * UNIT)))
-        && any(sums.iter().fold(f32::INFINITY, |least, sum| least.min(sum.abs()))
-            < BEYOND_INTEGERS / UNIT)
 }

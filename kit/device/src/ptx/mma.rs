@@ -53,3 +53,19 @@ pub fn add_f64_short(sums: &mut [f64; 4], a: [f64; 2], b: f64) {
         );
     }
 }
+
+/// As [`add_f64`], in TF32: the last 13 bits of each factor are ignored. Needs sm_80.
+#[inline(always)]
+pub fn add_tf32(sums: &mut [f32; 4], a: [f32; 4], b: [f32; 2]) {
+    // SAFETY: this touches no memory.
+    unsafe {
+        asm!(
+            "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32",
+            "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};",
+            inout(reg32) sums[0], inout(reg32) sums[1], inout(reg32) sums[2], inout(reg32) sums[3],
+            in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3],
+            in(reg32) b[0], in(reg32) b[1],
+            options(nomem),
+        );
+    }
+}

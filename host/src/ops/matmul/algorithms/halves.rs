@@ -105,7 +105,7 @@ pub(super) fn launches(job: Job, survey: &'static str) -> [Launch; LAUNCHES] {
     let panels = job.a.all_panels + job.b.all_panels;
     [
         Launch::new("split_f16_split", [panels * STRIPS * chunks, 1, 1], [SPLIT_THREADS, 1, 1])
-            .resident(2),
+            .resident(SPLIT_BLOCKS),
         Launch::new(survey, [panels, slices, 1], [PANEL, 1, 1]),
     ]
     .map(|launch| launch.arg(job))
