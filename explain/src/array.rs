@@ -114,8 +114,8 @@ pub struct Array {
 pub enum Formula {
     /// These bytes.
     Each(Vec<u8>),
-    /// Each sector of these ranges of bytes holds the range's own, and all others zeros.
-    Patches(Vec<(Range<u64>, [u8; 32])>),
+    /// Zeros, but for these.
+    Patches(sim::Patches),
     /// Its position.
     Ramp,
     /// From this seed: a float from 0 to 1, or an integer that is not negative and is below the length.

@@ -19,13 +19,7 @@ impl Formula {
                 let sector = number.repeat(32 / size);
                 Arc::new(move |_, bytes| bytes.copy_from_slice(&sector))
             }
-            Self::Patches(ref patches) => {
-                let patches = patches.clone();
-                Arc::new(move |at, bytes| {
-                    *bytes =
-                        patches.iter().find(|it| it.0.contains(&at)).map_or([0; 32], |it| it.1);
-                })
-            }
+            Self::Patches(ref patches) => sim::patched(patches.clone()),
             Self::Ramp => of_position(Box::new(|at| at as f64)),
             Self::Random(seed) => {
                 let end = len.min(1 << (8 * size - 1)) as f64;

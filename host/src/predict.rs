@@ -1,11 +1,11 @@
 //! A kernel of the ladder on operands that do not exist, to say how long a GPU would take.
 
 use std::mem::offset_of;
-use std::ops::Range;
 use std::sync::Arc;
 
 use kernels::matmul::guard::Profile;
 use kernels::matmul::split_f16::Job;
+use sim::Patches;
 
 use crate::device::simulator::{planned, shipped_module};
 use crate::error::invalid;
@@ -14,9 +14,6 @@ use crate::ops::add::algorithms::Add;
 use crate::ops::matmul::Gemm;
 use crate::ops::{Problem, Request, Rung};
 use crate::{Error, Kernel, Op, Result, SimOptions};
-
-/// Ranges of bytes, each with what all its sectors hold.
-type Patches = Vec<(Range<u64>, [u8; 32])>;
 
 /// The shapes of `a`, `b` and `c`, for a length or for m, n and k. One size stands for all three.
 pub(crate) fn operand_shapes(op: Op, sizes: &[u64]) -> Result<[Vec<u64>; 3]> {
@@ -83,12 +80,8 @@ impl Kernel {
             machine.imagine(bytes, Arc::new(|_, sector| *sector = bytemuck::cast([1_f32; 8])))
         };
         let addresses = [operand(0)?, operand(1)?, operand(2)?];
-        let scratch = |bytes, patches: Patches| {
-            let contents = move |at, sector: &mut [u8; 32]| {
-                *sector = patches.iter().find(|it| it.0.contains(&at)).map_or([0; 32], |it| it.1);
-            };
-            Ok::<_, Error>(machine.imagine(bytes, Arc::new(contents))?)
-        };
+        let scratch =
+            |bytes, patches| Ok::<_, Error>(machine.imagine(bytes, sim::patched(patches))?);
         let launches = launches((self.0, None), &shapes, addresses, &hardware, scratch)?;
         let predict = |launch| {
             let (module, options) = (shipped_module(launch)?, sim::Options::default());

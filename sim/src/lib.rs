@@ -53,7 +53,7 @@ pub use error::Error;
 pub use footprint::{Extents, Footprint, is_padding};
 pub use launch::{Launch, Options, Progress};
 pub use machine::Machine;
-pub use memory::imagined::Contents;
+pub use memory::imagined::{Contents, Patches, patched};
 pub use module::{Entry, Module, Parameter, ParameterKind};
 pub use numeric::tensor::TensorCores;
 pub use predict::{Bound, Culprit, Gpu, Limit, Multiprocessor, Occupancy, Prediction, Route};

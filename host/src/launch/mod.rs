@@ -28,8 +28,9 @@ pub(crate) struct Launch {
     /// The kernel waits for the launch before it by itself, so its blocks may start early. Set
     /// only on Hopper; running it in plain stream order is also right.
     pub overlaps_previous: bool,
-    /// The most blocks that a multiprocessor may hold, or 0 if they need all of its L1.
-    resident: u32,
+    /// The most blocks that a multiprocessor may hold, if they can spare L1 to be [held](Self::fair_share)
+    /// to fewer.
+    resident: Option<u32>,
     /// The address of a `u32` that, after this launch, is non-zero if a guard
     /// [fell back](crate::Report::fell_back).
     pub fallback_flag: Option<u64>,
@@ -46,7 +47,7 @@ impl Launch {
             block,
             shared_bytes: 0,
             overlaps_previous: false,
-            resident: 0,
+            resident: None,
             fallback_flag: None,
             arg_bytes: SmallVec::new(),
             arg_ends: SmallVec::new(),
@@ -57,8 +58,8 @@ impl Launch {
         Self { shared_bytes, ..self }
     }
 
-    pub fn resident(self, resident: u32) -> Self {
-        Self { resident, ..self }
+    pub fn resident(self, blocks: impl Into<Option<u32>>) -> Self {
+        Self { resident: blocks.into(), ..self }
     }
 
     /// The blocks to which each of so many `multiprocessors` should be held, if it has room for more.
@@ -68,7 +69,7 @@ impl Launch {
     pub fn fair_share(&self, multiprocessors: u32) -> Option<u32> {
         let blocks = self.grid.into_iter().fold(1, u32::saturating_mul);
         let share = blocks.div_ceil(multiprocessors);
-        (self.overlaps_previous && share < self.resident && blocks > multiprocessors / 2)
+        (self.overlaps_previous && share < self.resident? && blocks > multiprocessors / 2)
             .then_some(share)
     }
 
@@ -112,7 +113,7 @@ mod tests {
 
     #[test]
     fn only_an_early_launch_that_could_crowd_is_held_to_its_share() {
-        let share = |grid, resident, overlaps_previous| {
+        let share = |grid, resident: u32, overlaps_previous| {
             let launch = Launch::new("", grid, [32, 1, 1]).resident(resident);
             Launch { overlaps_previous, ..launch }.fair_share(132)
         };

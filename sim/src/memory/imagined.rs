@@ -15,6 +15,16 @@ pub(crate) const LARGEST: u64 = SPACING / 4;
 /// Fills in the 32 bytes that a buffer holds at an offset, which is a multiple of 32.
 pub type Contents = Arc<dyn Fn(u64, &mut [u8; SECTOR_BYTES]) + Send + Sync>;
 
+/// Ranges of bytes, each with what all its sectors hold.
+pub type Patches = Vec<(std::ops::Range<u64>, [u8; SECTOR_BYTES])>;
+
+/// Zeros, but for the `patches`.
+pub fn patched(patches: Patches) -> Contents {
+    Arc::new(move |at, sector| {
+        *sector = patches.iter().find(|it| it.0.contains(&at)).map_or([0; SECTOR_BYTES], |it| it.1);
+    })
+}
+
 #[derive(Default)]
 pub(crate) struct Imagined {
     /// Each one's size and contents.

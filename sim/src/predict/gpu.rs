@@ -155,6 +155,11 @@ impl Multiprocessor {
         self.shared_bytes - self.reserved_bytes
     }
 
+    /// The least shared memory for a block that leaves room for no more than so many `blocks`.
+    pub fn shared_bytes_to_hold(&self, blocks: u32) -> u32 {
+        (self.shared_bytes / (blocks + 1) + 1).saturating_sub(self.reserved_bytes)
+    }
+
     /// What so many blocks leave of L1. It is no perfect cache, and holds about seven eighths of
     /// what it could.
     pub(super) fn l1_bytes(&self, blocks: u32, shared_bytes: u32) -> u32 {
@@ -247,6 +252,15 @@ mod tests {
             for &it in capabilities {
                 assert_eq!(Multiprocessor::of(it).block_shared_bytes(), kibibytes << 10, "{it:?}");
             }
+        }
+    }
+
+    #[test]
+    fn shared_memory_can_hold_a_multiprocessor_to_any_few_blocks() {
+        let hopper = Multiprocessor::of((9, 0));
+        let fitting = |bytes| hopper.fits(1, Registers { count: 32, spilled_bytes: None }, bytes).0;
+        for blocks in 1..12 {
+            assert_eq!(fitting(hopper.shared_bytes_to_hold(blocks)), blocks);
         }
     }
 

@@ -106,7 +106,8 @@ impl Engine {
     /// With shared memory that it never uses, if that holds it to its [share](Launch::fair_share).
     pub fn geometry(&self, launch: &Launch, kernel: &Loaded) -> Geometry {
         let share = launch.fair_share(self.hardware.multiprocessors);
-        let least = share.map(|it| kernel.function.shared_bytes_to_hold(it, self.shared_bytes));
+        let multiprocessor = || sim::Multiprocessor::of(self.hardware.capability);
+        let least = share.map(|it| kernel.function.shared_bytes_to_hold(it, &multiprocessor()));
         launch.geometry().shared_bytes(launch.shared_bytes.max(least.unwrap_or(0)))
     }
 

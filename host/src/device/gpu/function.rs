@@ -19,8 +19,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The shared memory that a block may use without opting in to more.
 const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
-/// What the driver keeps of a multiprocessor's for each block.
-const RESERVED_SHARED_BYTES: u32 = 1 << 10;
 const MAX_DYNAMIC_SHARED_SIZE_BYTES: i32 = 8;
 
 /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, switched on.
@@ -176,11 +174,10 @@ impl Function {
         Ok(node)
     }
 
-    /// The least dynamic shared memory that keeps a multiprocessor to so many `blocks`, where one
-    /// alone can have `most`.
-    pub(super) fn shared_bytes_to_hold(&self, blocks: u32, most: u32) -> u32 {
-        let whole = most + RESERVED_SHARED_BYTES;
-        (whole / (blocks + 1) + 1).saturating_sub(whole - self.shared_limit)
+    /// The least dynamic shared memory that keeps a multiprocessor to so many `blocks`.
+    pub(super) fn shared_bytes_to_hold(&self, blocks: u32, of: &sim::Multiprocessor) -> u32 {
+        let declared = of.block_shared_bytes().saturating_sub(self.shared_limit);
+        of.shared_bytes_to_hold(blocks).saturating_sub(declared)
     }
 
     /// If `bytes` need it, opts in to all that the device offers, so that racing threads agree.

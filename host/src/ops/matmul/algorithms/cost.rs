@@ -70,7 +70,7 @@ pub struct Counts {
     /// outputs of its tiles, and those inside C that are ragged,
     outputs: [f32; 2],
     /// and the tiles and stages that it takes one after another.
-    pub(super) tiles: f32,
+    tiles: f32,
     stages: f32,
     /// The share of its operands that L2 does not hold, and their bytes.
     missing: f32,
@@ -123,6 +123,8 @@ pub(super) struct Division {
     pub sharers: u32,
     /// The times that each slice is written.
     pub runs: u64,
+    /// The waits in each run that are as long as that for its first values.
+    pub starts: f32,
     /// The warps that work on a tile.
     pub warps: f32,
     /// The values of A, and of B, that pass through L1 for each that is used.
@@ -166,7 +168,7 @@ impl Division {
             reads: [from_a * self.spread[0] + from_b * self.spread[1], ragged(true), ragged(false)],
             outputs: [outputs * self.sharers as f32, written * f32::from(!gemm.is_in_quads())]
                 .map(|each| each * busiest * runs),
-            tiles: waves * runs,
+            tiles: waves * runs * self.starts,
             stages: waves * stages,
             missing,
             missed: missing * (inputs + c.max(partials)),

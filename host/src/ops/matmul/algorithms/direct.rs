@@ -173,6 +173,7 @@ impl<C: Borrow<Code> + fmt::Debug + Send + Sync> Method for Direct<C> {
             slices,
             sharers: code.block[2].div_ceil(code.tiles_a_block),
             runs: slices.len.div_ceil(self.run_len),
+            starts: 1.0,
             warps: code.block.iter().product::<u32>() as f32 / (32 * code.tiles_a_block) as f32,
             spread: (code.spread)(code, &gemm),
             split: (0, 0.0),

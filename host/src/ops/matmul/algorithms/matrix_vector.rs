@@ -127,5 +127,5 @@ fn along(sharing: Sharing, sharers: u32, prices: &'static Fitted) -> Code {
 
 /// For loads that take part of a line, and leave the rest in L1 for the next.
 fn with_all_of_l1(launch: Launch, _: &Code, _: &Gemm) -> Launch {
-    launch.resident(0)
+    launch.resident(None)
 }

@@ -114,7 +114,7 @@ impl Method for SplitF16 {
         let [a, b] = halves::all_panels(gemm);
         let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
         let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
-        let split_waves = split_blocks / (2 * hardware.multiprocessors) as f32;
+        let split_waves = split_blocks / (SPLIT_BLOCKS * hardware.multiprocessors) as f32;
         // A fall-back with nothing to do takes as long as one more.
         let waves = split_waves.ceil() + f32::from(self.fallback.is_some());
         let division = Division {
@@ -125,6 +125,7 @@ impl Method for SplitF16 {
             slices,
             sharers: 1,
             runs: 1,
+            starts: 1.0,
             warps: 8.0,
             spread: [1.0; 2],
             split: (panels.saturating_mul(halves), waves),

@@ -122,14 +122,13 @@ impl Method for SplitTf32 {
             slices: self.slices,
             sharers: 1,
             runs: 1,
+            // A ragged tile's last stage is copied float by float, which takes as long as another start.
+            starts: if gemm.a.is_in_quads() && gemm.b.is_in_quads() { 1.0 } else { 2.0 },
             warps: 8.0,
             spread: [1.0; 2],
             split: (0, 0.0),
         };
-        let mut cost = division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32);
-        // A ragged tile's last stage is copied float by float, which takes as long as another start.
-        cost.counts.tiles *= if gemm.a.is_in_quads() && gemm.b.is_in_quads() { 1.0 } else { 2.0 };
-        Some(cost)
+        Some(division.cost(&gemm.flipped(self.flipped), hardware, &fitted::SPLIT_TF32))
     }
 
     fn launch_count(&self) -> u32 {
