@@ -3,7 +3,9 @@
 use crate::case::{Case, Spacing};
 use crate::devices::{self, on, sized, tensor_kernels};
 use crate::hard_inputs::{Generator, changed};
-use crate::real_inputs::{EXACT_INPUTS, is_in_pair, rounded, scattered, whole};
+use crate::real_inputs::{
+    EXACT_INPUTS, is_in_pair, rounded, scattered, signed, whole, with_strays,
+};
 use crate::reference::{first_difference, same_bits, sample};
 use itertools::iproduct;
 use warpline::{Device, Report, SimOptions};
@@ -88,12 +90,6 @@ const EDGES: &[Inputs] = &[
         let b = |p, _, b| signed(b, if p + 1 == k { 1 } else { 24 });
         changed([m, n, k], |i, p, a| if p + 1 == k { 4097.0 } else { pair([i, p, k], a) }, b)
     }),
-    ("strays in A", |m, n, k| {
-        changed([m, n, k], |i, p, a| with_strays([i, p, k], a), |_, _, b| signed(b, 1))
-    }),
-    ("strays in B", |m, n, k| {
-        changed([m, n, k], |_, _, a| signed(a, 1), |p, j, b| with_strays([j, p, k], b))
-    }),
     ("strays in both, beside low halves", |m, n, k| {
         let value = |at @ [_, p, _]: [usize; 3], x| match p % 16 {
             7 if at[0].is_multiple_of(3) && p + 16 >= at[2] => 2049.0,
@@ -143,20 +139,9 @@ const EDGES: &[Inputs] = &[
     }),
 ];
 
-/// A whole number of so many `bits`, with the sign of its `seed`.
-fn signed(seed: f32, bits: u32) -> f32 {
-    whole(seed, bits).copysign(seed)
-}
-
 /// The `p`th value of a `line` that is ±1 in two of its `k` places.
 fn pair([line, p, k]: [usize; 3], seed: f32) -> f32 {
     f32::from(is_in_pair(line, p, k)).copysign(seed)
-}
-
-/// The `p`th value of a `line` of signs. Every fifth has an odd integer of 24 bits in the later half of its `k`.
-fn with_strays([line, p, k]: [usize; 3], seed: f32) -> f32 {
-    let is_stray = line.is_multiple_of(5) && p == k - 1 - scattered(line / 5, k / 2);
-    if is_stray { (8_388_609.0 + 2.0 * whole(seed, 21)).copysign(seed) } else { signed(seed, 1) }
 }
 
 /// The `p`th of a line of counts, most of which are tiny beside the first.
@@ -238,7 +223,7 @@ fn lone_lines_and_integers_have_fp32s_bits(device: &Device) {
 }
 
 fn edge(name: &str) -> Inputs {
-    *EDGES.iter().find(|edge| edge.0 == name).unwrap()
+    *EXACT_INPUTS.iter().chain(EDGES).find(|edge| edge.0 == name).unwrap()
 }
 
 #[test]
@@ -306,17 +291,33 @@ fn tables_of_24_bits_take_no_more_products_on_split_tf32() {
 
 #[test]
 fn strays_take_no_second_pass_on_split_tf32() {
-    let inputs = ["strays in A", "strays in B", "strays in both, beside low halves"].map(edge);
-    for (width, inputs, a) in iproduct!([32, 64, 96, 128], inputs, [false, true]) {
+    let names = [
+        "a few 24-bit integers among signs, times signs",
+        "signs times a few 24-bit integers among signs",
+        "strays in both, beside low halves",
+    ];
+    for (width, inputs, a) in iproduct!([32, 64, 96, 128], names.map(edge), [false, true]) {
         let device = Device::sim_with(SimOptions::new().multiprocessors(1));
         let usual = Case {
             transposed: [a, !a, false],
             ..Case::new([123, width - 3, 190], Some("split-tf32"))
         };
         let reports = [compare(&device, Case { inputs, ..usual }).unwrap(), usual.check(&device).1];
-        let [with, usual] = reports.map(|report| report.simulated[0].report.totals.global_load.bytes);
+        let [with, usual] =
+            reports.map(|report| report.simulated[0].report.totals.global_load.bytes);
         assert_eq!(with, usual, "{}, {width} wide", inputs.0);
     }
+}
+
+#[test]
+fn strays_are_ignored_once_no_result_inside_c_can_be_exact() {
+    let (device, usual) = (devices::sim_small(), Case::new([123, 29, 640], Some("split-tf32")));
+    let inputs: Inputs = ("large integers", |m, n, k| {
+        changed([m, n, k], |_, _, a| whole(a, 24), |_, _, b| 8192.0 + whole(b, 12))
+    });
+    let [large, usual] = [Case { inputs, ..usual }, usual]
+        .map(|case| case.check(&device).1.simulated[0].report.totals.flops as f64);
+    assert!(large / usual < 1.25, "{large} beside {usual}");
 }
 
 #[test]

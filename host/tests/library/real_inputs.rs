@@ -79,7 +79,19 @@ pub const EXACT_INPUTS: &[(&str, Generator)] = &[
         let value = |p, x| if p == k / 2 { 2049.0 + whole(x, 10) } else { whole(x, 2) };
         changed([m, n, k], |_, p, a| value(p, a), |p, _, b| value(p, b))
     }),
+    ("a few 24-bit integers among signs, times signs", |m, n, k| {
+        changed([m, n, k], |i, p, a| with_strays([i, p, k], a), |_, _, b| signed(b, 1))
+    }),
+    ("signs times a few 24-bit integers among signs", |m, n, k| {
+        changed([m, n, k], |_, _, a| signed(a, 1), |p, j, b| with_strays([j, p, k], b))
+    }),
 ];
+
+/// The `p`th value of a `line` of signs. Every fifth has an odd integer of 24 bits in the later half of its `k`.
+pub fn with_strays([line, p, k]: [usize; 3], seed: f32) -> f32 {
+    let is_stray = line.is_multiple_of(5) && p == k - 1 - scattered(line / 5, k / 2);
+    if is_stray { (8_388_609.0 + 2.0 * whole(seed, 21)).copysign(seed) } else { signed(seed, 1) }
+}
 
 /// Each row of A adds two rows of a table of integers with so many `bits`.
 fn two_hot(shape @ [.., k]: [usize; 3], bits: u32) -> (Vec<f32>, Vec<f32>) {
@@ -99,6 +111,11 @@ pub fn scattered(line: usize, k: usize) -> usize {
 /// A whole number below 2 to the `bits`, from the last bits of `seed`.
 pub fn whole(seed: f32, bits: u32) -> f32 {
     (seed.to_bits() % (1 << bits)) as f32
+}
+
+/// The same, with the sign of its `seed`.
+pub fn signed(seed: f32, bits: u32) -> f32 {
+    whole(seed, bits).copysign(seed)
 }
 
 /// The nearest value with so many significant bits.

@@ -2,7 +2,7 @@
 //! happens to the rest.
 
 use crate::accuracy::named;
-use crate::case::Case;
+use crate::case::{Case, check_all};
 use crate::devices::{self, on, sized};
 use crate::hard_inputs::{EVERYDAY_INPUTS, Generator, changed};
 use crate::real_inputs::{CONCENTRATED_INPUTS, DENSE_INPUTS};
@@ -144,6 +144,35 @@ fn the_fall_back_takes_only_the_tiles_that_the_main_kernel_cannot() {
     assert_eq!(tiles(odd_rows_and_inf, None), 1);
     // There is room for halves, and none for thirds.
     assert_eq!(tiles(odd_rows, Some(200_000)), 12);
+}
+
+#[test]
+fn the_fall_back_turns_round_if_its_tiles_then_fit_better() {
+    for (batch, transposed) in iproduct!([1, 2], [false, true]) {
+        let an_odd_column: Generator = |m, n, k| {
+            changed(
+                [m, n, k],
+                |_, _, a| a,
+                |p, j, b| if (p, j) == (0, 300) { f32::INFINITY } else { b },
+            )
+        };
+        let thin = case([9, 500, 70], ("an odd column", an_odd_column));
+        let report =
+            Case { batch, transposed: [transposed; 3], ..thin }.check(&devices::sim_small()).1;
+        assert_eq!(report.fell_back, Some(true));
+        assert_eq!(report.simulated.last().unwrap().entry, "split_tf32_32");
+    }
+}
+
+on!(gpu: a_thin_product_falls_back_whole);
+fn a_thin_product_falls_back_whole(device: &Device) {
+    let shapes = [[161, 7858, 6517], [1961, 220, 14188], [304, 5944, 4976]];
+    let cases = iproduct!(shapes, [false, true]).map(|(shape, transposed)| Case {
+        kernel: None,
+        transposed: [transposed; 3],
+        ..case(shape, ("odd rows", odd_rows))
+    });
+    check_all(device, cases);
 }
 
 on!(sim_small, gpu: a_product_changes_format_in_any_layout);

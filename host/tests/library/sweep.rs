@@ -70,6 +70,14 @@ fn matrix_times_vector(device: &Device) {
     regime(device, &sized(device, small, [[7680, 1, 1280], [1, 3001, 2563]]));
 }
 
+on!(gpu: matrices_beyond_l2_times_vectors);
+fn matrices_beyond_l2_times_vectors(device: &Device) {
+    // They are read by other loads.
+    let shapes = [[1, 3600, 3500], [3, 3601, 3501], [400_001, 1, 33], [1, 12, 1_100_000]];
+    let case = |(shape, transposed)| Case { transposed, ..Case::new(shape, Some("matrix-vector")) };
+    check_all(device, iproduct!(shapes, TRANSPOSES).map(case));
+}
+
 on!(sim, cpu, gpu: skinny_shapes);
 fn skinny_shapes(device: &Device) {
     let small = [[68, 4, 132], [3, 131, 70], [65, 16, 65]];

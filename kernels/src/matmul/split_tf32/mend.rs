@@ -43,9 +43,9 @@ impl Lone {
         }
         let (task, warp) = (task(), fresh_thread_id() / LANES);
         let ((a, b, _), top) = (task.operands(job), wgmma::first_sum(warp * LANES).0);
-        let rows = (job.output.rows - task.top).saturating_sub(top);
+        let [rows, cols] = task.extent(job);
         let operands =
-            [(a.pinned().from((top as usize, 0)), rows), (b.pinned(), job.output.cols - task.left)];
+            [(a.pinned().from((top as usize, 0)), rows.saturating_sub(top)), (b.pinned(), cols)];
         // SAFETY: the caller's promise.
         unsafe {
             if warp::any(upper & lower != NONE) {

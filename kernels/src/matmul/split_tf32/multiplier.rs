@@ -38,7 +38,9 @@ where
                 |turn, task| {
                     let (a, _, len) = task.operands(job);
                     let (sums, is_final): ([f32; SUMS], _) = if pass == Pass::Tf32 {
-                        let (sums, found) = sum_tile::<COLS, SUMS, PRODUCT>(&a, len, &mut channels);
+                        let extent = || tasks.get(turn).extent(job);
+                        let (sums, found) =
+                            sum_tile::<COLS, SUMS, PRODUCT>(&a, len, extent, &mut channels);
                         if found.needs_fp64 {
                             tasks.spoil(turn);
                             needs_fp64 = true;
@@ -62,11 +64,13 @@ where
     }
 }
 
-/// This thread's part of a tile that is `len` deep, in multiples of [`UNIT`].
+/// This thread's part of a tile that is `len` deep, in multiples of [`UNIT`]. The rows and columns from
+/// its corner on, its `extent`, are seldom needed.
 #[inline(always)]
 unsafe fn sum_tile<const COLS: u32, const SUMS: usize, const PRODUCT: usize>(
     source: &Strided,
     len: u32,
+    extent: impl Fn() -> [u32; 2],
     channels: &mut Channels<COLS>,
 ) -> ([f32; SUMS], Findings)
 where
@@ -106,7 +110,8 @@ where
                     }
                     raw.turn.leave_if(terms != LastBitsOfB);
                     if warp::any(may_stray & matches!(terms, Usual | WithLows)) {
-                        let eights = rows.find_strays(factors.a, offers, totals.as_flattened());
+                        let may_be_exact = || strays::may_be_exact(totals.as_flattened(), extent());
+                        let eights = rows.find_strays(factors.a, offers, may_be_exact);
                         factors.add_strays(eights, totals, &mut products);
                     }
                     is_short | (terms != Usual)

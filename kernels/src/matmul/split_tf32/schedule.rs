@@ -55,6 +55,12 @@ impl Task {
         (from(job.a, self.top), from(job.b, self.left), len)
     }
 
+    /// The rows and columns of C from its corner on.
+    #[inline(always)]
+    pub fn extent(&self, job: &Job) -> [u32; 2] {
+        [job.output.rows - self.top, job.output.cols - self.left]
+    }
+
     /// Its result, from its corner on.
     #[inline(always)]
     pub fn output(&self, job: &Job) -> Output {

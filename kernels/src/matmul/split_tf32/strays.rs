@@ -9,7 +9,7 @@ use super::raw::Eights;
 use crate::halves::tf32::{self, Marks, UNIT};
 use crate::halves::{CORE_BYTES, is_fractional};
 use crate::ptx::warp::{self, LANES, any};
-use crate::ptx::{fresh_thread_id, mma, pinned};
+use crate::ptx::{fresh_thread_id, mma, pinned, wgmma};
 use core::array::from_fn;
 
 /// From this bit on, the splitter's marks say which of a stage's eights have strays in B.
@@ -102,10 +102,18 @@ unsafe fn add_eight<const COLS: u32>(
     }
 }
 
-/// Whether a sample of the warp's sums are integers, and any is small enough to be promised.
+/// Whether a sample of the warp's sums are integers, and any is small enough to be promised. C has so
+/// many `rows` and `cols` from the tile's corner on, and the zeros beyond those do not count.
 #[inline(always)]
-pub fn may_be_exact(sums: &[f32]) -> bool {
-    !any((0..sums.len() / 9).fold(false, |is, i| is | is_fractional(sums[9 * i] * UNIT)))
-        && any(sums.iter().fold(f32::INFINITY, |least, sum| least.min(sum.abs()))
-            < BEYOND_INTEGERS / UNIT)
+pub fn may_be_exact(sums: &[f32], [rows, cols]: [u32; 2]) -> bool {
+    let (top, left) = wgmma::first_sum(fresh_thread_id());
+    let (cols, mut least) = (cols.saturating_sub(left), [f32::INFINITY; 2]);
+    for i in 0..sums.len() {
+        let own = &mut least[i / 2 % 2];
+        *own = if (i / 4 * 8 + i % 2) as u32 >= cols { *own } else { own.min(sums[i].abs()) };
+    }
+    let is_small =
+        |row: usize| (top + 8 * (row as u32) < rows) & (least[row] < BEYOND_INTEGERS / UNIT);
+    any(is_small(0) | is_small(1))
+        && !any((0..sums.len() / 9).fold(false, |is, i| is | is_fractional(sums[9 * i] * UNIT)))
 }

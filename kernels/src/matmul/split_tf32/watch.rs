@@ -202,12 +202,17 @@ impl Rows {
         (has_news, is_heeding & strays::are_possible(offers, bits[0] | bits[1]))
     }
 
-    /// A bit for each eight of a stage whose strays count. Once the `sums` show that no result can be
-    /// exact, the task looks no more. The whole warp calls this.
+    /// A bit for each eight of a stage whose strays count. Once no result `may_be_exact`, the task looks
+    /// no more. The whole warp calls this.
     #[inline(always)]
-    pub fn find_strays(&mut self, a: Eights, offers: Offers, sums: &[f32]) -> u32 {
+    pub fn find_strays(
+        &mut self,
+        a: Eights,
+        offers: Offers,
+        may_be_exact: impl Fn() -> bool,
+    ) -> u32 {
         let is_fractional = (self.kind == Kind::Fractional) | offers.0.has(Marks::FRACTIONAL);
-        if any(is_fractional) || !strays::may_be_exact(sums) {
+        if any(is_fractional) || !may_be_exact() {
             self.bits |= IGNORES_STRAYS;
             return 0;
         }

@@ -96,7 +96,7 @@ impl Ask {
         &self,
         settings: impl Iterator<Item = S>,
         micros: impl Fn(&S) -> f32,
-        (kept, reason): (fn(S) -> M, &'static str),
+        (kept, reason): (impl Fn(S) -> M, &'static str),
     ) -> Vec<Candidate> {
         let allowed = settings.filter(|it| it.scratch_bytes(&self.gemm) <= self.scratch_limit);
         let priced = allowed.map(|it| {

@@ -34,7 +34,7 @@ const MOST_WITH_THIRDS: u64 = MOST_SCRATCH_BYTES / 2;
 #[derive(Clone, Copy, Debug)]
 struct SplitF16 {
     tiles: Tiles,
-    /// What computes the tiles that the guard refuses, unless they are narrow and judged as one.
+    /// What computes the tiles that the guard refuses. It is picked only for settings that are kept.
     fallback: Option<SplitTf32>,
 }
 
@@ -47,6 +47,8 @@ struct Tiles {
     pub clusters: u64,
     /// As [`Halves::has_room_for_thirds`].
     pub has_room_for_thirds: bool,
+    /// False if they are narrow and judged as one, since the main kernel then takes any route.
+    pub needs_fallback: bool,
 }
 
 impl Tiles {
@@ -78,6 +80,27 @@ impl Tiles {
         [of_a, job.b.panels.saturating_sub(cols).min(most - of_a)]
     }
 
+    fn division(&self, gemm: &Gemm, hardware: &Hardware) -> Division {
+        let (Tiles { cols, slices, .. }, depth) = (*self, self.halves(gemm).depth(gemm.k));
+        let [a, b] = halves::all_panels(gemm);
+        let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
+        let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
+        let waves = (split_blocks / (SPLIT_BLOCKS * hardware.multiprocessors) as f32).ceil();
+        Division {
+            tile: [PANEL, cols],
+            depth: STEP,
+            resident: 1,
+            rate: hardware.rates().fp16 / 3.0,
+            slices,
+            sharers: 1,
+            runs: 1,
+            starts: 1.0,
+            warps: 8.0,
+            spread: [1.0; 2],
+            split: (panels.saturating_mul(halves), waves),
+        }
+    }
+
     fn halves(&self, gemm: &Gemm) -> Halves {
         let Self { slices, has_room_for_thirds, .. } = *self;
         Halves { slices, is_one_tile: self.is_small(gemm), has_room_for_thirds }
@@ -91,16 +114,44 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
     let methods = [PANEL, PANEL / 2].into_iter().flat_map(|cols| {
         halves::cuts(gemm, gemm.tiles(CLUSTER * PANEL, cols), clusters).map(move |slices| {
             // The matrices of a batch are judged apart, and thirds are for all or none.
-            let mut tiles = Tiles { cols, slices, clusters, has_room_for_thirds: gemm.batch == 1 };
+            let has_room_for_thirds = gemm.batch == 1;
+            let mut tiles =
+                Tiles { cols, slices, clusters, has_room_for_thirds, needs_fallback: true };
             tiles.has_room_for_thirds &= tiles.halves(gemm).scratch_bytes(gemm) <= room;
-            let is_one_tile = tiles.is_small(gemm);
-            let fallback = (cols == PANEL || !is_one_tile)
-                .then(|| SplitTf32::as_fall_back(ask, slices, is_one_tile));
-            SplitF16 { tiles, fallback }
+            tiles.needs_fallback = cols == PANEL || !tiles.is_small(gemm);
+            SplitF16 { tiles, fallback: None }
         })
     });
     let reason = "each input is used often enough for the tensor cores to repay splitting it";
-    ask.weigh(methods, |method| ask.estimate(method), (|method| method, reason))
+    let complete = |method: SplitF16| method.with_fallback(ask);
+    ask.weigh(methods, |method| ask.estimate(method), (complete, reason))
+}
+
+impl SplitF16 {
+    /// Unless the kernel was named, it also gives up thirds if the fall-back would be quicker, as it is
+    /// where a pass over the operands is much of the time.
+    fn with_fallback(self, ask: &Ask) -> Self {
+        let (Ask { gemm, hardware, .. }, mut tiles) = (ask, self.tiles);
+        if !tiles.needs_fallback {
+            return self;
+        }
+        let (fallback, micros) = SplitTf32::as_fall_back(ask, tiles.slices, tiles.is_small(gemm));
+        let halves @ Division { depth, rate, split: (bytes, _), .. } =
+            tiles.division(gemm, hardware);
+        // Twice the products, once the running blocks have moved 10 bytes for each 4 of halves.
+        let split = (bytes.saturating_mul(5) / 2, 0.0);
+        let thirds = Division { depth: depth / 2, rate: rate / 2.0, split, ..halves };
+        // Its launches have started already.
+        let in_thirds = cost(&thirds, gemm, hardware).micros() - fitted::SPLIT_F16.1.start;
+        tiles.has_room_for_thirds &= ask.is_by_name || in_thirds < micros;
+        Self { tiles, fallback: Some(fallback) }
+    }
+}
+
+fn cost(division: &Division, gemm: &Gemm, hardware: &Hardware) -> Cost {
+    // A cluster's second block is busy even if it lies below C.
+    let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
+    division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, &fitted::SPLIT_F16)
 }
 
 impl Method for SplitF16 {
@@ -109,30 +160,10 @@ impl Method for SplitF16 {
     }
 
     fn cost(&self, gemm: &Gemm, hardware: &Hardware) -> Option<Cost> {
-        let (Tiles { cols, slices, .. }, depth) =
-            (self.tiles, self.tiles.halves(gemm).depth(gemm.k));
-        let [a, b] = halves::all_panels(gemm);
-        let (panels, [halves, ..]) = (a.saturating_add(b), Operand::panel_bytes(&depth));
-        let split_blocks = panels as f32 * (STRIPS * depth.chunks) as f32;
-        let split_waves = split_blocks / (SPLIT_BLOCKS * hardware.multiprocessors) as f32;
-        // A fall-back with nothing to do takes as long as one more.
-        let waves = split_waves.ceil() + f32::from(self.fallback.is_some());
-        let division = Division {
-            tile: [PANEL, cols],
-            depth: STEP,
-            resident: 1,
-            rate: hardware.rates().fp16 / 3.0,
-            slices,
-            sharers: 1,
-            runs: 1,
-            starts: 1.0,
-            warps: 8.0,
-            spread: [1.0; 2],
-            split: (panels.saturating_mul(halves), waves),
-        };
-        // A cluster's second block is busy even if it lies below C.
-        let m = gemm.m.next_multiple_of((CLUSTER * PANEL).into()) - u64::from(PANEL) + 1;
-        Some(division.cost(&Gemm { m: m.max(gemm.m), ..*gemm }, hardware, &fitted::SPLIT_F16))
+        let mut division = self.tiles.division(gemm, hardware);
+        // A fall-back with nothing to do takes as long as one more wave of the split pass.
+        division.split.1 += f32::from(self.tiles.needs_fallback);
+        Some(cost(&division, gemm, hardware))
     }
 
     fn fallback_flag(&self) -> Option<u64> {
@@ -142,7 +173,7 @@ impl Method for SplitF16 {
     fn launch_count(&self) -> u32 {
         halves::LAUNCHES as u32
             + self.tiles.slices.launch_count()
-            + u32::from(self.fallback.is_some())
+            + u32::from(self.tiles.needs_fallback)
     }
 
     fn launch(&self, gemm: &Gemm, scratch: u64, launches: &mut Vec<Launch>) {

@@ -74,20 +74,25 @@ fn candidates(ask: &Ask) -> Vec<Candidate> {
 }
 
 impl SplitTf32 {
-    /// The settings for redoing tiles of a product that another kernel cut into `slices`.
-    pub fn as_fall_back(ask: &Ask, slices: Slices, is_one_tile: bool) -> Self {
+    /// The settings for redoing tiles of a product that another kernel cut into `slices`, and their
+    /// estimate for redoing all.
+    pub fn as_fall_back(ask: &Ask, slices: Slices, is_one_tile: bool) -> (Self, f32) {
         let multiprocessors = ask.hardware.multiprocessors.into();
         // Each of its tiles must lie inside one of the guard's.
         let codes = CODES.iter().filter(|code| is_one_tile || PANEL.is_multiple_of(code.cols));
-        let methods = codes.map(|code| Self { code, flipped: false, slices, multiprocessors });
-        methods
-            .min_by(|one, other| ask.estimate(one).total_cmp(&ask.estimate(other)))
-            .expect("some width fits")
+        let ways = codes.flat_map(|code| [(code, false), (code, true)]);
+        let methods = ways.map(|(code, flipped)| Self { code, flipped, slices, multiprocessors });
+        let priced = methods.map(|method| (method, ask.estimate(&method)));
+        priced.min_by(|one, other| one.1.total_cmp(&other.1)).expect("some width fits")
     }
 
     /// The launch that computes the tiles which `guard` refuses, or with none, every tile.
-    pub fn main_launch(&self, gemm: &Gemm, partials: u64, guard: Guard) -> Launch {
+    pub fn main_launch(&self, gemm: &Gemm, partials: u64, mut guard: Guard) -> Launch {
         let gemm = gemm.flipped(self.flipped);
+        if self.flipped {
+            guard.profiles.reverse();
+            guard.batch_strides.reverse();
+        }
         let tasks = gemm.tiles(ROWS, self.code.cols) * self.slices.count;
         let waves = tasks.div_ceil(self.multiprocessors * u64::from(MOST_TASKS));
         let blocks = tasks.min(waves * self.multiprocessors);

@@ -140,6 +140,17 @@ fn scratch_stays_within_its_bounds() {
 }
 
 #[test]
+fn only_a_product_that_would_gain_from_thirds_has_room_for_them() {
+    let has_room = |shape| {
+        let plan = auto(shape);
+        assert_eq!(plan.algorithm.rung.name, "split-f16");
+        plan.scratch_bytes() as f64 > 1.4 * dense(shape).input_bytes() as f64
+    };
+    assert!(has_room([4096; 3]) && has_room([8192, 8192, 256]));
+    assert!(!has_room([256, 2048, 16384]));
+}
+
+#[test]
 fn a_scratch_limit_is_kept_by_running_in_fp32() {
     for (shape, scratch_limit) in shapes().flat_map(|shape| [(shape, 0), (shape, 100_000)]) {
         for kernel in [None, Some(&split_f16::ALGORITHM.rung), Some(&split_tf32::ALGORITHM.rung)] {
