@@ -337,6 +337,21 @@ fn tiny_values_stay_on_fp16_if_high_halves_hold_them() {
 }
 
 #[test]
+fn counts_with_a_long_tail_keep_the_contract_over_a_long_k() {
+    fn tailed(seed: f32) -> f32 {
+        (3.0 * seed).exp().floor().min(4e6)
+    }
+    let inputs: [Inputs; 2] = [
+        ("times normal", |m, n, k| changed([m, n, k], |_, _, a| tailed(a), |_, _, b| b)),
+        ("times one sign", |m, n, k| changed([m, n, k], |_, _, a| tailed(a), |_, _, b| b.abs())),
+    ];
+    for inputs in inputs {
+        let case = Case { inputs, ..Case::new([60, 40, 6000], Some("split-f16")) };
+        assert_eq!(case.check(&devices::sim_small()).1.fell_back, Some(false));
+    }
+}
+
+#[test]
 fn wide_integers_stay_on_fp16_and_take_a_fourth_product() {
     let (device, usual) = (devices::sim_small(), Case::new([40, 40, 300], Some("split-f16")));
     let wide =

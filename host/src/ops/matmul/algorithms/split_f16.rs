@@ -30,6 +30,8 @@ pub(crate) static ALGORITHM: Algorithm = Algorithm {
 
 /// Beyond so much scratch, room for thirds could make a product go in more parts.
 const MOST_WITH_THIRDS: u64 = MOST_SCRATCH_BYTES / 2;
+/// The fall-back must be so much quicker than thirds, since integers of 24 bits slow only it.
+const FALLBACK_MARGIN: f32 = 1.1;
 
 #[derive(Clone, Copy, Debug)]
 struct SplitF16 {
@@ -143,7 +145,7 @@ impl SplitF16 {
         let thirds = Division { depth: depth / 2, rate: rate / 2.0, split, ..halves };
         // Its launches have started already.
         let in_thirds = cost(&thirds, gemm, hardware).micros() - fitted::SPLIT_F16.1.start;
-        tiles.has_room_for_thirds &= ask.is_by_name || in_thirds < micros;
+        tiles.has_room_for_thirds &= ask.is_by_name || in_thirds < FALLBACK_MARGIN * micros;
         Self { tiles, fallback: Some(fallback) }
     }
 }
