@@ -91,11 +91,11 @@ const EDGES: &[Inputs] = &[
         changed([m, n, k], |i, p, a| if p + 1 == k { 4097.0 } else { pair([i, p, k], a) }, b)
     }),
     ("strays in both, beside low halves", |m, n, k| {
-        let value = |at @ [_, p, _]: [usize; 3], x| match p % 16 {
-            7 if at[0].is_multiple_of(3) && p + 16 >= at[2] => 2049.0,
-            _ => with_strays(at, x),
+        let value = |line: usize, p, x| {
+            let has_low_half = line.is_multiple_of(3) && p % 16 == 7 && p + 16 >= k;
+            if has_low_half { 2049.0 } else { with_strays([line, p, k], x) }
         };
-        changed([m, n, k], |i, p, a| value([i, p, k], a), |p, j, b| value([j, p, k], b))
+        changed([m, n, k], value, |p, j, b| value(j, p, b))
     }),
     ("counts with a long tail", |m, n, k| {
         changed([m, n, k], |_, p, a| count(p, a), |_, _, b| signed(b, 1))
@@ -274,18 +274,27 @@ fn large_strides_keep_lone_lines_exact(device: &Device) {
     compare(device, Case { inputs, gaps, ..Case::new([64, 64, 2], Some("split-f16")) }).unwrap();
 }
 
-#[test]
-fn tables_of_24_bits_take_no_more_products_on_split_tf32() {
-    let inputs = ["a table of 24 bits times pairs", "pairs times a table of 24 bits"].map(edge);
-    for (width, inputs, a) in iproduct!([32, 64, 96, 128], inputs, [false, true]) {
+/// Checks the named inputs on each width of `split-tf32`, whichever way A runs. Gives a description of
+/// each case, and what `counter` reads for it and for normal data.
+fn beside_normal(names: &[&str], counter: fn(&Report) -> u64) -> Vec<(String, [u64; 2])> {
+    let measure = |(width, &name, a): (usize, &&str, bool)| {
         let device = Device::sim_with(SimOptions::new().multiprocessors(1));
         let usual = Case {
             transposed: [a, !a, false],
             ..Case::new([123, width - 3, 190], Some("split-tf32"))
         };
-        let reports = [compare(&device, Case { inputs, ..usual }).unwrap(), usual.check(&device).1];
-        let [wide, usual] = reports.map(|report| report.simulated[0].report.totals.flops as f64);
-        assert!(wide / usual < 1.05, "{}, {width} wide: {wide} beside {usual}", inputs.0);
+        let named = compare(&device, Case { inputs: edge(name), ..usual }).unwrap();
+        (format!("{name}, {width} wide"), [&named, &usual.check(&device).1].map(counter))
+    };
+    iproduct!([32, 64, 96, 128], names, [false, true]).map(measure).collect()
+}
+
+#[test]
+fn tables_of_24_bits_take_no_more_products_on_split_tf32() {
+    let names = ["a table of 24 bits times pairs", "pairs times a table of 24 bits"];
+    for (case, flops) in beside_normal(&names, |it| it.simulated[0].report.totals.flops) {
+        let [wide, usual] = flops.map(|flops| flops as f64);
+        assert!(wide / usual < 1.05, "{case}: {wide} beside {usual}");
     }
 }
 
@@ -296,16 +305,9 @@ fn strays_take_no_second_pass_on_split_tf32() {
         "signs times a few 24-bit integers among signs",
         "strays in both, beside low halves",
     ];
-    for (width, inputs, a) in iproduct!([32, 64, 96, 128], names.map(edge), [false, true]) {
-        let device = Device::sim_with(SimOptions::new().multiprocessors(1));
-        let usual = Case {
-            transposed: [a, !a, false],
-            ..Case::new([123, width - 3, 190], Some("split-tf32"))
-        };
-        let reports = [compare(&device, Case { inputs, ..usual }).unwrap(), usual.check(&device).1];
-        let [with, usual] =
-            reports.map(|report| report.simulated[0].report.totals.global_load.bytes);
-        assert_eq!(with, usual, "{}, {width} wide", inputs.0);
+    let loaded = |it: &Report| it.simulated[0].report.totals.global_load.bytes;
+    for (case, [with, usual]) in beside_normal(&names, loaded) {
+        assert_eq!(with, usual, "{case}");
     }
 }
 

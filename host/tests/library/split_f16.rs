@@ -164,8 +164,8 @@ fn the_fall_back_turns_round_if_its_tiles_then_fit_better() {
     }
 }
 
-on!(gpu: a_thin_product_falls_back_whole);
-fn a_thin_product_falls_back_whole(device: &Device) {
+on!(gpu: thin_products_beyond_fp16_keep_the_contract);
+fn thin_products_beyond_fp16_keep_the_contract(device: &Device) {
     let shapes = [[161, 7858, 6517], [1961, 220, 14188], [304, 5944, 4976]];
     let cases = iproduct!(shapes, [false, true]).map(|(shape, transposed)| Case {
         kernel: None,
